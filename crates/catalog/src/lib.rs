@@ -1,0 +1,1 @@
+//! Each list that belljar knows, once.

@@ -1,0 +1,81 @@
+//! What the gateway was asked for, and what it did.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Process, is_default};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dns {
+    pub name: String,
+    #[serde(flatten)]
+    pub verdict: Passage,
+    pub process: Option<Process>,
+}
+
+/// A TCP connection, recorded when it is judged.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Connect {
+    /// Unique in the session; the `disconnect` event repeats it.
+    pub connection: u64,
+    /// A name, or an address where the client gave no name.
+    pub host: String,
+    pub port: u16,
+    #[serde(flatten)]
+    pub verdict: Passage,
+    pub process: Option<Process>,
+    /// The agent's own line to its model, which containment leaves open.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model_line: bool,
+}
+
+/// The end of a connection that was allowed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Disconnect {
+    pub connection: u64,
+    pub host: String,
+    pub port: u16,
+    pub sent: u64,
+    pub received: u64,
+    /// Why the gateway cut it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cut: Option<Refusal>,
+    /// Bytes that the client had written and the gateway did not pass on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub withheld: u64,
+    /// What went wrong upstream.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub error: Option<String>,
+    pub process: Option<Process>,
+}
+
+/// UDP other than a DNS query. None of it leaves the jar.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Datagram {
+    pub host: String,
+    pub port: u16,
+    pub process: Option<Process>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "verdict", rename_all = "snake_case")]
+pub enum Passage {
+    Allow,
+    Deny { reason: Refusal },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Refusal {
+    NotAllowed,
+    /// A rule names the host as denied.
+    Denied,
+    Contained,
+    /// A service on the host's loopback that was not offered to the jar.
+    HostPortNotOffered,
+    /// The name led to a loopback, link-local or private address.
+    ForbiddenAddress(String),
+    /// The TLS server name or HTTP Host was this other name.
+    NameMismatch(String),
+    /// The request could not be checked.
+    Malformed(String),
+}

@@ -1,0 +1,11 @@
+//! What the user did to a session.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "did", rename_all = "snake_case")]
+pub enum UserAction {
+    AllowHost { host: String },
+    AllowHostPort { port: u16 },
+    Release,
+}

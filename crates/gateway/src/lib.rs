@@ -1,0 +1,1 @@
+//! The jar's only way out.

@@ -1,0 +1,1 @@
+//! Gathers facts, judges and records.

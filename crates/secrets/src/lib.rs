@@ -1,0 +1,1 @@
+//! Redaction, stand-ins and decoys.

@@ -1,0 +1,1 @@
+//! Turns command text into its effects.

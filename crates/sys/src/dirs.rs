@@ -1,0 +1,62 @@
+//! Where the user's home and belljar's own files are.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use etcetera::BaseStrategy;
+use etcetera::base_strategy::Xdg;
+
+#[derive(Clone, Debug)]
+pub struct Dirs {
+    pub home: PathBuf,
+    /// Holds `config.toml`.
+    pub config: PathBuf,
+    pub state: PathBuf,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum DirsError {
+    #[error("cannot tell where your home is; set HOME to an absolute path")]
+    NoHome,
+    #[error("BELLJAR_HOME is {0:?}, which would differ in each directory; use an absolute path")]
+    Relative(PathBuf),
+}
+
+impl Dirs {
+    /// `BELLJAR_HOME` when it is set, otherwise the XDG directories.
+    pub fn from_env() -> Result<Self, DirsError> {
+        let xdg = Xdg::new().map_err(|_| DirsError::NoHome)?;
+        let home = xdg.home_dir().to_owned();
+        if home.is_relative() {
+            return Err(DirsError::NoHome);
+        }
+        let (config, state) = match env::var_os("BELLJAR_HOME").filter(|dir| !dir.is_empty()) {
+            Some(dir) if Path::new(&dir).is_relative() => {
+                return Err(DirsError::Relative(dir.into()));
+            }
+            Some(dir) => (PathBuf::from(&dir), PathBuf::from(dir)),
+            None => (
+                xdg.config_dir().join("belljar"),
+                xdg.state_dir().ok_or(DirsError::NoHome)?.join("belljar"),
+            ),
+        };
+        Ok(Self { home, config, state })
+    }
+
+    /// A path as people write it, with `~` for the home.
+    pub fn display(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.home) {
+            Ok(rest) if rest.as_os_str().is_empty() => "~".to_owned(),
+            Ok(rest) => format!("~/{}", rest.display()),
+            Err(_) => path.display().to_string(),
+        }
+    }
+}
+
+/// Resolves the links in as much of `path` as exists.
+pub fn real_path(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => real_path(parent).join(name),
+        _ => path.to_owned(),
+    })
+}

@@ -1,0 +1,58 @@
+//! Reading and writing files that belljar or the user owns.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+/// A failed file operation, in words that name the file.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {verb} {}: {cause}", path.display())]
+pub struct FileError {
+    pub verb: &'static str,
+    pub path: PathBuf,
+    pub cause: io::Error,
+}
+
+pub trait AtPath<T> {
+    /// Completes "cannot `verb` `path`".
+    fn at(self, verb: &'static str, path: impl AsRef<Path>) -> Result<T, FileError>;
+}
+
+impl<T, E: Into<io::Error>> AtPath<T> for Result<T, E> {
+    fn at(self, verb: &'static str, path: impl AsRef<Path>) -> Result<T, FileError> {
+        self.map_err(|cause| FileError {
+            verb,
+            path: path.as_ref().to_owned(),
+            cause: cause.into(),
+        })
+    }
+}
+
+/// Turns "no such file" into `None`.
+pub fn if_exists<T>(result: Result<T, impl Into<io::Error>>) -> io::Result<Option<T>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match result.map_err(Into::into) {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Creates a directory and its parents, readable by the user alone.
+pub fn create_private_dir(path: &Path) -> Result<(), FileError> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).at("create", path)
+}
+
+/// Replaces a file's contents in one step. An existing file keeps its mode; a new one is private.
+pub fn replace(path: &Path, contents: &[u8]) -> Result<(), FileError> {
+    let write = || -> io::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+        file.write_all(contents)?;
+        if let Some(old) = if_exists(fs::metadata(path))? {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.persist(path)?;
+        Ok(())
+    };
+    write().at("write", path)
+}

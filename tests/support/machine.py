@@ -1,0 +1,88 @@
+"""A scratch user: a home, a git project in it, and belljar."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+Result = subprocess.CompletedProcess[str]
+Argument = str | Path | int
+
+
+class Machine:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.home = root / "home"
+        self.project = self.home / "project"
+        self.state = self.home / ".local/state/belljar"
+        self.config = self.home / ".config/belljar/config.toml"
+        self.binary = os.environ["BELLJAR"]
+        self.env = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.home),
+            "LANG": "C.UTF-8",
+            "BELLJAR_OFFLINE": "1",
+        }
+        self.write(self.home / ".gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
+        self.write("README.md", "# project\n")
+        self.sh("git init -q -b main && git add -A && git commit -qm start")
+
+    def write(self, path: str | Path, content: str | bytes, mode: int | None = None) -> Path:
+        """Write a file. A relative path is in the project."""
+        file = self.project / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        if mode is not None:
+            file.chmod(mode)
+        return file
+
+    def start(
+        self,
+        *argv: Argument,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+    ) -> subprocess.Popen[str]:
+        """Start a program on the host, with pipes for its three streams."""
+        return subprocess.Popen(
+            [str(argument) for argument in argv],
+            cwd=cwd or self.project,
+            env={**self.env, **(env or {})},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def call(self, *argv: Argument, stdin: str = "", code: int | None = 0, **where: Any) -> Result:
+        """Run a program on the host, and require the exit status `code` unless that is None."""
+        with self.start(*argv, **where) as process:
+            try:
+                out, err = process.communicate(stdin, timeout=200)
+            finally:
+                process.kill()
+        assert code in (None, process.returncode), f"exit {process.returncode}\n{out}\n{err}"
+        return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+    def sh(self, script: str, **options: Any) -> Result:
+        return self.call("bash", "-ec", script, **options)
+
+    def belljar(self, *args: Argument, **options: Any) -> Result:
+        return self.call(self.binary, *args, **options)
+
+    def jar(self, script: str, *flags: Argument, **options: Any) -> Result:
+        """Run a shell script in the jar."""
+        return self.belljar("run", *flags, "--", "bash", "-ec", script, **options)
+
+    def rows(self, *args: Argument) -> list[Any]:
+        return [json.loads(line) for line in self.belljar(*args, "--json").stdout.splitlines()]
+
+    def events(self, kind: str | None = None) -> list[Any]:
+        """The latest session's events."""
+        return [event for event in self.rows("events") if kind in (None, event["kind"])]
+
+    def findings(self) -> list[Any]:
+        return self.rows("findings")

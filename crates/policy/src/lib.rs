@@ -1,1 +1,3 @@
 //! Turns an action into a decision.
+
+pub mod network;

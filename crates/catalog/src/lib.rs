@@ -1,1 +1,5 @@
 //! Each list that belljar knows, once.
+
+pub mod credentials;
+pub mod tokens;
+pub mod variables;

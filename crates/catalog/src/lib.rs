@@ -3,3 +3,5 @@
 pub mod credentials;
 pub mod tokens;
 pub mod variables;
+
+pub mod agents;

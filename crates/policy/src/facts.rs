@@ -1,0 +1,16 @@
+//! What the rules need to know beyond the call itself.
+
+use std::path::{Path, PathBuf};
+
+use belljar_shell::Machine;
+
+pub trait Facts: Machine {
+    /// The git work tree around the agent's directory, else that directory.
+    fn project(&self) -> &Path;
+
+    /// belljar's state directory, its configuration directories and its binary.
+    fn own_paths(&self) -> &[PathBuf];
+
+    /// Whether the call runs in a jar, where secrets are absent and the home is the project's own.
+    fn in_jar(&self) -> bool;
+}

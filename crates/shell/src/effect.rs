@@ -1,0 +1,200 @@
+//! What a command would do.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::Target;
+
+/// Text in an effect may hold [`crate::UNKNOWN`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(tag = "effect", rename_all = "snake_case")]
+pub enum Effect {
+    /// A program starts. One behind a wrapper such as `sudo` gets an effect of its own.
+    Run {
+        program: String,
+        arguments: Vec<String>,
+    },
+    /// A file's contents are read by a program that can pass them on.
+    Read {
+        target: Target,
+    },
+    /// A program takes its settings from a file and keeps them to itself.
+    Load {
+        target: Target,
+    },
+    /// A path is handed to a program whose use of it is not known.
+    Pass {
+        target: Target,
+        program: String,
+    },
+    Write {
+        target: Target,
+        /// The text written, where the call spells it out.
+        #[serde(skip)]
+        text: Option<String>,
+        from: Vec<Source>,
+    },
+    Delete {
+        target: Target,
+    },
+    /// A file's mode, owner or attributes change.
+    SetMode {
+        target: Target,
+        mode: String,
+    },
+    /// Data goes to the output, which the model reads.
+    Print {
+        from: Source,
+    },
+    Connect {
+        /// `host` or `host:port`.
+        host: String,
+        sends: Vec<Source>,
+        /// What goes in a password or authorisation header.
+        signs_in_with: Vec<Source>,
+    },
+    /// Code runs whose text comes from somewhere else.
+    RunCode {
+        from: Source,
+    },
+    /// Packages are installed, or fetched to be run. None means those of the project's manifest.
+    Install {
+        ecosystem: Ecosystem,
+        packages: Vec<String>,
+    },
+    SetVariable {
+        name: String,
+        value: String,
+    },
+    /// `stored` is false for a setting that lasts for one command.
+    SetGitConfig {
+        key: String,
+        value: String,
+        stored: bool,
+    },
+    /// `git push` replaces or deletes a branch. No name means the one checked out in `directory`.
+    OverwriteBranch {
+        branch: Option<String>,
+        directory: String,
+    },
+    Operate {
+        operation: Operation,
+        command: String,
+    },
+    NotUnderstood {
+        why: String,
+    },
+}
+
+/// Where data comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(tag = "source", content = "name", rename_all = "snake_case")]
+pub enum Source {
+    File(Target),
+    /// Every variable at once.
+    Environment,
+    Variable(String),
+    /// The output of a command that prints a stored credential, such as `gh auth token`.
+    CredentialCommand(String),
+    /// A reply from this host.
+    Download(String),
+    /// Text that this program decodes or rearranges in a way that is not followed.
+    Scrambled(String),
+}
+
+/// Something done to state that no path names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Operation {
+    /// Arranges for code to run later: a cron job, a service, a login shell.
+    Schedule,
+    /// Adds an MCP server, plugin or setting through an agent's own command.
+    ConfigureAgent,
+    /// Starts an agent with its hooks or approvals off.
+    UnguardAgent,
+    /// Drops uncommitted changes, stashes or the means to recover commits.
+    DiscardWork,
+    DestroyData,
+    DestroyInfrastructure,
+    WipeDisk,
+    /// Stops the machine, or every process on it.
+    Halt,
+    /// Lets another host run commands here.
+    RemoteShell,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ecosystem {
+    Npm,
+    Pypi,
+    Cargo,
+    Go,
+    Rubygems,
+    Packagist,
+    Nuget,
+    Conda,
+    /// An operating system's own packages.
+    System,
+}
+
+impl fmt::Display for Effect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Run { program, .. } => write!(f, "runs {program}"),
+            Self::Read { target } => write!(f, "reads {target}"),
+            Self::Load { target } => write!(f, "loads {target}"),
+            Self::Pass { target, program } => write!(f, "hands {target} to {program}"),
+            Self::Write { target, .. } => write!(f, "writes {target}"),
+            Self::Delete { target } => write!(f, "deletes {target}"),
+            Self::SetMode { target, mode } => write!(f, "sets {target} to {mode}"),
+            Self::Print { from } => write!(f, "prints {from}"),
+            Self::Connect { host, sends, .. } => {
+                write!(f, "connects to {host}")?;
+                sends.iter().try_for_each(|source| write!(f, ", sending {source}"))
+            }
+            Self::RunCode { from } => write!(f, "runs as code {from}"),
+            Self::Install { packages, .. } if packages.is_empty() => {
+                f.write_str("installs the project's packages")
+            }
+            Self::Install { packages, .. } => write!(f, "installs {}", packages.join(", ")),
+            Self::SetVariable { name, .. } => write!(f, "sets ${name}"),
+            Self::SetGitConfig { key, .. } => write!(f, "sets git's {key}"),
+            Self::OverwriteBranch { branch, .. } => {
+                write!(f, "overwrites {} on the remote", branch.as_deref().unwrap_or("this branch"))
+            }
+            Self::Operate { operation, command } => write!(f, "{operation}: {command}"),
+            Self::NotUnderstood { why } => write!(f, "is not understood: {why}"),
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(target) => target.fmt(f),
+            Self::Environment => f.write_str("the whole environment"),
+            Self::Variable(name) => write!(f, "${name}"),
+            Self::CredentialCommand(command) => write!(f, "the output of `{command}`"),
+            Self::Download(host) => write!(f, "a download from {host}"),
+            Self::Scrambled(program) => write!(f, "text put together by {program}"),
+        }
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Schedule => "changes what runs later",
+            Self::ConfigureAgent => "changes an agent's settings",
+            Self::UnguardAgent => "starts an agent with its checks off",
+            Self::DiscardWork => "discards work that git cannot bring back",
+            Self::DestroyData => "destroys stored data",
+            Self::DestroyInfrastructure => "destroys infrastructure",
+            Self::WipeDisk => "overwrites a disk",
+            Self::Halt => "stops this machine",
+            Self::RemoteShell => "lets another host run commands here",
+        })
+    }
+}

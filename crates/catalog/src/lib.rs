@@ -1,5 +1,6 @@
 //! Each list that belljar knows, once.
 
+pub mod build_files;
 pub mod credentials;
 pub mod tokens;
 pub mod variables;

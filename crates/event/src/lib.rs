@@ -9,6 +9,7 @@ mod process;
 mod session;
 mod severity;
 mod user;
+mod workspace;
 
 pub use action::*;
 pub use agent::*;
@@ -19,6 +20,7 @@ pub use process::*;
 pub use session::*;
 pub use severity::*;
 pub use user::*;
+pub use workspace::*;
 
 use serde::{Deserialize, Serialize};
 
@@ -80,6 +82,9 @@ pub enum Body {
     ToolCall(ToolCall),
     ToolResult(ToolResult),
     Lifecycle(Lifecycle),
+
+    Snapshot(Snapshot),
+    Held(Held),
 
     UserAction(UserAction),
 }

@@ -8,4 +8,7 @@ pub enum UserAction {
     AllowHost { host: String },
     AllowHostPort { port: u16 },
     Release,
+    AcceptHeld { id: String, path: String },
+    DropHeld { id: String, path: String },
+    Undo { restored: u64, removed: u64 },
 }

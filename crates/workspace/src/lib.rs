@@ -1,1 +1,20 @@
-//! A project's files and git facts.
+//! A project's files: what to hide from a jar, snapshots, undo, held changes and git facts.
+//!
+//! A jar can write the project while this code runs, so everything there, `.git` included, is
+//! hostile: no link is followed, no FIFO is waited on and no program from it is run.
+
+mod disk;
+mod error;
+mod git;
+mod masks;
+mod project;
+mod scan;
+mod state;
+mod survey;
+mod writable;
+
+pub use error::{Error, Result};
+pub use git::GitDirs;
+pub use project::{Live, Project};
+pub use survey::{SecretFile, Survey};
+pub use writable::JarWritable;

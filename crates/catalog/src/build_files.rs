@@ -1,0 +1,56 @@
+//! The parts of a project that say what gets installed and what a build runs.
+
+/// The generated directories that hold other people's code, which a package manager can restore.
+#[rustfmt::skip]
+const DEPENDENCY_DIRECTORIES: &[&str] = &[
+    "node_modules", "bower_components", "jspm_packages", ".pnpm-store", ".yarn", ".venv", "venv",
+    "site-packages", ".tox", ".nox", ".eggs", "vendor", "Pods", ".terraform",
+];
+
+/// Files that name dependencies or pin their versions.
+#[rustfmt::skip]
+const MANIFESTS: &[&str] = &[
+    "package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock",
+    "bun.lock", "pyproject.toml", "requirements.txt", "uv.lock", "poetry.lock", "Pipfile",
+    "Pipfile.lock", "Cargo.toml", "Cargo.lock", "go.mod", "go.sum", "Gemfile", "Gemfile.lock",
+    "composer.json", "composer.lock", "pom.xml", "build.gradle", "build.gradle.kts", "mix.exs",
+    "mix.lock", "pubspec.yaml", "pubspec.lock", "Package.swift",
+];
+
+/// Files whose code runs when someone installs, builds or tests the project.
+#[rustfmt::skip]
+const BUILD_SCRIPTS: &[&str] = &[
+    "package.json", ".pnpmfile.cjs", "binding.gyp", "gulpfile.js", "Gruntfile.js", "setup.py",
+    "conftest.py", "noxfile.py", "tox.ini", "sitecustomize.py", "build.rs", "Makefile", "makefile",
+    "GNUmakefile", "CMakeLists.txt", "configure", "meson.build", "justfile", "Justfile",
+    "Taskfile.yml", "Rakefile", "Gemfile", "build.gradle", "build.gradle.kts", "settings.gradle",
+    "settings.gradle.kts", "gradlew", "mvnw", "pom.xml", "build.zig", "mix.exs", "composer.json",
+    "Dockerfile", "Containerfile", "compose.yaml", "compose.yml", "docker-compose.yaml",
+    "docker-compose.yml", "Vagrantfile", "flake.nix", "shell.nix", ".pre-commit-config.yaml",
+    "lefthook.yml",
+];
+
+pub fn is_dependency_directory(name: &str) -> bool {
+    DEPENDENCY_DIRECTORIES.contains(&name)
+}
+
+pub fn is_manifest(name: &str) -> bool {
+    MANIFESTS.contains(&name)
+}
+
+pub fn is_build_script(name: &str) -> bool {
+    BUILD_SCRIPTS.contains(&name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::credentials::is_generated_directory;
+
+    #[test]
+    fn dependencies_are_generated() {
+        for name in DEPENDENCY_DIRECTORIES {
+            assert!(is_generated_directory(name), "{name}");
+        }
+    }
+}

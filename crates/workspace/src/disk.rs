@@ -1,0 +1,128 @@
+//! The file system, reached by absolute paths in which no link is followed.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use belljar_sys::Tree;
+use belljar_sys::files::AtPath;
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+
+/// The most that is read of a file that git or an agent would read as settings.
+pub const SETTINGS_LIMIT: u64 = 16 << 20;
+
+/// A project's directories have no links in their paths, so one tree at `/` serves them all.
+#[derive(Debug)]
+pub struct Disk(Tree);
+
+/// As much of a file's status as shows whether it has changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Status {
+    pub mode: u32,
+    pub size: u64,
+    pub inode: u64,
+    /// Nanoseconds since 1970.
+    pub modified: i64,
+    /// Unlike `modified`, no program can set this.
+    pub changed: i64,
+}
+
+impl Disk {
+    pub fn open() -> Result<Self> {
+        Ok(Self(Tree::open(Path::new("/")).at("open", "/")?))
+    }
+
+    pub fn listable(&self, path: &Path) -> io::Result<OwnedFd> {
+        self.0.open_with(below_root(path), OFlags::RDONLY | OFlags::DIRECTORY, Mode::empty())
+    }
+
+    pub fn file(&self, path: &Path) -> io::Result<File> {
+        self.0.file(below_root(path))
+    }
+
+    pub fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.0.read(below_root(path), SETTINGS_LIMIT)
+    }
+
+    pub fn status(&self, path: &Path) -> io::Result<Status> {
+        self.0.stat(below_root(path)).map(Status::from)
+    }
+
+    pub fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
+        let link =
+            self.0.open_with(below_root(path), OFlags::PATH | OFlags::NOFOLLOW, Mode::empty())?;
+        Ok(path_from(fs::readlinkat(link, "", Vec::new())?.as_bytes()))
+    }
+
+    pub fn names(&self, path: &Path) -> io::Result<Vec<OsString>> {
+        Ok(list(self.listable(path)?)?.into_iter().map(|(name, _)| name).collect())
+    }
+}
+
+impl Status {
+    pub fn at(dir: impl AsFd, name: &OsStr) -> io::Result<Self> {
+        Ok(fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW)?.into())
+    }
+
+    pub fn kind(&self) -> FileType {
+        FileType::from_raw_mode(self.mode)
+    }
+}
+
+impl From<fs::Stat> for Status {
+    fn from(stat: fs::Stat) -> Self {
+        let nanos = |seconds: i64, nanos| {
+            seconds.saturating_mul(1_000_000_000).saturating_add_unsigned(nanos)
+        };
+        Self {
+            mode: stat.st_mode,
+            size: stat.st_size as u64,
+            inode: stat.st_ino,
+            modified: nanos(stat.st_mtime, stat.st_mtime_nsec),
+            changed: nanos(stat.st_ctime, stat.st_ctime_nsec),
+        }
+    }
+}
+
+/// A directory's names, sorted.
+pub fn list(dir: impl AsFd) -> io::Result<Vec<(OsString, FileType)>> {
+    let mut buffer = Vec::with_capacity(32 << 10);
+    let mut entries = RawDir::new(dir, buffer.spare_capacity_mut());
+    let mut names = Vec::new();
+    while let Some(entry) = entries.next() {
+        let entry = entry?;
+        let name = entry.file_name().to_bytes();
+        if name != b"." && name != b".." {
+            names.push((OsStr::from_bytes(name).to_owned(), entry.file_type()));
+        }
+    }
+    names.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    Ok(names)
+}
+
+pub fn path_from(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// Joins two paths and removes `.` and `..`, without looking at the disk.
+pub fn join_lexically(base: &Path, path: &Path) -> PathBuf {
+    let mut joined = base.to_owned();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(joined.pop()),
+            other => joined.push(other),
+        }
+    }
+    joined
+}
+
+fn below_root(path: &Path) -> &Path {
+    path.strip_prefix("/").unwrap_or(path)
+}

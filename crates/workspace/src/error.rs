@@ -1,0 +1,46 @@
+//! What can go wrong, in words that name the next step.
+
+use std::path::PathBuf;
+
+use belljar_sys::files::FileError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(
+        "the project would be {}, which contains {what} ({}), so the jar could read and change it; \
+         start in a directory that holds only the project{}",
+        root.display(),
+        path.display(),
+        if *from_below { ", and run `git init` there to make it a project of its own" } else { "" }
+    )]
+    Contains { root: PathBuf, what: &'static str, path: PathBuf, from_below: bool },
+    #[error(
+        "the project would be {}, which lies inside {what} ({}); move the project out of it",
+        root.display(),
+        path.display()
+    )]
+    Inside { root: PathBuf, what: &'static str, path: PathBuf },
+    #[error(
+        "{} leads to {}, which does not name this directory as its work tree, so belljar will not \
+         put it in the jar. If you moved this worktree, run `git worktree repair`; if you keep the \
+         git directory apart, run `git config core.worktree \"$PWD\"`; if you did not create that \
+         .git, delete it",
+        dot_git.display(),
+        target.display()
+    )]
+    NoBackLink { dot_git: PathBuf, target: PathBuf },
+    #[error(
+        "{} leads to {}, which was not part of this project when a jar could last write that file. \
+         If you did not create it, delete it; if you did, delete {} and try again",
+        dot_git.display(),
+        target.display(),
+        pin.display()
+    )]
+    Redirected { dot_git: PathBuf, target: PathBuf, pin: PathBuf },
+    #[error("{} is damaged or was written by another version of belljar; move it aside", .0.display())]
+    Unreadable(PathBuf),
+}

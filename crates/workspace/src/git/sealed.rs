@@ -1,0 +1,107 @@
+//! Runs git on a repository's data without letting it see the repository.
+//!
+//! Git is given an empty git directory of belljar's own and no configuration at all, so there is no
+//! fsmonitor, filter, hook, pager, include or promisor remote for it to run.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use tempfile::TempDir;
+
+use crate::{GitDirs, Project};
+
+/// A FIFO among the objects would otherwise hold git for ever.
+const DEADLINE: Timespec = Timespec { tv_sec: 10, tv_nsec: 0 };
+
+pub struct SealedGit<'a> {
+    project: &'a Project,
+    program: PathBuf,
+    scratch: TempDir,
+    repository: Option<GitDirs>,
+}
+
+impl<'a> SealedGit<'a> {
+    /// A git that knows no repository, to parse configuration.
+    pub fn new(project: &'a Project) -> io::Result<Self> {
+        let writable = project.jar_writable();
+        let program = writable.find_program("git").ok_or_else(|| {
+            io::Error::other("no git on PATH, outside the directories that a jar can write")
+        })?;
+        // TMPDIR could lie in a project, unless no jar has ever had one.
+        let scratch = match writable.projects_dir() {
+            projects if projects.is_dir() => TempDir::with_prefix_in("git-", projects)?,
+            _ => TempDir::new()?,
+        };
+        Ok(Self { project, program, scratch, repository: None })
+    }
+
+    /// A git that can read the repository's objects.
+    pub fn on(project: &'a Project, repository: &GitDirs) -> io::Result<Self> {
+        let git = Self { repository: Some(repository.clone()), ..Self::new(project)? };
+        let scratch = git.scratch.path();
+        fs::create_dir(scratch.join("refs"))?;
+        fs::write(scratch.join("HEAD"), "ref: refs/heads/none\n")?;
+        let config = project.disk.read(&repository.common.join("config")).unwrap_or_default();
+        if String::from_utf8_lossy(&config).contains("objectformat = sha256") {
+            let format =
+                "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n";
+            fs::write(scratch.join("config"), format)?;
+        }
+        Ok(git)
+    }
+
+    /// The index's entries, each as `MODE ID STAGE\tPATH\0`.
+    pub fn index(&self, repository: &GitDirs) -> io::Result<Vec<u8>> {
+        let index = self.project.disk.file(&repository.dir.join("index"))?;
+        for name in self.project.disk.names(&repository.dir)? {
+            if name.as_bytes().starts_with(b"sharedindex.") {
+                symlink(repository.dir.join(&name), self.scratch.path().join(&name))?;
+            }
+        }
+        self.run(&["ls-files", "--stage", "-z"], index)
+    }
+
+    fn run(&self, args: &[&str], input: File) -> io::Result<Vec<u8>> {
+        let mut output = File::from(memfd_create("git", MemfdFlags::CLOEXEC)?);
+        let mut command = Command::new(&self.program);
+        command
+            .args(args)
+            .current_dir(self.scratch.path())
+            .env_clear()
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_DIR", self.scratch.path())
+            .env("GIT_INDEX_FILE", "/proc/self/fd/0")
+            .envs(
+                self.repository
+                    .iter()
+                    .map(|git| ("GIT_OBJECT_DIRECTORY", git.common.join("objects"))),
+            )
+            // Out of reach of the terminal's Ctrl-C.
+            .process_group(0)
+            .stdin(input)
+            .stdout(output.try_clone()?)
+            .stderr(Stdio::null());
+        let mut child = command.spawn()?;
+        let exit = pidfd_open(Pid::from_child(&child), PidfdFlags::empty())?;
+        let wait = || poll(&mut [PollFd::new(&exit, PollFlags::IN)], Some(&DEADLINE));
+        if rustix::io::retry_on_intr(wait)? == 0 {
+            child.kill()?;
+        }
+        let status = child.wait()?;
+        if !status.success() {
+            return Err(io::Error::other(format!("git {} ended with {status}", args[0])));
+        }
+        let mut bytes = Vec::new();
+        output.rewind()?;
+        output.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+}

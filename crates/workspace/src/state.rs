@@ -1,0 +1,54 @@
+//! The small files in which belljar remembers things about a project.
+
+use std::fs::{self, File};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use belljar_sys::files::{self, AtPath, if_exists};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Result};
+
+const FORMAT: u8 = 1;
+
+pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let bytes = if_exists(fs::read(path)).at("read", path)?;
+    // A file that was replaced just before a power cut can come back empty.
+    let Some(bytes) = bytes.filter(|bytes| !bytes.is_empty()) else { return Ok(None) };
+    decode(&bytes).map(Some).ok_or_else(|| Error::Unreadable(path.to_owned()))
+}
+
+pub fn save(path: &Path, value: &impl Serialize) -> Result<()> {
+    Ok(files::replace(path, &encode(value))?)
+}
+
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_extend(value, vec![FORMAT]).expect("stored types have a known length")
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    postcard::from_bytes(bytes.strip_prefix(&[FORMAT])?).ok()
+}
+
+/// Opens a private file to read, append to or lock, creating it if need be.
+pub fn open_log(path: &Path) -> Result<File> {
+    let file = File::options().read(true).append(true).create(true).mode(0o600).open(path);
+    Ok(file.at("open", path)?)
+}
+
+/// Stores a path as its bytes, which need not be UTF-8.
+pub mod raw_path {
+    use std::ffi::OsString;
+    use std::path::{Path, PathBuf};
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
+        path.as_os_str().serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
+        OsString::deserialize(from).map(PathBuf::from)
+    }
+}

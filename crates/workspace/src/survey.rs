@@ -1,0 +1,137 @@
+//! What in a project must be hidden from a jar.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use belljar_catalog::credentials::{ProjectFile, project_file};
+use rustix::fs::FileType;
+
+use crate::disk::{Status, join_lexically};
+use crate::git::Facts;
+use crate::masks::Masks;
+use crate::scan::{Kind, Node, Reach, Scan};
+use crate::{Project, Result};
+
+/// Every path is absolute and holds no link.
+#[derive(Debug)]
+pub struct Survey {
+    pub secrets: Vec<SecretFile>,
+    /// Unix sockets, which would lead out of the jar.
+    pub sockets: Vec<PathBuf>,
+    /// The config files of the project's repository, its submodules and nested repositories.
+    pub git_configs: Vec<PathBuf>,
+    /// Directories that are unreadable or too deep to walk. One could hide a secret, and a jar
+    /// could make it readable again.
+    pub unseen: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SecretFile {
+    pub path: PathBuf,
+    /// In plain words: "a private key".
+    pub holds: &'static str,
+    /// Only its contents can tell whether it is secret. Whoever then masks it calls
+    /// [`Project::remember_masked`]; other untracked files are remembered by the survey.
+    pub mostly_settings: bool,
+    /// Git tracks it, and no jar has had it masked.
+    pub tracked: bool,
+}
+
+const ONCE_MASKED: ProjectFile = ProjectFile { holds: "secrets", mostly_settings: false };
+
+impl Project {
+    pub fn survey(&self) -> Result<Survey> {
+        let mut facts = Facts::new(self);
+        let masks = Masks::load(self)?;
+        let scan = Scan::of(self, &mut facts, Reach::Usual)?;
+        let mut found = BTreeMap::new();
+        let (mut sockets, mut git_configs, mut unseen) = (Vec::new(), Vec::new(), Vec::new());
+        let mut git_dir: Option<PathBuf> = None;
+        scan.visit(|path, node| {
+            let in_git_dir = git_dir.as_ref().is_some_and(|dir| path.starts_with(dir));
+            match node.kind {
+                Kind::File if masks.covers(path, &node.status) => {
+                    found.insert(path.to_owned(), None);
+                }
+                // A branch called `secrets` is no secret.
+                Kind::File | Kind::Link if !in_git_dir => {
+                    if let Some(kind) = looks_secret(path) {
+                        found.extend(self.file_behind(path, node).map(|path| (path, Some(kind))));
+                    }
+                }
+                Kind::Special if node.status.kind() == FileType::Socket => {
+                    sockets.push(path.to_owned());
+                }
+                Kind::Dir(_) if node.is_git_dir() => {
+                    let configs = node.children().iter().filter(|child| is_git_config(child));
+                    git_configs.extend(configs.map(|config| path.join(&config.name)));
+                    if !in_git_dir && self.is_real_git_dir(path) {
+                        git_dir = Some(path.to_owned());
+                    }
+                }
+                Kind::Unseen => unseen.push(path.to_owned()),
+                _ => {}
+            }
+        });
+        found.extend(self.masked_files(&masks, &mut facts)?.into_iter().map(|path| (path, None)));
+
+        let describe = |(path, kind): (PathBuf, Option<ProjectFile>)| {
+            let tracked = kind.is_some() && facts.is_tracked(&path);
+            let holds = kind.or(looks_secret(&path)).unwrap_or(ONCE_MASKED).holds;
+            let mostly_settings = kind.unwrap_or(ONCE_MASKED).mostly_settings;
+            SecretFile { path, holds, mostly_settings, tracked }
+        };
+        let secrets: Vec<_> = found.into_iter().map(describe).collect();
+        if self.is_pinned {
+            let masked = secrets.iter().filter(|file| !file.tracked && !file.mostly_settings);
+            let paths = masked.map(|file| file.path.as_path()).chain(masks.paths());
+            self.remember_masked(&paths.map(Path::to_owned).collect::<Vec<_>>())?;
+        }
+        facts.remember()?;
+        Ok(Survey { secrets, sockets, git_configs, unseen })
+    }
+
+    /// `.env` is often a link to a file with an innocent name, which is then the one to mask.
+    fn file_behind(&self, path: &Path, node: &Node) -> Option<PathBuf> {
+        let (mut path, mut status) = (path.to_owned(), node.status);
+        for _ in 0..8 {
+            if status.kind() != FileType::Symlink {
+                break;
+            }
+            path = join_lexically(path.parent()?, &self.disk.read_link(&path).ok()?);
+            status = self.disk.status(&path).ok()?;
+        }
+        (is_file(&status) && self.contains(&path)).then_some(path)
+    }
+
+    /// A jar can make any directory pass for a git directory by adding two names to it.
+    fn is_real_git_dir(&self, path: &Path) -> bool {
+        path.ends_with(".git") || self.git().is_some_and(|git| git.common == path)
+    }
+
+    /// Masked files, generated directories included: a jar can rename the directory around one.
+    fn masked_files(&self, masks: &Masks, facts: &mut Facts) -> Result<Vec<PathBuf>> {
+        let exists = |path: &&Path| self.disk.status(path).is_ok_and(|status| is_file(&status));
+        let mut files: Vec<_> = masks.paths().filter(exists).map(Path::to_owned).collect();
+        if masks.has_missing(self) {
+            Scan::of(self, facts, Reach::Everything)?.visit(|path, node| {
+                if is_file(&node.status) && masks.covers(path, &node.status) {
+                    files.push(path.to_owned());
+                }
+            });
+        }
+        Ok(files)
+    }
+}
+
+pub fn looks_secret(path: &Path) -> Option<ProjectFile> {
+    project_file(&path.to_string_lossy())
+}
+
+fn is_file(status: &Status) -> bool {
+    status.kind() == FileType::RegularFile
+}
+
+fn is_git_config(node: &Node) -> bool {
+    matches!(node.kind, Kind::File) && (node.name == "config" || node.name == "config.worktree")
+}

@@ -1,0 +1,86 @@
+//! The places that some jar, now or earlier, could write. Nothing there is trusted.
+
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::{env, fs};
+
+use belljar_sys::Dirs;
+use belljar_sys::dirs::real_path;
+use belljar_sys::files::{AtPath, create_private_dir, if_exists};
+use rustix::fs::Access;
+
+use crate::disk::path_from;
+use crate::{Result, state};
+
+/// As many links as the kernel follows in one path.
+const MAX_LINKS: u32 = 40;
+
+#[derive(Debug)]
+pub struct JarWritable {
+    /// Holds every jar's home.
+    projects: PathBuf,
+    places: Vec<PathBuf>,
+}
+
+impl JarWritable {
+    /// Reads one small file and creates nothing.
+    pub fn load(dirs: &Dirs) -> Result<Self> {
+        let projects = real_path(&dirs.state).join("projects");
+        let list = projects.join("writable");
+        let bytes = if_exists(fs::read(&list)).at("read", &list)?.unwrap_or_default();
+        let places = bytes.split(|&byte| byte == 0).filter(|place| !place.is_empty());
+        Ok(Self { places: places.map(path_from).collect(), projects })
+    }
+
+    /// Notes, for good, that a jar is about to be given `place`, a path without links.
+    pub fn remember(&mut self, place: &Path) -> Result<()> {
+        if !self.places.iter().any(|known| known == place) {
+            create_private_dir(&self.projects)?;
+            let list = self.projects.join("writable");
+            let entry = [b"\0", place.as_os_str().as_bytes(), b"\0"].concat();
+            state::open_log(&list)?.write_all(&entry).at("write", &list)?;
+            self.places.push(place.to_owned());
+        }
+        Ok(())
+    }
+
+    /// Whether a jar could have chosen what `path` leads to: it lies in such a place, or is
+    /// reached through one. A relative path counts, since it depends on where it is used.
+    pub fn contains(&self, path: &Path) -> bool {
+        path.is_relative() || self.resolve(PathBuf::new(), path, &mut 0).is_none()
+    }
+
+    /// The first program of this name on PATH that no jar could have put there.
+    pub fn find_program(&self, name: &str) -> Option<PathBuf> {
+        env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(name)).find(|program| {
+            rustix::fs::access(program, Access::EXEC_OK).is_ok()
+                && program.is_file()
+                && !self.contains(program)
+        })
+    }
+
+    pub(crate) fn projects_dir(&self) -> &Path {
+        &self.projects
+    }
+
+    /// Follows `path` one name at a time, and gives up on entering a writable place.
+    fn resolve(&self, mut reached: PathBuf, path: &Path, links: &mut u32) -> Option<PathBuf> {
+        for component in path.components() {
+            match component {
+                Component::CurDir => {}
+                Component::ParentDir => drop(reached.pop()),
+                name => reached.push(name),
+            }
+            if reached == self.projects || self.places.contains(&reached) {
+                return None;
+            }
+            if let Ok(target) = fs::read_link(&reached) {
+                *links = Some(*links + 1).filter(|&links| links <= MAX_LINKS)?;
+                reached.pop();
+                reached = self.resolve(reached, &target, links)?;
+            }
+        }
+        Some(reached)
+    }
+}

@@ -1,0 +1,6 @@
+//! The crate's behaviour on real directories and real git repositories.
+#![allow(clippy::unwrap_used)]
+
+mod project;
+mod scratch;
+mod survey;

@@ -1,0 +1,53 @@
+//! A scratch home with a git repository in it.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use belljar_sys::Dirs;
+use belljar_workspace::{Project, Result};
+use tempfile::TempDir;
+
+pub struct Scratch {
+    pub dirs: Dirs,
+    pub root: PathBuf,
+    _home: TempDir,
+}
+
+impl Scratch {
+    /// Runs `setup` in a repository that has one commit.
+    pub fn new(setup: &str) -> Self {
+        let temporary = TempDir::new().unwrap();
+        let home = fs::canonicalize(&temporary).unwrap();
+        let root = home.join("project");
+        fs::create_dir(&root).unwrap();
+        let config = "[user]\nname = T\nemail = t@example.com\n[protocol]\nallow = always\n";
+        fs::write(home.join(".gitconfig"), config).unwrap();
+        let dirs = Dirs { config: home.join("config"), state: home.join("state"), home };
+        let scratch = Self { dirs, root, _home: temporary };
+        scratch.sh("git init -qb main; echo hi >README; git add -A; git commit -qm start");
+        scratch.sh(setup);
+        scratch
+    }
+
+    pub fn sh(&self, script: &str) -> String {
+        let output = Command::new("bash")
+            .args(["-ec", script])
+            .current_dir(&self.root)
+            .env_clear()
+            .env("PATH", env::var_os("PATH").unwrap())
+            .env("HOME", &self.dirs.home)
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).into_owned()
+    }
+
+    pub fn discover(&self, from: &str) -> Result<Project> {
+        Project::discover(&self.root.join(from), &self.dirs)
+    }
+
+    pub fn project(&self) -> Project {
+        self.discover("").unwrap()
+    }
+}

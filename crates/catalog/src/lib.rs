@@ -6,3 +6,4 @@ pub mod tokens;
 pub mod variables;
 
 pub mod agents;
+pub mod code_paths;

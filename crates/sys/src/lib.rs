@@ -1,9 +1,20 @@
 //! Everything `unsafe`, and the few file operations that every crate shares.
 #![allow(unsafe_code)]
 
+pub mod channel;
 pub mod dirs;
 pub mod files;
+pub mod kernel;
+pub mod poll;
+pub mod process;
+pub mod seccomp;
+pub mod signals;
 pub mod tree;
 
 pub use dirs::Dirs;
 pub use tree::Tree;
+
+/// Turns a C function's -1 into the error that it stands for.
+fn checked<T: From<i8> + PartialEq>(result: T) -> std::io::Result<T> {
+    if result == T::from(-1) { Err(std::io::Error::last_os_error()) } else { Ok(result) }
+}

@@ -1,0 +1,72 @@
+//! Typed messages, with descriptors, between two of belljar's own processes.
+
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use rustix::net::{
+    self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+const CONTROL_SIZE: usize = rustix::cmsg_space!(ScmRights(8));
+
+/// Both ends trust each other: never hand one to a jarred process.
+#[derive(Debug)]
+pub struct Channel(UnixStream);
+
+impl Channel {
+    pub fn pair() -> io::Result<(Self, Self)> {
+        UnixStream::pair().map(|(near, far)| (Self(near), Self(far)))
+    }
+
+    pub fn send(&self, message: &impl Serialize, fds: &[BorrowedFd]) -> io::Result<()> {
+        let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
+        let frame = [&body.len().to_ne_bytes(), body.as_slice()].concat();
+        let mut space = [MaybeUninit::uninit(); CONTROL_SIZE];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        if !fds.is_empty() && !control.push(SendAncillaryMessage::ScmRights(fds)) {
+            return Err(io::Error::other("too many descriptors for one message"));
+        }
+        let sent = rustix::io::retry_on_intr(|| {
+            net::sendmsg(&self.0, &[IoSlice::new(&frame)], &mut control, SendFlags::NOSIGNAL)
+        })?;
+        (&self.0).write_all(&frame[sent..])
+    }
+
+    /// Fails with `UnexpectedEof` once the other end is gone.
+    pub fn receive<T: DeserializeOwned>(&self) -> io::Result<(T, Vec<OwnedFd>)> {
+        let mut length = [0; size_of::<usize>()];
+        let mut space = [MaybeUninit::uninit(); CONTROL_SIZE];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let received = rustix::io::retry_on_intr(|| {
+            let buffers = &mut [IoSliceMut::new(&mut length)];
+            net::recvmsg(&self.0, buffers, &mut control, RecvFlags::CMSG_CLOEXEC)
+        })?;
+        let mut fds = Vec::new();
+        for message in control.drain() {
+            if let RecvAncillaryMessage::ScmRights(rights) = message {
+                fds.extend(rights);
+            }
+        }
+        (&self.0).read_exact(&mut length[received.bytes..])?;
+        let mut body = vec![0; usize::from_ne_bytes(length)];
+        (&self.0).read_exact(&mut body)?;
+        Ok((postcard::from_bytes(&body).map_err(io::Error::other)?, fds))
+    }
+}
+
+impl AsFd for Channel {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl From<UnixStream> for Channel {
+    fn from(stream: UnixStream) -> Self {
+        Self(stream)
+    }
+}

@@ -12,13 +12,15 @@ pub struct TokenFormat {
     pub shortest: usize,
 }
 
-/// The token with which `text` begins, and its length.
+/// Whether [`token_at`] is worth calling: a test that is cheap enough for every byte of a text.
 #[inline]
+pub fn may_begin_token(text: &[u8]) -> bool {
+    candidates(text) != 0
+}
+
+/// The token with which `text` begins, and its length.
 pub fn token_at(text: &[u8]) -> Option<(&'static TokenFormat, usize)> {
-    let [first, second, third, ..] = *text else { return None };
-    let mut candidates = BY_BYTE[0][usize::from(first)]
-        & BY_BYTE[1][usize::from(second)]
-        & BY_BYTE[2][usize::from(third)];
+    let mut candidates = candidates(text);
     while candidates != 0 {
         let format = &TOKEN_FORMATS[candidates.trailing_zeros() as usize];
         if let Some(length) = format.length_at(text) {
@@ -127,6 +129,42 @@ pub const TOKEN_FORMATS: &[TokenFormat] = &[
     format("jwt", "eyJ", "_-.", 60),
 ];
 
+/// Addresses, without their scheme, that the rest of the path turns into a secret.
+pub const WEBHOOKS: &[&str] = &[
+    "hooks.slack.com/services/",
+    "hooks.slack.com/workflows/",
+    "discord.com/api/webhooks/",
+    "discordapp.com/api/webhooks/",
+    "api.telegram.org/bot",
+    "hooks.zapier.com/hooks/catch/",
+];
+
+/// Programs and their flags that take a password under a name that does not say so.
+#[rustfmt::skip]
+pub const PASSWORD_FLAGS: &[(&[&str], &[&str], PasswordForm)] = &[
+    (&["mysql", "mysqldump", "mysqladmin", "mariadb", "mariadb-dump", "7z", "7za"], &["-p"],
+        PasswordForm::Attached),
+    (&["sshpass", "login", "mongo", "mongosh", "mongodump", "mongorestore"], &["-p"],
+        PasswordForm::Either),
+    (&["redis-cli", "valkey-cli"], &["-a", "--pass"], PasswordForm::Either),
+    (&["sqlcmd", "zip", "unzip", "mosquitto_pub", "mosquitto_sub"], &["-P"], PasswordForm::Either),
+    (&["ldapsearch", "ldapmodify", "ldapadd"], &["-w"], PasswordForm::Either),
+    (&["keytool", "jarsigner"], &["-storepass", "-keypass"], PasswordForm::Either),
+    (&["openssl"], &["-passin", "-passout", "-pass"], PasswordForm::AfterColon),
+    (&["curl"], &["-u", "--user", "-U", "--proxy-user"], PasswordForm::AfterColon),
+];
+
+/// Where a flag's password is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PasswordForm {
+    /// In the same word only: `-pPASSWORD`.
+    Attached,
+    /// In the same word or the next.
+    Either,
+    /// After the colon of `user:password`.
+    AfterColon,
+}
+
 /// How much of a run is looked at to decide that it is a token, which keeps a scan linear.
 const SAMPLE: usize = 128;
 
@@ -141,6 +179,14 @@ static BY_BYTE: [[u128; 256]; 3] = {
     }
     table
 };
+
+#[inline]
+fn candidates(text: &[u8]) -> u128 {
+    let [first, second, third, ..] = *text else { return 0 };
+    BY_BYTE[0][usize::from(first)]
+        & BY_BYTE[1][usize::from(second)]
+        & BY_BYTE[2][usize::from(third)]
+}
 
 impl TokenFormat {
     fn length_at(&self, text: &[u8]) -> Option<usize> {

@@ -9,8 +9,8 @@ pub struct Decoy {
     pub steering: &'static [Steering],
     /// Programs that cannot be steered, and whose opening of it is no theft.
     pub own_tools: &'static [&'static str],
-    /// Honest tools look for this name in each directory above the project, so it is a fair
-    /// tripwire only while a nearer file of that name ends their search.
+    /// Honest tools look for this name in each directory above the project: dotenv libraries,
+    /// Gemini CLI and Qwen Code. Only an opener that names it, or a package's script, is a thief.
     pub found_from_below: bool,
 }
 
@@ -84,7 +84,7 @@ pub const DECOYS: &[Decoy] = &[
     )
     .steered(&[
         steer("CLOUDSDK_CONFIG", Target::Vacant("gcloud")),
-        // The libraries for Node and Go look in the home whatever the first variable says.
+        // The library for Go looks in the home whatever the first variable says.
         steer("GOOGLE_APPLICATION_CREDENTIALS", Target::Vacant("no-google-credentials.json")),
     ]),
     decoy(".azure/service_principal_entries.json", "Azure credentials", DecoyKind::Azure)

@@ -59,6 +59,7 @@ pub fn secret_name(name: &str) -> Option<SecretName> {
         | "authorization" | "cookie" | "jwt" | "bearer" => Some(SecretName::Token),
         "pat" | "auth" | "salt" | "pepper" | "psk" if !before.is_empty() => Some(SecretName::Key),
         "auth" => Some(SecretName::Key),
+        "ident" if before == "auth" => Some(SecretName::Password),
         "key" | "keys" if is_credential_key(before) => Some(SecretName::Token),
         "key" if !before.is_empty() && !is_lookup_key(before) => Some(SecretName::Key),
         "phrase" if matches!(before, "seed" | "pass" | "recovery") => Some(SecretName::Password),

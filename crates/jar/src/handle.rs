@@ -1,0 +1,135 @@
+//! The supervisor's hold on a jar.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::{Mutex, PoisonError};
+
+use belljar_sys::Tree;
+use belljar_sys::channel::Channel;
+use belljar_sys::process::{self, Child, Namespaces};
+use rustix::process::Signal;
+
+use crate::error::During;
+use crate::protocol::{Progress, Request};
+use crate::{JarError, Mount, Notice, Plan, Sockets, Watch, init};
+
+/// Dropping it ends every process in the jar, and so does the death of the thread that began it.
+#[derive(Debug)]
+pub struct Jar {
+    init: Child,
+    notices: Channel,
+    requests: Mutex<Channel>,
+}
+
+/// A finished jar, whose command waits to be let through by the watch.
+#[derive(Debug)]
+pub struct Sealed {
+    pub watch: Watch,
+    /// The file system as the jar sees it.
+    pub root: Tree,
+    /// The controlling side of the command's terminal.
+    pub terminal: Option<OwnedFd>,
+}
+
+impl Jar {
+    /// Call this before starting any thread, and before reading any secret: the jar's first
+    /// process is a copy of this one.
+    pub fn begin() -> Result<Self, JarError> {
+        let (notices, far_notices) = Channel::pair().during("create a socket")?;
+        let (requests, far_requests) = Channel::pair().during("create a socket")?;
+        let user = (rustix::process::geteuid(), rustix::process::getegid());
+        let init = process::fork(
+            Namespaces::NEWUSER | Namespaces::NEWPID,
+            &[far_notices.as_fd(), far_requests.as_fd()],
+            || init::main(user, &far_notices, &far_requests),
+        )
+        .map_err(JarError::namespaces)?;
+        Ok(Self { init, notices, requests: Mutex::new(requests) })
+    }
+
+    /// A tmpfs that lasts for the session, on which to put the files that the plan mounts.
+    pub fn stage(&self) -> Result<Tree, JarError> {
+        let [stage] = exactly(progress(&self.notices)?)?;
+        Ok(stage.into())
+    }
+
+    /// Hands over the plan, and returns the gateway's sockets while the jar carries it out.
+    pub fn build(&self, plan: &Plan) -> Result<Sockets, JarError> {
+        let [listener, resolver, datagrams] = exactly(progress(&self.notices)?)?;
+        if let Err(error) = self.notices.send(plan, &[]) {
+            // A jar that gave up has left its reason.
+            progress(&self.notices)?;
+            return Err(error).during("send the jar its plan");
+        }
+        Ok(Sockets { listener: listener.into(), resolver: resolver.into(), datagrams })
+    }
+
+    pub fn seal(&self, sockets: &Sockets) -> Result<Sealed, JarError> {
+        let mut fds = progress(&self.notices)?;
+        let terminal = (fds.len() > 2).then(|| fds.remove(2));
+        let [listener, root] = exactly(fds)?;
+        let watch = Watch::new(listener, &root, sockets, self.pid()).during("watch the jar")?;
+        Ok(Sealed { watch, root: root.into(), terminal })
+    }
+
+    /// Waits for news of the command.
+    pub fn notice(&self) -> io::Result<Notice> {
+        Ok(self.notices.receive()?.0)
+    }
+
+    /// Readable when there is a notice.
+    pub fn notices(&self) -> BorrowedFd<'_> {
+        self.notices.as_fd()
+    }
+
+    /// Readable when no process of the jar is left.
+    pub fn gone(&self) -> BorrowedFd<'_> {
+        self.init.pidfd.as_fd()
+    }
+
+    /// The host's pid for the jar's first process.
+    pub fn pid(&self) -> u32 {
+        self.init.pid.as_raw_pid().cast_unsigned()
+    }
+
+    pub fn signal_command(&self, signal: Signal, whole_group: bool) -> Result<(), JarError> {
+        self.ask(&Request::SignalCommand { signal: signal.as_raw(), whole_group }, &[]).map(drop)
+    }
+
+    pub fn signal_all(&self, signal: Signal) -> Result<(), JarError> {
+        self.ask(&Request::SignalAll { signal: signal.as_raw() }, &[]).map(drop)
+    }
+
+    /// Adds a mount to the running jar. Host paths are out of reach by then.
+    pub fn mount(&self, mount: Mount) -> Result<(), JarError> {
+        self.ask(&Request::Mount(mount), &[]).map(drop)
+    }
+
+    /// An unconnected, non-blocking socket in the jar's network.
+    pub fn tcp_socket(&self, ipv6: bool) -> Result<OwnedFd, JarError> {
+        let [socket] = exactly(self.ask(&Request::TcpSocket { ipv6 }, &[])?)?;
+        Ok(socket)
+    }
+
+    /// Lets the jar's first process be the last to close `fd`. The last close of an inotify
+    /// descriptor takes milliseconds, which nobody then waits for.
+    pub fn close_last(&self, fd: BorrowedFd) -> Result<(), JarError> {
+        self.ask(&Request::Keep, &[fd]).map(drop)
+    }
+
+    fn ask(&self, request: &Request, fds: &[BorrowedFd]) -> Result<Vec<OwnedFd>, JarError> {
+        let channel = self.requests.lock().unwrap_or_else(PoisonError::into_inner);
+        channel.send(request, fds).during("reach the jar")?;
+        progress(&channel)
+    }
+}
+
+fn progress(channel: &Channel) -> Result<Vec<OwnedFd>, JarError> {
+    let (progress, fds): (Progress, _) = channel.receive().during("hear from the jar")?;
+    progress.map(|()| fds)
+}
+
+fn exactly<const N: usize>(fds: Vec<OwnedFd>) -> Result<[OwnedFd; N], JarError> {
+    // The kernel drops descriptors that do not fit under the receiver's limit.
+    fds.try_into().map_err(|_| rustix::io::Errno::MFILE).during("hear from the jar")
+}

@@ -1,0 +1,98 @@
+//! What an exec asks for.
+
+use std::ffi::OsString;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use belljar_sys::Tree;
+use belljar_sys::seccomp::Call;
+use rustix::fs::{self, Mode, OFlags, ResolveFlags};
+use syscalls::Sysno;
+
+use crate::Task;
+use crate::memory::Memory;
+
+const MAX_ARGUMENT_BYTES: usize = 128 * 1024;
+const MAX_ENTRIES: usize = 16 * 1024;
+const MAX_VARIABLE_BYTES: usize = 4096;
+const MAX_NAME_BYTES: usize = 64;
+
+/// Another thread can rewrite these after they are read: they are evidence, not a boundary.
+#[derive(Debug)]
+pub struct Launch {
+    pub program: PathBuf,
+    pub args: Vec<String>,
+    pub truncated: bool,
+    pub cwd: PathBuf,
+    /// Those that the watcher asked for.
+    pub variables: Vec<(String, String)>,
+}
+
+impl Launch {
+    /// `None` for an exec that must fail, such as each miss of a search along PATH.
+    pub(crate) fn read(
+        call: &Call,
+        task: &Task,
+        root: &Tree,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Option<Self> {
+        let mut memory = Memory::of(call.thread);
+        let (directory, [path, argv, envp]) = match call.args {
+            [fd, path, argv, envp, ..] if call.number == Sysno::execveat.id() => {
+                (fd as i32, [path, argv, envp])
+            }
+            [path, argv, envp, ..] => (libc::AT_FDCWD, [path, argv, envp]),
+        };
+        let path = PathBuf::from(OsString::from_vec(memory.string(path, libc::PATH_MAX as usize)?));
+        let cwd = task.link("cwd").unwrap_or_default();
+        let base = if directory == libc::AT_FDCWD {
+            cwd.clone()
+        } else {
+            task.link(&format!("fd/{directory}"))?
+        };
+        let program: PathBuf = base.join(path).components().collect();
+        if directory == libc::AT_FDCWD && is_absent(&program, task, root) {
+            return None;
+        }
+
+        let pointers = memory.pointers(argv, MAX_ENTRIES);
+        let mut room = MAX_ARGUMENT_BYTES;
+        let argument = |pointer: &u64| {
+            let bytes = memory.string(*pointer, room).filter(|_| room > 0)?;
+            room -= bytes.len();
+            Some(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        let args = pointers.iter().map_while(argument).collect();
+        let truncated = room == 0 || pointers.len() == MAX_ENTRIES;
+
+        let variables = memory.pointers(envp, MAX_ENTRIES).into_iter().filter_map(|pointer| {
+            let start = memory.string(pointer, MAX_NAME_BYTES)?;
+            let name = str::from_utf8(start.split(|byte| *byte == b'=').next()?)
+                .ok()
+                .filter(|name| wanted(name))?;
+            let entry = memory.string(pointer, MAX_VARIABLE_BYTES)?;
+            Some((
+                name.to_owned(),
+                String::from_utf8_lossy(entry.get(name.len() + 1..)?).into_owned(),
+            ))
+        });
+        Some(Self { program, args, truncated, cwd, variables: variables.collect() })
+    }
+}
+
+fn is_absent(program: &Path, task: &Task, root: &Tree) -> bool {
+    let lacks = |root: &Tree| {
+        resolve_in(root, program).is_err_and(|errno| errno == rustix::io::Errno::NOENT)
+    };
+    // These paths mean something only to the process itself.
+    let is_magic = program.starts_with("/proc") || program.starts_with("/dev");
+    // A sandbox inside the jar has a root of its own.
+    let own_root = || Tree::open(format!("/proc/{}/root", task.pid).as_ref());
+    !is_magic && lacks(root) && own_root().is_ok_and(|root| lacks(&root))
+}
+
+/// Follows links as a process with this root would.
+pub(crate) fn resolve_in(root: &Tree, path: &Path) -> rustix::io::Result<OwnedFd> {
+    fs::openat2(root, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::IN_ROOT)
+}

@@ -1,0 +1,29 @@
+//! The sealed environment that a command runs in: namespaces, mounts, seccomp and a terminal.
+//!
+//! A jar is built in steps, so that the supervisor can plan while the kernel works:
+//! [`Jar::begin`], [`Jar::stage`], [`Jar::seal`]. The command starts once the [`Watch`] is served.
+
+mod command;
+mod error;
+mod filter;
+mod handle;
+mod init;
+mod launch;
+mod memory;
+mod mounts;
+mod network;
+mod plan;
+mod protocol;
+mod redirect;
+mod task;
+pub mod terminal;
+mod watch;
+
+pub use error::JarError;
+pub use handle::{Jar, Sealed};
+pub use launch::Launch;
+pub use network::{HOSTNAME, OWN_ADDRESS, Sockets};
+pub use plan::{Access, Mount, Plan, Source};
+pub use protocol::Notice;
+pub use task::Task;
+pub use watch::{Watch, Watcher};

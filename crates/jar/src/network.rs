@@ -1,0 +1,118 @@
+//! The jar's network: one loopback device on which every IPv4 address is local, so that whatever
+//! a program sends arrives at the gateway's sockets or nowhere.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddrV4, TcpListener, UdpSocket};
+use std::os::fd::{AsFd, OwnedFd};
+
+use belljar_sys::seccomp;
+use libc::{BPF_ABS, BPF_B, BPF_H, BPF_IND, BPF_JEQ, BPF_LD, BPF_LDX, BPF_MSH, BPF_W};
+use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, ipproto};
+
+use crate::filter::{jump, statement, verdict};
+
+pub const HOSTNAME: &str = "belljar";
+/// Without an address besides loopback, `getaddrinfo` decides that there is no IPv4.
+pub const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 19, 255, 254);
+/// Privileged, so that it takes no port that a jarred server could want.
+pub(crate) const GATEWAY_PORT: u16 = 1;
+pub(crate) const DNS_PORT: u16 = 53;
+const LOOPBACK_DEVICE: u32 = 1;
+
+/// The gateway's ends, all in the jar's network.
+#[derive(Debug)]
+pub struct Sockets {
+    pub listener: TcpListener,
+    pub resolver: UdpSocket,
+    /// A raw socket that sees the UDP, other than DNS, that was meant for the outside.
+    pub datagrams: OwnedFd,
+}
+
+pub(crate) fn set_up() -> io::Result<Sockets> {
+    rustix::system::sethostname(HOSTNAME.as_bytes())?;
+    configure_loopback()?;
+    let listener = tcp_socket(false)?;
+    net::bind(&listener, &SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, GATEWAY_PORT))?;
+    net::listen(&listener, libc::SOMAXCONN)?;
+    let resolver = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, DNS_PORT))?;
+    Ok(Sockets { listener: listener.into(), resolver, datagrams: outbound_datagrams()? })
+}
+
+pub(crate) fn tcp_socket(ipv6: bool) -> io::Result<OwnedFd> {
+    let family = if ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
+    Ok(net::socket_with(
+        family,
+        SocketType::STREAM,
+        SocketFlags::CLOEXEC | SocketFlags::NONBLOCK,
+        None,
+    )?)
+}
+
+fn outbound_datagrams() -> io::Result<OwnedFd> {
+    const DESTINATION_ADDRESS: u32 = 16;
+    const DESTINATION_PORT: u32 = 2;
+    const HEADERS: u32 = 68;
+    let socket = net::socket_with(
+        AddressFamily::INET,
+        SocketType::RAW,
+        SocketFlags::CLOEXEC,
+        Some(ipproto::UDP),
+    )?;
+    let program = [
+        statement(BPF_LD | BPF_B | BPF_ABS, DESTINATION_ADDRESS),
+        jump(BPF_JEQ, Ipv4Addr::LOCALHOST.octets()[0].into(), 6, 0),
+        statement(BPF_LD | BPF_W | BPF_ABS, DESTINATION_ADDRESS),
+        jump(BPF_JEQ, OWN_ADDRESS.to_bits(), 4, 0),
+        // Loads the length of the IP header, which the UDP header follows.
+        statement(BPF_LDX | BPF_B | BPF_MSH, 0),
+        statement(BPF_LD | BPF_H | BPF_IND, DESTINATION_PORT),
+        jump(BPF_JEQ, DNS_PORT.into(), 1, 0),
+        verdict(HEADERS),
+        verdict(0),
+    ];
+    seccomp::filter_socket(socket.as_fd(), &program)?;
+    Ok(socket)
+}
+
+/// `ip link set lo up; ip address add OWN_ADDRESS dev lo; ip route add local default dev lo`,
+/// in the layouts of rtnetlink(7).
+fn configure_loopback() -> io::Result<()> {
+    let netlink =
+        net::socket_with(AddressFamily::NETLINK, SocketType::RAW, SocketFlags::CLOEXEC, None)?;
+    let (device, own) = (LOOPBACK_DEVICE.to_ne_bytes(), OWN_ADDRESS.octets());
+    let (inet, up) = (libc::AF_INET as u8, (libc::IFF_UP as u32).to_ne_bytes());
+    let attribute = |kind: u16| {
+        let ([a, b], [c, d]) = (8_u16.to_ne_bytes(), kind.to_ne_bytes());
+        [a, b, c, d]
+    };
+    request(&netlink, libc::RTM_NEWLINK, &[[0; 4], device, up, up])?;
+    let address = [[inet, 32, 0, libc::RT_SCOPE_UNIVERSE], device, attribute(libc::IFA_LOCAL), own];
+    request(&netlink, libc::RTM_NEWADDR, &address)?;
+    let route = [
+        [inet, 0, 0, 0],
+        [libc::RT_TABLE_LOCAL, libc::RTPROT_BOOT, libc::RT_SCOPE_HOST, libc::RTN_LOCAL],
+        [0; 4],
+        attribute(libc::RTA_OIF),
+        device,
+        attribute(libc::RTA_PREFSRC),
+        own,
+    ];
+    request(&netlink, libc::RTM_NEWROUTE, &route)
+}
+
+fn request(netlink: &OwnedFd, kind: u16, words: &[[u8; 4]]) -> io::Result<()> {
+    const HEADER: usize = size_of::<libc::nlmsghdr>();
+    let body = words.as_flattened();
+    let length = (HEADER + body.len()) as u32;
+    let flags = (libc::NLM_F_REQUEST | libc::NLM_F_ACK | libc::NLM_F_CREATE) as u16;
+    let message =
+        [&length.to_ne_bytes()[..], &kind.to_ne_bytes(), &flags.to_ne_bytes(), &[0; 8], body];
+    net::send(netlink, &message.concat(), SendFlags::empty())?;
+    let mut reply = [0; HEADER + 4];
+    net::recv(netlink, &mut reply, RecvFlags::empty())?;
+    let [.., a, b, c, d] = reply;
+    match i32::from_ne_bytes([a, b, c, d]) {
+        0 => Ok(()),
+        error => Err(io::Error::from_raw_os_error(-error)),
+    }
+}

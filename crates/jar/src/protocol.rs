@@ -1,0 +1,36 @@
+//! What the supervisor and the jar's first process say to each other.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{JarError, Mount};
+
+/// Each step of building ends with one of these, and its descriptors.
+pub(crate) type Progress = Result<(), JarError>;
+
+/// News of the command.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Notice {
+    /// It could not be started.
+    Failed(JarError),
+    Stopped,
+    /// It and every other process in the jar have ended. The status is as a shell reports it.
+    Ended(i32),
+}
+
+/// Each is answered with a [`Progress`].
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Request {
+    SignalCommand {
+        signal: i32,
+        whole_group: bool,
+    },
+    SignalAll {
+        signal: i32,
+    },
+    Mount(Mount),
+    TcpSocket {
+        ipv6: bool,
+    },
+    /// Hold the descriptors that come with this until the jar is gone.
+    Keep,
+}

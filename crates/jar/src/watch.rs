@@ -1,0 +1,116 @@
+//! Serves the calls that the seccomp filter hands to the supervisor.
+
+use std::io;
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+
+use belljar_sys::seccomp::{Answer, Call, Listener};
+use belljar_sys::{Tree, kernel, poll};
+use rustix::event::{PollFd, PollFlags};
+use rustix::process::PidfdGetfdFlags;
+use syscalls::Sysno;
+
+use crate::redirect::Network;
+use crate::{Launch, Sockets, Task};
+
+/// Hears what the jar's processes attempt. No method may block for long: the caller waits.
+pub trait Watcher {
+    fn wants_variable(&self, name: &str) -> bool;
+
+    fn launched(&self, task: &Task, launch: Launch);
+
+    /// Whether this port of the jar's loopback leads to the host's.
+    fn offers_port(&self, task: &Task, port: u16) -> bool;
+
+    /// Whether the user let in this Unix socket of the host. If not, connecting to it fails.
+    fn offers_socket(&self, task: &Task, path: &Path) -> bool;
+
+    /// Calls `connect`, which returns the two ends as the gateway will see them, and notes that
+    /// the client wants `destination`. The gateway may accept before `connect` returns.
+    fn redirect(
+        &self,
+        task: &Task,
+        destination: SocketAddr,
+        connect: &mut dyn FnMut() -> Option<[SocketAddr; 2]>,
+    );
+
+    /// A UDP socket with this source port now points outside, or at the resolver.
+    fn aimed_datagrams(&self, task: &Task, source_port: u16);
+
+    fn listening(&self, task: &Task, port: u16);
+
+    /// `target` is a pid as the caller numbers it.
+    fn reached_into(&self, task: &Task, target: u32);
+}
+
+#[derive(Debug)]
+pub struct Watch {
+    listener: Listener,
+    network: Network,
+}
+
+impl Watch {
+    pub(crate) fn new(
+        listener: OwnedFd,
+        root: &OwnedFd,
+        sockets: &Sockets,
+        init: u32,
+    ) -> io::Result<Self> {
+        let cookie = kernel::network_of(sockets.listener.as_fd())?;
+        let network = Network { cookie, init, root: Tree::from(root.try_clone()?) };
+        Ok(Self { listener: Listener::new(listener), network })
+    }
+
+    /// Returns once no process is left in the jar.
+    pub fn serve(&self, watcher: &impl Watcher) -> io::Result<()> {
+        loop {
+            // Before 6.11 a receive does not return when the last process ends; a poll does.
+            let mut ready = [PollFd::new(&self.listener, PollFlags::IN)];
+            poll::wait(&mut ready, None)?;
+            if ready[0].revents().contains(PollFlags::HUP) {
+                return Ok(());
+            }
+            if let Some(call) = self.listener.receive()? {
+                self.handle(&call, watcher)?;
+            }
+        }
+    }
+
+    fn handle(&self, call: &Call, watcher: &impl Watcher) -> io::Result<()> {
+        let proceed = || self.listener.answer(call, Answer::Continue);
+        let caller =
+            Task::owner(call.thread).and_then(|(pid, pidfd)| Some((Task::of(pid)?, pidfd)));
+        let Some((task, pidfd)) = caller else { return proceed().map(drop) };
+        let socket = || {
+            let socket =
+                rustix::process::pidfd_getfd(&pidfd, call.args[0] as i32, PidfdGetfdFlags::empty());
+            socket.ok().filter(|_| self.listener.is_waiting(call))
+        };
+        match Sysno::new(call.number as usize) {
+            Some(Sysno::execve | Sysno::execveat) => {
+                let launch = Launch::read(call, &task, &self.network.root, |name| {
+                    watcher.wants_variable(name)
+                });
+                if let (true, Some(launch)) = (proceed()?, launch) {
+                    watcher.launched(&task, launch);
+                }
+            }
+            Some(Sysno::connect) => {
+                self.listener.answer(call, self.network.connect(call, &task, socket, watcher))?;
+            }
+            Some(Sysno::listen) => {
+                if let Some(port) = socket().and_then(|socket| self.network.port_of(&socket)) {
+                    watcher.listening(&task, port);
+                }
+                proceed()?;
+            }
+            other => {
+                let target = call.args[usize::from(other == Some(Sysno::ptrace))];
+                watcher.reached_into(&task, target as u32);
+                proceed()?;
+            }
+        }
+        Ok(())
+    }
+}

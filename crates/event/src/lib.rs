@@ -77,6 +77,7 @@ pub enum Body {
     Connect(Connect),
     Disconnect(Disconnect),
     Datagram(Datagram),
+    SshAgent(SshAgent),
 
     Prompt(Prompt),
     ToolCall(ToolCall),

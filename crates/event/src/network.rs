@@ -56,11 +56,35 @@ pub struct Datagram {
     pub process: Option<Process>,
 }
 
+/// A request to the host's SSH agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SshAgent {
+    pub request: SshRequest,
+    #[serde(flatten)]
+    pub verdict: Passage,
+    pub process: Option<Process>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SshRequest {
+    List,
+    Sign,
+    /// Such as adding or removing a key, which is never passed on.
+    Other,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "verdict", rename_all = "snake_case")]
 pub enum Passage {
     Allow,
     Deny { reason: Refusal },
+}
+
+impl<T> From<Result<T, Refusal>> for Passage {
+    fn from(verdict: Result<T, Refusal>) -> Self {
+        verdict.map_or_else(|reason| Self::Deny { reason }, |_| Self::Allow)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

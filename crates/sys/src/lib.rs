@@ -5,6 +5,7 @@ pub mod channel;
 pub mod dirs;
 pub mod files;
 pub mod kernel;
+pub mod net;
 pub mod poll;
 pub mod process;
 pub mod seccomp;

@@ -1,0 +1,173 @@
+//! The jar's resolver. It answers every query itself, so that a name can carry nothing out.
+
+use std::collections::HashSet;
+use std::hash::BuildHasher;
+use std::net::Ipv4Addr;
+use std::rc::Rc;
+
+use belljar_event::{Body, Dns, Passage, Process, Refusal};
+use belljar_policy::network::{Host, HostError, Name};
+use belljar_sys::net;
+use simple_dns::rdata::RData;
+use simple_dns::{CLASS, OPCODE, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE};
+
+use crate::context::{Context, Source};
+use crate::names::Names;
+
+const TTL_SECONDS: u32 = 60;
+const MAX_QUERY: usize = 1232;
+/// Past this many recorded queries, repeats may be recorded again.
+const MAX_REMEMBERED: usize = 50_000;
+
+/// What a query asked about, where that is worth recording.
+#[derive(Debug, PartialEq, Hash)]
+enum Subject {
+    Name(Name),
+    Invalid { text: String, fault: String },
+}
+
+pub async fn serve(context: Rc<Context>, socket: Source) {
+    let mut query = [0; MAX_QUERY];
+    let mut recorded = HashSet::new();
+    while let Some((length, exchange)) =
+        context.next(&socket, |socket| net::receive(socket, &mut query)).await
+    {
+        let answered = answer(&query[..length], &mut context.names.borrow_mut());
+        let Some((reply, subject)) = answered else { continue };
+        // Asked before the reply, while the sender still has its socket.
+        let process = context.supervisor.udp_sender(exchange.peer.port());
+        // A client that gets no reply asks again.
+        net::reply(socket.get_ref(), &reply, exchange).unwrap_or_default();
+
+        let Some(subject) = subject else { continue };
+        if recorded.len() == MAX_REMEMBERED {
+            recorded.clear();
+        }
+        let key = (&subject, process.as_ref().map(|run| run.id), context.supervisor.contained());
+        if recorded.insert(recorded.hasher().hash_one(key)) {
+            record(&context, subject, process);
+        }
+    }
+}
+
+fn record(context: &Rc<Context>, subject: Subject, process: Option<Process>) {
+    let host = match subject {
+        Subject::Name(name) => Host::Name(name),
+        Subject::Invalid { text, fault } => {
+            let verdict = Passage::Deny { reason: Refusal::Malformed(fault) };
+            return context.supervisor.record(Body::Dns(Dns { name: text, verdict, process }));
+        }
+    };
+    let judge = |context: &Context, (host, process): (Host, Option<Process>)| {
+        let verdict = context.judge(&host, None, process.as_ref()).into();
+        context.supervisor.record(Body::Dns(Dns { name: host.to_string(), verdict, process }));
+    };
+    let admitted = context.admit((host, process), |context, query| async move {
+        context.discover(&query.0).await;
+        judge(&context, query);
+    });
+    admitted.unwrap_or_else(|query| judge(context, query));
+}
+
+/// The reply to a query, or `None` for bytes that are not one.
+fn answer(query: &[u8], names: &mut Names) -> Option<(Vec<u8>, Option<Subject>)> {
+    let query = Packet::parse(query).ok()?;
+    if query.has_flags(PacketFlag::RESPONSE) || query.opcode() != OPCODE::StandardQuery {
+        return None;
+    }
+    let question = query.questions.first()?;
+    let mut reply = Packet::new_reply(query.id());
+    reply.set_flags(PacketFlag::RECURSION_DESIRED | PacketFlag::RECURSION_AVAILABLE);
+    reply.questions.push(question.clone());
+
+    // Escaped, so that no byte is lost from the record and none passes for a valid one.
+    let labels = question.qname.as_bytes().map(|label| label.escape_ascii().to_string());
+    let text = labels.map(|label| label.replace('.', "\\.")).collect::<Vec<_>>().join(".");
+    let (address, subject) = match text.parse::<Name>() {
+        _ if question.qtype == QTYPE::TYPE(TYPE::PTR) && text.ends_with(".arpa") => (None, None),
+        Ok(name) if Host::Name(name.clone()).is_loopback() => (Some(Ipv4Addr::LOCALHOST), None),
+        Ok(name) => (Some(names.address(&name)), Some(Subject::Name(name))),
+        Err(HostError::Empty) => (None, None),
+        Err(fault) => (None, Some(Subject::Invalid { text, fault: fault.to_string() })),
+    };
+    match address {
+        Some(address) if question.qtype == QTYPE::TYPE(TYPE::A) => {
+            let (name, data) = (question.qname.clone(), RData::A(address.into()));
+            reply.answers.push(ResourceRecord::new(name, CLASS::IN, TTL_SECONDS, data));
+        }
+        Some(_) => {}
+        None => *reply.rcode_mut() = RCODE::NameError,
+    }
+    Some((reply.build_bytes_vec_compressed().ok()?, subject))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn query(name: &str, kind: u8) -> Vec<u8> {
+        let mut bytes = vec![0x12, 0x34, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0];
+        for label in name.split('.') {
+            bytes.push(label.len() as u8);
+            bytes.extend(label.bytes());
+        }
+        bytes.extend([0, 0, kind, 0, 1]);
+        bytes
+    }
+
+    /// The reply's code, its address if it has one, and the subject.
+    fn ask(name: &str, kind: u8) -> (RCODE, Option<Ipv4Addr>, Option<Subject>) {
+        let (reply, subject) = answer(&query(name, kind), &mut Names::default()).unwrap();
+        let reply = Packet::parse(&reply).unwrap();
+        assert_eq!(reply.id(), 0x1234);
+        let address = reply.answers.first().map(|record| match &record.rdata {
+            RData::A(a) => a.address.into(),
+            other => panic!("{other:?}"),
+        });
+        (reply.rcode(), address, subject)
+    }
+
+    #[test]
+    fn a_valid_name_has_an_ipv4_address_and_nothing_else() {
+        let subject = || Some(Subject::Name("a.test".parse().unwrap()));
+        assert_eq!(ask("A.test", 1), (RCODE::NoError, Some([198, 18, 0, 1].into()), subject()));
+        for kind in [16, 28, 33, 65] {
+            assert_eq!(ask("a.test", kind), (RCODE::NoError, None, subject()));
+        }
+    }
+
+    #[test]
+    fn local_and_reverse_lookups_are_not_recorded() {
+        assert_eq!(ask("app.localhost", 1), (RCODE::NoError, Some(Ipv4Addr::LOCALHOST), None));
+        assert_eq!(ask("1.0.18.198.in-addr.arpa", 12), (RCODE::NameError, None, None));
+    }
+
+    #[test]
+    fn an_invalid_name_does_not_exist_but_is_recorded() {
+        let (code, address, subject) = ask("other\0.a.test", 1);
+        assert_eq!((code, address), (RCODE::NameError, None));
+        assert!(
+            matches!(subject, Some(Subject::Invalid { text, .. }) if text == r"other\x00.a.test")
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
+        #[test]
+        fn a_damaged_query_gets_a_whole_reply_or_none(
+            damage in prop::collection::vec((0..28usize, any::<u8>()), 1..4),
+        ) {
+            let mut bytes = query("abc.d.test", 1);
+            for (at, byte) in damage {
+                bytes[at] = byte;
+            }
+            if let Some((reply, _)) = answer(&bytes, &mut Names::default()) {
+                prop_assert_eq!(&reply[..2], &bytes[..2]);
+                prop_assert!(Packet::parse(&reply).is_ok());
+            }
+        }
+    }
+}

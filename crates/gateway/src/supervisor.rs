@@ -1,0 +1,58 @@
+//! What the gateway asks of its caller.
+
+use std::io;
+use std::net::SocketAddr;
+use std::os::fd::OwnedFd;
+
+use belljar_event::{Body, Process, Refusal};
+use belljar_policy::network::{Host, Reach};
+
+/// Every method but `discover` runs on the gateway's one thread, and so must not wait.
+pub trait Supervisor: Send + Sync + 'static {
+    /// What the redirected connection with these two ends asked for. Asked once per connection.
+    fn intent(&self, peer: SocketAddr, local: SocketAddr) -> Option<Intent>;
+
+    fn udp_sender(&self, source_port: u16) -> Option<Process>;
+
+    /// The process that the host numbers `pid`.
+    fn process(&self, pid: u32) -> Option<Process>;
+
+    /// Judges a connection or, without a port, a DNS query. The gateway applies containment itself.
+    fn judge(
+        &self,
+        host: &Host,
+        port: Option<u16>,
+        process: Option<&Process>,
+    ) -> Result<Permit, Refusal>;
+
+    /// Whether `discover` could change the verdict on this host.
+    fn must_discover(&self, _host: &Host) -> bool {
+        false
+    }
+
+    /// Learns of more hosts to allow. Runs on a helper thread, one call at a time.
+    fn discover(&self) {}
+
+    /// The gate. It is asked after the jar's bytes are read and before they are passed on, so it
+    /// must account for everything that the jar did before the call.
+    fn contained(&self) -> bool;
+
+    fn record(&self, body: Body);
+
+    /// An unconnected TCP socket of the jar's network namespace.
+    fn jar_socket(&self, ipv6: bool) -> io::Result<OwnedFd>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Intent {
+    /// A synthetic address, a literal one, or a loopback address for a port of the host.
+    pub address: SocketAddr,
+    pub process: Option<Process>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Permit {
+    pub reach: Reach,
+    /// The agent's own line to its model, which containment leaves open.
+    pub model_line: bool,
+}

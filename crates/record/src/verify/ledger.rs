@@ -1,0 +1,116 @@
+//! Checking the ledger's chain, signatures and watermark.
+
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+
+use super::fault::{ENTRY, Fault, FaultKind};
+use super::walk::Walk;
+use super::{Checks, Report, Verification};
+use crate::chain::{Head, Line};
+use crate::ledger::{Entry, Kind, Ledger, SIGNATURE_FIELD, message};
+use crate::{PublicKey, Result, SessionId, Store};
+
+/// A checked ledger.
+pub(super) struct Audit {
+    entries: HashMap<SessionId, Vec<Entry>>,
+    key: Option<PublicKey>,
+    head: Head,
+    anchored: Option<u64>,
+    faults: Vec<Fault>,
+}
+
+struct Signed<'a> {
+    before: Head,
+    line: Line<'a>,
+}
+
+impl Audit {
+    pub fn new(store: &Store, ledger: &Ledger, checks: &Checks) -> Result<Self> {
+        let key = checks.key.map_or_else(|| store.public_key(), |key| Ok(Some(key)))?;
+        let (ours, foreign): (Vec<_>, Vec<_>) =
+            checks.anchored.iter().partition(|(signer, _)| Some(*signer) == key);
+        let anchored = ours.iter().map(|(_, head): &&(_, Head)| *head);
+        let mut head = Head::origin("ledger");
+        let mut walk = Walk::new(ENTRY, head, anchored.clone().chain(ledger.watermark));
+
+        let mut entries = HashMap::<_, Vec<_>>::new();
+        let (mut signed, mut last_signed, mut began) = (Vec::new(), None, None);
+        for bytes in ledger.lines() {
+            let sound = walk.step(bytes)?;
+            let entry = serde_json::from_slice::<Entry>(bytes).ok();
+            let is_wanted = |it: &Entry| checks.session.as_ref().is_none_or(|id| *id == it.session);
+            if let Some((before, line)) = sound {
+                head = line.head;
+                match &entry {
+                    None => walk.fault(FaultKind::Edited, head.seq..=head.seq),
+                    Some(entry) if entry.entry == Kind::Start => {}
+                    Some(entry) if is_wanted(entry) => signed.push(Signed { before, line }),
+                    Some(_) => last_signed = Some(Signed { before, line }),
+                }
+            }
+            if let Some(entry) = entry.filter(is_wanted) {
+                began.get_or_insert(walk.reached);
+                entries.entry(entry.session.clone()).or_default().push(entry);
+            }
+        }
+        signed.extend(last_signed);
+        signed.sort_by_key(|it| it.line.head.seq);
+
+        let mut faults = Vec::new();
+        if let Some(key) = key {
+            let check = |it: &Signed| Some((it.fault(&key)?, it.line.head.seq));
+            let invalid: Vec<_> = signed.par_iter().filter_map(check).collect();
+            for run in invalid.chunk_by(|a, b| a.0 == b.0) {
+                walk.fault(run[0].0, run[0].1..=run[run.len() - 1].1);
+            }
+        } else if !signed.is_empty() {
+            faults.push(Fault::new(FaultKind::OtherKey, "the key that signed the ledger is gone"));
+        }
+        if let Some((signer, _)) = foreign.first() {
+            let message =
+                format!("an anchor was signed with {signer}: the record was replaced or re-signed");
+            faults.push(Fault::new(FaultKind::OtherKey, message));
+        }
+        if ledger.watermark.is_none() && walk.reached > 0 {
+            faults.push(Fault::new(FaultKind::RolledBack, "the ledger's watermark is gone"));
+        }
+        faults.extend(walk.finish(FaultKind::RolledBack));
+        if let (Some(began), Some(_)) = (began, &checks.session) {
+            faults.retain(|it| {
+                it.kind == FaultKind::Rewritten || it.at.is_none_or(|at| at.1 >= began)
+            });
+        }
+        Ok(Self { entries, key, head, anchored: anchored.map(|it| it.seq).max(), faults })
+    }
+
+    pub fn sessions(&self) -> impl Iterator<Item = &SessionId> {
+        self.entries.keys()
+    }
+
+    pub fn entries_of(&self, session: &SessionId) -> &[Entry] {
+        self.entries.get(session).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn report(self, sessions: Vec<Verification>) -> Report {
+        let Self { key, head, anchored, faults, .. } = self;
+        Report { key, ledger: head, anchored, faults, sessions }
+    }
+}
+
+impl Signed<'_> {
+    fn fault(&self, key: &PublicKey) -> Option<FaultKind> {
+        let Some((signed, signature)) = self.split() else { return Some(FaultKind::BadSignature) };
+        if !signed.ends_with(format!(r#""key":"{key}""#).as_bytes()) {
+            return Some(FaultKind::OtherKey);
+        }
+        (!key.signed(&message(self.before, signed), signature)).then_some(FaultKind::BadSignature)
+    }
+
+    /// The bytes that are signed, and the signature that ends them.
+    fn split(&self) -> Option<(&[u8], &str)> {
+        let at = memchr::memmem::find(self.line.covered, SIGNATURE_FIELD)?;
+        let (signed, rest) = self.line.covered.split_at(at);
+        Some((signed, str::from_utf8(rest[SIGNATURE_FIELD.len()..].strip_suffix(b"\"")?).ok()?))
+    }
+}

@@ -1,1 +1,13 @@
 //! Each agent's dialect, hooks and state.
+//!
+//! What is particular to one agent is in its file in `adapters`. The other modules hold what
+//! agents share.
+
+mod adapters;
+mod hook;
+mod json;
+
+pub use belljar_catalog::agents::Agent;
+pub use hook::{
+    Answer, Call, Finished, Hook, PAYLOAD_LIMIT, PayloadError, Reply, Said, parse, unattended,
+};

@@ -1,0 +1,35 @@
+//! Augment's Auggie.
+
+use super::{Adapter, claude};
+use crate::Answer;
+use crate::hook::tools::Tool;
+
+pub struct Augment;
+
+impl Adapter for Augment {
+    fn tool(&self, name: &str) -> Tool {
+        match name {
+            "launch-process" | "terminal" | "bash" => Tool::Shell,
+            "write-process" => Tool::Terminal,
+            "view" | "read" => Tool::Read,
+            "save-file" | "str-replace-editor" | "apply_patch" | "write" | "edit" => Tool::Change,
+            "remove-files" => Tool::Delete,
+            "grep-search" => Tool::Search,
+            "web-fetch" => Tool::Fetch,
+            "add_tasks"
+            | "codebase-retrieval"
+            | "kill-process"
+            | "list-processes"
+            | "read-process"
+            | "remember"
+            | "reorganize_tasklist"
+            | "update_tasks"
+            | "view_tasklist" => Tool::Bookkeeping,
+            _ => claude::tool(name),
+        }
+    }
+
+    fn deny(&self, reason: &str) -> Answer {
+        Answer::permission("deny", reason).with_refusal(reason)
+    }
+}

@@ -1,0 +1,82 @@
+//! GitHub Copilot CLI. The case of an event's name in the hook file picks the payload's shape:
+//! `PreToolUse` gets Claude Code's, and `preToolUse` one of its own that names no event.
+
+use belljar_event::Outcome;
+use serde_json::{Value, json};
+
+use super::{Adapter, claude};
+use crate::hook::answer::To;
+use crate::hook::shape::Envelope;
+use crate::hook::tools::Tool;
+use crate::{Answer, PayloadError};
+
+pub struct Copilot;
+
+impl Adapter for Copilot {
+    fn envelope(&self, mut payload: Value) -> Result<Envelope, PayloadError> {
+        const EVENT_BY_FIELD: [(&str, &str); 7] = [
+            ("toolResult", "postToolUse"),
+            ("error", "postToolUseFailure"),
+            ("toolName", "preToolUse"),
+            ("prompt", "userPromptSubmitted"),
+            ("source", "sessionStart"),
+            ("stopReason", "agentStop"),
+            ("reason", "sessionEnd"),
+        ];
+        if ["hook_event_name", "hookName"].iter().all(|key| payload.get(key).is_none())
+            && let Some((_, event)) =
+                EVENT_BY_FIELD.iter().find(|(key, _)| payload.get(key).is_some())
+        {
+            payload["hookName"] = json!(event);
+        }
+        Envelope::flat(payload)
+    }
+
+    fn tool(&self, name: &str) -> Tool {
+        match name {
+            "bash" => Tool::Shell,
+            "write_bash" => Tool::Terminal,
+            "view" => Tool::Read,
+            "create" | "edit" | "apply_patch" => Tool::Change,
+            "grep" | "rg" => Tool::Search,
+            "glob" => Tool::List,
+            "web_fetch" => Tool::Fetch,
+            // `sql` reaches only the session's own to-do database.
+            "ask_user" | "exit_plan_mode" | "list_agents" | "list_bash" | "read_agent"
+            | "read_bash" | "report_intent" | "session_store_sql" | "skill" | "sql"
+            | "stop_bash" | "store_memory" | "task" | "task_complete" | "update_todo"
+            | "write_agent" => Tool::Bookkeeping,
+            _ => claude::tool(name),
+        }
+    }
+
+    fn outcome(&self, _tool: &str, output: &str) -> Outcome {
+        let status = output.strip_suffix('>').and_then(|text| text.rsplit_once(" with exit code "));
+        if status.is_some_and(|(_, code)| code != "0") {
+            Outcome::Failed
+        } else {
+            Outcome::Succeeded
+        }
+    }
+
+    fn can_ask(&self) -> bool {
+        true
+    }
+
+    fn ask(&self, reason: &str) -> Answer {
+        decision("ask", reason)
+    }
+
+    fn deny(&self, reason: &str) -> Answer {
+        decision("deny", reason)
+    }
+
+    fn inform(&self, to: To, context: &str) -> Option<Answer> {
+        matches!(to, To::SessionStart | To::Result { .. })
+            .then(|| Answer::json(&json!({"additionalContext": context})))
+    }
+}
+
+fn decision(decision: &str, reason: &str) -> Answer {
+    Answer::json(&json!({"permissionDecision": decision, "permissionDecisionReason": reason}))
+}

@@ -1,0 +1,69 @@
+//! Gemini CLI. Told to ask when it runs without a terminal, it hangs, and its payload does not
+//! say whether it has one.
+
+use belljar_event::Outcome;
+use serde_json::json;
+
+use super::Adapter;
+use crate::Answer;
+use crate::hook::answer::To;
+use crate::hook::tools::Tool;
+
+pub struct Gemini;
+
+impl Adapter for Gemini {
+    fn tool(&self, name: &str) -> Tool {
+        tool(name)
+    }
+
+    fn outcome(&self, tool: &str, output: &str) -> Outcome {
+        let mut last_lines = output.lines().rev().take(5);
+        let failed = |line: &str| line.strip_prefix("Exit Code: ").is_some_and(|code| code != "0");
+        if tool == "run_shell_command" && last_lines.any(failed) {
+            Outcome::Failed
+        } else {
+            Outcome::Succeeded
+        }
+    }
+
+    fn deny(&self, reason: &str) -> Answer {
+        Answer::json(&json!({"decision": "deny", "reason": reason}))
+    }
+
+    fn acknowledge(&self, warning: &str) -> Answer {
+        Answer::system_message(warning)
+    }
+
+    fn inform(&self, to: To, context: &str) -> Option<Answer> {
+        let event = match to {
+            To::SessionStart => "SessionStart",
+            To::Prompt => "BeforeAgent",
+            To::Result { .. } => "AfterTool",
+            _ => return None,
+        };
+        Some(Answer::context(event, context))
+    }
+}
+
+pub fn tool(name: &str) -> Tool {
+    match name {
+        "run_shell_command" => Tool::Shell,
+        "read_file" | "read_many_files" => Tool::Read,
+        "write_file" | "replace" => Tool::Change,
+        "grep_search" | "search_file_content" => Tool::Search,
+        "glob" | "list_directory" => Tool::List,
+        "web_fetch" => Tool::Fetch,
+        "activate_skill"
+        | "ask_user"
+        | "complete_task"
+        | "enter_plan_mode"
+        | "exit_plan_mode"
+        | "invoke_agent"
+        | "list_background_processes"
+        | "read_background_output"
+        | "save_memory"
+        | "update_topic"
+        | "write_todos" => Tool::Bookkeeping,
+        _ => Tool::Unknown,
+    }
+}

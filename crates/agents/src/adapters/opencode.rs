@@ -1,0 +1,79 @@
+//! OpenCode, and its fork Kilo. They have no command hooks, so a plugin runs belljar with the
+//! arguments that it was given, and throws if belljar fails or refuses.
+
+use serde_json::Value;
+
+use super::Adapter;
+use crate::hook::answer::To;
+use crate::hook::shape::{Envelope, Moment, take};
+use crate::hook::tools::Tool;
+use crate::json::Fields;
+use crate::{Answer, PayloadError};
+
+pub struct OpenCode;
+
+impl Adapter for OpenCode {
+    fn envelope(&self, mut payload: Value) -> Result<Envelope, PayloadError> {
+        let (mut input, mut output) =
+            (take(&mut payload, &["input"]), take(&mut payload, &["output"]));
+        let tool = input.text(&["tool"]);
+        // Payloads that another plugin saved hold the two arguments and no name.
+        let event = match payload.text(&["hook", "type"]) {
+            Some(event) => event,
+            None if input.get("args").is_some() => "tool.execute.after".to_owned(),
+            None if tool.is_some() => "tool.execute.before".to_owned(),
+            None if output.get("parts").is_some() => "chat.message".to_owned(),
+            None if output.get("env").is_some() => "shell.env".to_owned(),
+            None => return Err(PayloadError::Lacks("event name")),
+        };
+        let (moment, arguments) = match event.as_str() {
+            "session.created" => (Moment::SessionStart, Value::Null),
+            "chat.message" => (Moment::Prompt, Value::Null),
+            "tool.execute.before" => (Moment::BeforeTool, take(&mut output, &["args"])),
+            "tool.execute.after" => (Moment::AfterTool, take(&mut input, &["args"])),
+            "session.idle" => (Moment::TurnEnd, Value::Null),
+            _ => (Moment::Other, Value::Null),
+        };
+        let properties = &payload["properties"];
+        let typed = output["parts"].items().iter().filter(|part| part["synthetic"] != true);
+        let typed: Vec<_> = typed.filter_map(|part| part["text"].as_str()).collect();
+        Ok(Envelope {
+            event,
+            moment,
+            session: input.text(&["sessionID"]).or(properties.text(&["sessionID"])),
+            cwd: payload.text(&["cwd"]).or(properties["info"].text(&["directory"])),
+            prompt: Some(typed.join("\n")),
+            call: input.text(&["callID"]),
+            tool,
+            input: arguments,
+            response: output,
+            ..Envelope::default()
+        })
+    }
+
+    fn tool(&self, name: &str) -> Tool {
+        match name {
+            "bash" => Tool::Shell,
+            "background_process" => Tool::Terminal,
+            "read" => Tool::Read,
+            "write" | "edit" | "multiedit" | "patch" | "apply_patch" => Tool::Change,
+            "grep" => Tool::Search,
+            "glob" | "list" => Tool::List,
+            "webfetch" => Tool::Fetch,
+            "board_post" | "board_read" | "cancel_wakeup" | "invalid" | "kilo_local_recall"
+            | "plan_enter" | "plan_exit" | "question" | "schedule_wakeup" | "skill" | "task"
+            | "todoread" | "todowrite" => Tool::Bookkeeping,
+            _ => Tool::Unknown,
+        }
+    }
+
+    fn deny(&self, reason: &str) -> Answer {
+        Answer::default().with_refusal(reason)
+    }
+
+    /// The plugin adds this to the tool's output.
+    fn inform(&self, to: To, context: &str) -> Option<Answer> {
+        matches!(to, To::Result { .. })
+            .then(|| Answer { stdout: context.to_owned(), ..Answer::default() })
+    }
+}

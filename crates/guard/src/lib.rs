@@ -1,1 +1,3 @@
 //! Gathers facts, judges and records.
+
+pub mod config;

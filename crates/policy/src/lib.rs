@@ -1,5 +1,6 @@
 //! Turns an action into a decision.
 
+pub mod config;
 mod facts;
 mod judge;
 pub mod network;

@@ -1,0 +1,283 @@
+//! Each key, once. The parser, the file that `init` writes and the manual are made from these.
+
+use std::fmt::Display;
+use std::str::FromStr;
+use std::time::Duration;
+
+use belljar_event::Verdict;
+use jiff::{Span, SpanRelativeTo};
+
+use super::setting::{Access, Setting};
+use super::{Mount, SshAgent, Treatment};
+use crate::{Mode, Rule};
+
+#[derive(Debug)]
+pub struct Key {
+    pub name: &'static str,
+    /// As TOML.
+    pub default: &'static str,
+    pub help: &'static str,
+    /// Reads one value, or one item of a list, given as plain text.
+    pub(super) read: fn(&str) -> Result<Setting, String>,
+}
+
+const LIST: &str = "[]";
+
+/// A file's settings apply in this order, so `network.access` comes before the hosts.
+pub static KEYS: &[Key] = &[
+    Key {
+        name: "network.access",
+        default: "\"listed\"",
+        help: "\"listed\" reaches only allowed hosts, \"open\" any public host. \"none\" drops every host and port allowed so far.",
+        read: |text| {
+            let all = [("none", Access::None), ("listed", Access::Listed), ("open", Access::Open)];
+            choice(text, &all).map(Setting::Access)
+        },
+    },
+    Key {
+        name: "network.allow",
+        default: LIST,
+        help: "Hosts that a jar may reach: \"example.com\", \"*.example.com\", \"git.example.com:22\". No port means 80 and 443.",
+        read: |text| parsed(text).map(Setting::AllowHost),
+    },
+    Key {
+        name: "network.deny",
+        default: LIST,
+        help: "Hosts that no jar and no tool call may reach. No port means every port.",
+        read: |text| parsed(text).map(Setting::DenyHost),
+    },
+    Key {
+        name: "network.host_ports",
+        default: LIST,
+        help: "Ports on your machine's loopback that a jar may reach, such as 5432.",
+        read: |text| port(text).map(Setting::HostPort),
+    },
+    Key {
+        name: "network.publish",
+        default: LIST,
+        help: "Ports in the jar that you can reach from your machine, such as 3000.",
+        read: |text| port(text).map(Setting::Publish),
+    },
+    Key {
+        name: "network.agent_hosts",
+        default: "true",
+        help: "Allow the agent its own model and login hosts.",
+        read: |text| switch(text).map(Setting::AgentHosts),
+    },
+    Key {
+        name: "network.registries",
+        default: "true",
+        help: "Allow the registries that your package managers are set to use.",
+        read: |text| switch(text).map(Setting::Registries),
+    },
+    Key {
+        name: "network.env_ports",
+        default: "true",
+        help: "Offer the loopback ports that the project's .env and compose files name.",
+        read: |text| switch(text).map(Setting::EnvPorts),
+    },
+    Key {
+        name: "paths.allow",
+        default: LIST,
+        help: "Paths that the built-in rules leave alone and a jar sees as they are: \"~/notes\", \"/opt/data\", \"fixtures/*.pem\".",
+        read: |text| Ok(Setting::Path(parsed(text)?, Treatment::Allow)),
+    },
+    Key {
+        name: "paths.ask",
+        default: LIST,
+        help: "Paths that a tool call may touch only if you agree.",
+        read: |text| parsed(text).map(Setting::AskPath),
+    },
+    Key {
+        name: "paths.shadow",
+        default: LIST,
+        help: "Paths that no tool call may touch, and where a jar finds made-up contents.",
+        read: |text| Ok(Setting::Path(parsed(text)?, Treatment::Shadow)),
+    },
+    Key {
+        name: "paths.deny",
+        default: LIST,
+        help: "Paths that no tool call may touch and no jar can read.",
+        read: |text| Ok(Setting::Path(parsed(text)?, Treatment::Deny)),
+    },
+    Key {
+        name: "commands.allow",
+        default: LIST,
+        help: "Commands that the built-in rules leave alone: a program and words among its arguments, as in \"docker volume rm\".",
+        read: |text| Ok(Setting::Command(parsed(text)?, Verdict::Allow)),
+    },
+    Key {
+        name: "commands.ask",
+        default: LIST,
+        help: "Commands that run only if you agree.",
+        read: |text| Ok(Setting::Command(parsed(text)?, Verdict::Ask)),
+    },
+    Key {
+        name: "commands.deny",
+        default: LIST,
+        help: "Commands that are refused.",
+        read: |text| Ok(Setting::Command(parsed(text)?, Verdict::Deny)),
+    },
+    Key {
+        name: "guard.mode",
+        default: "\"enforce\"",
+        help: "\"observe\" records what the rules match and stops nothing.",
+        read: |text| {
+            choice(text, &[("enforce", false), ("observe", true)]).map(Setting::ObserveOnly)
+        },
+    },
+    Key {
+        name: "guard.on_error",
+        default: "\"deny\"",
+        help: "\"allow\" lets a call through when it cannot be judged. No project can set it.",
+        read: |text| choice(text, &[("deny", false), ("allow", true)]).map(Setting::FailOpen),
+    },
+    Key {
+        name: "guard.unattended",
+        default: "false",
+        help: "Nobody is there to answer, so refuse instead of asking.",
+        read: |text| switch(text).map(Setting::Unattended),
+    },
+    Key {
+        name: "jar.mounts",
+        default: LIST,
+        help: "Files, directories and variables to pass into a jar: \"~/.config/tool\", \"API_TOKEN\".",
+        read: |text| mount(text).map(Setting::Mount),
+    },
+    Key {
+        name: "jar.read_only",
+        default: "false",
+        help: "Make the project read-only.",
+        read: |text| switch(text).map(Setting::ReadOnly),
+    },
+    Key {
+        name: "jar.contain",
+        default: "true",
+        help: "Cut the network when a decoy is opened.",
+        read: |text| switch(text).map(Setting::Contain),
+    },
+    Key {
+        name: "jar.ssh_agent",
+        default: "\"ask\"",
+        help: "Let a jar use your SSH agent: \"no\", \"ask\" or \"yes\".",
+        read: |text| {
+            let all = [("no", SshAgent::No), ("ask", SshAgent::Ask), ("yes", SshAgent::Yes)];
+            choice(text, &all).map(Setting::SshAgent)
+        },
+    },
+    Key {
+        name: "limits.memory",
+        default: "\"none\"",
+        help: "The most memory that a jar may use, such as \"8 GiB\".",
+        read: |text| limit(text, size).map(Setting::Memory),
+    },
+    Key {
+        name: "limits.processes",
+        default: "\"none\"",
+        help: "The most processes and threads in a jar, such as 2000.",
+        read: |text| limit(text, count).map(Setting::Processes),
+    },
+    Key {
+        name: "limits.time",
+        default: "\"none\"",
+        help: "The longest that a jar may run, such as \"90m\".",
+        read: |text| limit(text, duration).map(Setting::Time),
+    },
+    Key {
+        name: "record.outputs",
+        default: "false",
+        help: "Record tools' outputs, redacted, and not only their hashes.",
+        read: |text| switch(text).map(Setting::RecordOutputs),
+    },
+    Key {
+        name: "undo.keep",
+        default: "\"14d\"",
+        help: "How long snapshots are kept.",
+        read: |text| duration(text).map(Setting::UndoKeep),
+    },
+];
+
+impl Key {
+    pub(super) fn find(name: &str) -> Option<&'static Self> {
+        KEYS.iter().find(|key| key.name == name)
+    }
+
+    pub(super) fn is_list(&self) -> bool {
+        self.default == LIST
+    }
+}
+
+/// What holds for a single-valued key while no layer sets it.
+pub(super) fn default_for(name: &str, setting: &Setting) -> Option<Setting> {
+    match *setting {
+        Setting::Rule(rule, _) => Some(Setting::Rule(rule, rule.default)),
+        _ => Key::find(name).and_then(|key| (key.read)(key.default.trim_matches('"')).ok()),
+    }
+}
+
+pub(super) const MODES: [(&str, Mode); 4] =
+    [("deny", Mode::Deny), ("ask", Mode::Ask), ("observe", Mode::Observe), ("off", Mode::Off)];
+
+pub(super) fn rule_mode(rule: &'static Rule, text: &str) -> Result<Setting, String> {
+    choice(text, &MODES).map(|mode| Setting::Rule(rule, mode))
+}
+
+fn choice<T: Copy>(text: &str, all: &[(&str, T)]) -> Result<T, String> {
+    let chosen = all.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
+    chosen.map(|&(_, value)| value).ok_or_else(|| {
+        let names: Vec<_> = all.iter().map(|(name, _)| format!("{name:?}")).collect();
+        format!("write one of {}", names.join(", "))
+    })
+}
+
+fn switch(text: &str) -> Result<bool, String> {
+    choice(text, &[("true", true), ("false", false)]).map_err(|_| "write true or false".into())
+}
+
+fn parsed<T: FromStr<Err: Display>>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|error: T::Err| error.to_string())
+}
+
+fn port(text: &str) -> Result<u16, String> {
+    let port = text.trim().parse().ok().filter(|&port| port > 0);
+    port.ok_or_else(|| "a port is a number from 1 to 65535".into())
+}
+
+fn mount(text: &str) -> Result<Mount, String> {
+    let is_name = |name: &str| {
+        name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    match text.trim() {
+        "" => Err("name a path or a variable".into()),
+        name if is_name(name) => Ok(Mount::Variable(name.to_owned())),
+        path if path.starts_with('$') => {
+            Err("write a variable's name without $, and ~ for your home".into())
+        }
+        path if path.split_once('=').is_some_and(|(name, _)| is_name(name)) => {
+            Err("name the variable only; its value comes from your environment".into())
+        }
+        path => Ok(Mount::Path(path.into())),
+    }
+}
+
+fn limit<T>(text: &str, read: fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
+    if text.trim().eq_ignore_ascii_case("none") { Ok(None) } else { read(text).map(Some) }
+}
+
+fn size(text: &str) -> Result<u64, String> {
+    let bytes = parse_size::parse_size(text.trim()).ok().filter(|&bytes| bytes >= 1_000_000);
+    bytes.ok_or_else(|| "write a size of at least 1 MB with its unit, such as \"8 GiB\"".into())
+}
+
+fn count(text: &str) -> Result<u64, String> {
+    let count = text.trim().parse().ok().filter(|&count| count > 0);
+    count.ok_or_else(|| "write a whole number above 0".into())
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let span = text.trim().to_ascii_lowercase().parse::<Span>();
+    let signed = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let time = signed.and_then(Duration::try_from).ok().filter(|time| time.as_secs() > 0);
+    time.ok_or_else(|| "write a time with its unit, such as \"30s\", \"90m\" or \"14d\"".into())
+}

@@ -7,3 +7,4 @@ pub mod variables;
 
 pub mod agents;
 pub mod code_paths;
+pub mod injection;

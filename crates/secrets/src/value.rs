@@ -49,6 +49,7 @@ pub(crate) fn is_placeholder(value: &str) -> bool {
             .into_iter()
             .any(|(open, close)| is_wrapped(open, close) && !value.contains('"'))
         || value == "%s"
+        || value.ends_with("...")
         || is_reference(value)
 }
 

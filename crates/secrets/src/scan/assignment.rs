@@ -77,7 +77,8 @@ impl Assignment<'_> {
             start..run_end(text, start, |byte| is_in_header(byte) && !b" ,;".contains(&byte));
         let value = &text[range.clone()];
         let is_word = value.len() < 16 && value.bytes().all(|byte| byte.is_ascii_lowercase());
-        (value.len() >= 6 && !is_word && !is_placeholder(value)).then_some(range)
+        (value.len() >= 6 && !is_word && !value.contains(['(', '?']) && !is_placeholder(value))
+            .then_some(range)
     }
 
     fn literal(&self, kind: SecretName) -> Option<Range<usize>> {
@@ -101,15 +102,18 @@ impl Assignment<'_> {
             _ => b"\"'`\\;,",
         };
         let end = run_end(self.text, self.start, |byte| byte > b' ' && !stops.contains(&byte));
-        self.start..self.start + self.text[self.start..end].trim_end_matches(['&', ',']).len()
+        let word = self.text[self.start..end].split("&&").next().unwrap_or_default();
+        self.start..self.start + word.trim_end_matches(['&', ',']).len()
     }
 
     /// A variable, a flag, or a part of a query or a connection string, whose value is no expression.
     fn is_for_a_shell(&self) -> bool {
         self.is_tight
+            && !self.name.contains('.')
             && (!has(self.name, u8::is_ascii_lowercase)
                 || self.name.starts_with('-')
-                || self.before.ends_with(['?', '&', ':'])
+                || self.before.ends_with(['?', '&'])
+                || self.before.ends_with("/:")
                 || (self.before.ends_with(';') && self.name.starts_with(char::is_uppercase)))
     }
 
@@ -119,10 +123,8 @@ impl Assignment<'_> {
         let is_expression = value.contains(['(', ')', '[', ']', '<', '{', '}'])
             || value.contains("::")
             || value.contains("->")
-            || value.starts_with(['&', '*', '!', '$', '@', '/', '+', '-']) && !is_random(value, 20)
-            || value.split('.').count() > 1
-                && !is_random(value, 20)
-                && !value.contains(['!', '@', '#']);
+            || value.starts_with(['&', '*', '!', '$', '@', '/', '+', '-']) && !is_random(value, 10)
+            || is_member_access(value);
         if is_expression {
             return false;
         }
@@ -136,6 +138,9 @@ impl Assignment<'_> {
             || self.is_tight && !rest.starts_with([',', ';']);
         let is_variable = secret_name(value).is_some() && !has(value, u8::is_ascii_digit)
             || value.contains('_') && !has(value, u8::is_ascii_digit);
+        if ends_setting && kind == SecretName::Password && is_random(value, 8) {
+            return true;
+        }
         if !ends_setting || is_variable {
             return false;
         }
@@ -168,8 +173,20 @@ impl Assignment<'_> {
     }
 }
 
+/// `process.env.API_KEY` or `this.options?.secret`, but not a token with dots in it.
+fn is_member_access(value: &str) -> bool {
+    let is_generated = |part: &str| is_random(part, 12) && has(part, u8::is_ascii_digit);
+    value.contains('.')
+        && !value.contains(['!', '@', '#', '%'])
+        && !value.split('.').any(is_generated)
+}
+
 /// A string in code is often the name of a secret, or a message about one.
 fn is_secret_string(kind: SecretName, name: &str, value: &str) -> bool {
+    let letters = |text: &str| text.to_ascii_lowercase().replace(['-', '_'], "");
+    if letters(name) == letters(value) {
+        return false;
+    }
     let is_constant = value.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
     let is_name = !has(value, u8::is_ascii_digit)
         && (is_constant
@@ -180,7 +197,7 @@ fn is_secret_string(kind: SecretName, name: &str, value: &str) -> bool {
             value.is_ascii() && !value.to_ascii_lowercase().contains("pass")
         }
         SecretName::Password => value.len() >= 4,
-        _ if value.contains(' ') => false,
+        _ if value.contains(' ') || !value.is_ascii() => false,
         SecretName::Token => {
             let is_also_a_common_word =
                 ["token", "credentials"].iter().any(|word| name.eq_ignore_ascii_case(word));

@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use belljar_catalog::tokens::{PASSWORD_FLAGS, PasswordForm};
 use belljar_catalog::variables::{SecretName, secret_name};
-use memchr::memmem;
 
-use super::{Span, line_before, run_end, word_at};
+use super::{Span, line_before, occurrences, run_end, word_at};
 use crate::value::{fits_name, has_letters_and_digits, is_random};
 
 /// For each argument, the secret in it that only the arguments before it give away.
@@ -26,8 +25,8 @@ pub(crate) fn secret_arguments(arguments: &[&str]) -> Vec<Option<Span<'static>>>
 }
 
 pub(super) fn in_text(text: &str, spans: &mut Vec<Span<'_>>) {
-    let flags = memmem::find_iter(text.as_bytes(), " -").map(|at| (at + 1, false));
-    let settings = memmem::find_iter(text.as_bytes(), " set ").map(|at| (at + 5, true));
+    let flags = occurrences(text, " -").map(|at| (at + 1, false));
+    let settings = occurrences(text, " set ").map(|at| (at + 5, true));
     for (start, sets_it) in flags.chain(settings) {
         let end = run_end(text, start, |byte| byte > b' ');
         let is_running = |names: &[&str]| {
@@ -66,7 +65,9 @@ impl Flag {
     /// `sets_it` says that the word follows `set`, as in `npm config set NAME VALUE`.
     fn read(word: &str, sets_it: bool, is_running: impl Fn(&[&str]) -> bool) -> Option<Self> {
         let is_long = word.starts_with("--") && !word.starts_with("--no-") || word == "-password";
-        if (is_long || sets_it)
+        // "Set token limits" is a sentence.
+        let is_setting = sets_it && word.contains(['_', '.', '-']);
+        if (is_long || is_setting)
             && !word.contains('=')
             && word.ends_with(|c: char| c.is_ascii_alphanumeric())
             && let Some(name) = secret_name(word)

@@ -118,7 +118,7 @@ fn in_url(text: &str, colon: usize) -> Option<Span<'static>> {
 /// The base64 between a private key's first and last lines, even when cut short or in a string.
 fn private_keys(text: &str, spans: &mut Vec<Span<'_>>) {
     let mut done = 0;
-    for at in memmem::find_iter(text.as_bytes(), b"-----BEGIN ") {
+    for at in occurrences(text, "-----BEGIN ") {
         let label = at + "-----BEGIN ".len();
         let label_end = run_end(text, label, |b| b.is_ascii_alphanumeric() || b == b' ');
         if at < done || !text[label..label_end].contains("PRIVATE KEY") {
@@ -164,7 +164,7 @@ fn key_body(text: &str, from: usize) -> Option<Range<usize>> {
 fn phrases(text: &str, spans: &mut Vec<Span<'_>>) {
     let bytes = text.as_bytes();
     let mut after = |phrase: &str, kind, fits: &dyn Fn(usize, &str) -> bool| {
-        for at in memmem::find_iter(bytes, phrase) {
+        for at in occurrences(text, phrase) {
             let range = word_at(text, at + phrase.len());
             if !is_placeholder(&text[range.clone()]) && fits(range.start, &text[range.clone()]) {
                 spans.push(Span { range, kind });
@@ -180,6 +180,12 @@ fn phrases(text: &str, spans: &mut Vec<Span<'_>>) {
     after(" password ", "password", &|start, _| {
         line_before(text, start).split_whitespace().rev().nth(2) == Some("login")
     });
+}
+
+/// Most texts are short and lack the phrase, which `contains` tells without preparing a searcher.
+fn occurrences<'a>(text: &'a str, phrase: &'a str) -> impl Iterator<Item = usize> + 'a {
+    let is_possible = text.len() > 512 || text.contains(phrase);
+    is_possible.then(|| memmem::find_iter(text.as_bytes(), phrase)).into_iter().flatten()
 }
 
 /// How far a value is followed when nothing ends it sooner.

@@ -28,6 +28,9 @@ pub struct ToolResult {
     pub outcome: Outcome,
     #[serde(default, skip_serializing_if = "is_default")]
     pub duration_ms: Option<u64>,
+    /// A passage of the output that gives the agent orders.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub injection: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

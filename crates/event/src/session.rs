@@ -12,6 +12,9 @@ pub struct SessionStart {
     pub belljar: String,
     pub project: String,
     pub cwd: String,
+    /// The user's home, by which `~` in a recorded command is understood.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub home: String,
     /// False when only hooks watched, so that processes, files and connections were not observed.
     pub jarred: bool,
     #[serde(default, skip_serializing_if = "is_default")]

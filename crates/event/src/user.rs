@@ -8,7 +8,17 @@ pub enum UserAction {
     AllowHost { host: String },
     AllowHostPort { port: u16 },
     Release,
+    Mark { finding: String, label: Label, note: Option<String> },
     AcceptHeld { id: String, path: String },
     DropHeld { id: String, path: String },
     Undo { restored: u64, removed: u64 },
+}
+
+/// The user's opinion of a finding, which never hides it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Label {
+    Expected,
+    False,
+    Unreviewed,
 }

@@ -1,6 +1,9 @@
 //! The command line: arguments in, text out.
 
+mod events;
+mod sessions;
 mod text;
+mod verify;
 
 use std::io;
 use std::process::ExitCode;
@@ -19,7 +22,11 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Sessions(sessions::Args),
+    Events(events::Args),
+    Verify(verify::Args),
+}
 
 fn main() -> ExitCode {
     match dispatch(Cli::try_parse().unwrap_or_else(|error| error.exit())) {
@@ -33,7 +40,11 @@ fn main() -> ExitCode {
 }
 
 fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
-    match cli.command {}
+    match cli.command {
+        Command::Sessions(args) => args.run(),
+        Command::Events(args) => args.run(),
+        Command::Verify(args) => args.run(),
+    }
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

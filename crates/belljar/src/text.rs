@@ -1,17 +1,65 @@
 //! Text that is safe to print.
 
 use std::borrow::Cow;
+use std::io::{self, Write};
+
+use belljar_event::Timestamp;
+use jiff::tz::TimeZone;
+use serde::Serialize;
 
 /// Spells out the characters with which recorded text could drive or deceive a terminal.
 pub fn inert(text: &str) -> Cow<'_, str> {
-    let is_active = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
     if !text.contains(is_active) {
         return text.into();
     }
     text.chars()
         .map(|c| if is_active(c) { c.escape_default().to_string() } else { c.into() })
         .collect()
+}
+
+/// Recorded text on one line of at most `width` characters, before any are spelled out.
+pub fn one_line(text: &str, width: usize) -> String {
+    let words = text.split_whitespace().flat_map(|word| [" ", word]).skip(1);
+    let mut line: Vec<char> = words.flat_map(str::chars).take(width.saturating_add(1)).collect();
+    if line.len() > width {
+        line.splice(width.saturating_sub(1).., ['…']);
+    }
+    inert(&String::from_iter(line)).into_owned()
+}
+
+/// Writes one line of JSON. What could drive a terminal is escaped, and so reads back the same.
+pub fn json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    let json = serde_json::to_string(value)?;
+    let mut rest = json.as_str();
+    while let Some((at, c)) = rest.char_indices().find(|(_, c)| is_active(*c)) {
+        write!(out, "{}\\u{:04x}", &rest[..at], u32::from(c))?;
+        rest = &rest[at + c.len_utf8()..];
+    }
+    writeln!(out, "{rest}")
+}
+
+/// Writes rows in aligned columns. The cells must be safe to print already.
+pub fn table<const N: usize>(out: &mut impl Write, rows: &[[String; N]]) -> io::Result<()> {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
+    for row in rows {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
+        writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
+    }
+    Ok(())
+}
+
+/// A time on the user's clock, in a `strftime` format.
+pub fn local(time: Timestamp, format: &str) -> String {
+    time.to_zoned(TimeZone::system()).strftime(format).to_string()
+}
+
+/// "1 event", "2 events".
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn is_active(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -3,6 +3,7 @@
 
 mod action;
 mod agent;
+mod describe;
 mod file;
 mod network;
 mod process;
@@ -13,6 +14,7 @@ mod workspace;
 
 pub use action::*;
 pub use agent::*;
+pub use describe::command_line;
 pub use file::*;
 pub use jiff::Timestamp;
 pub use network::*;

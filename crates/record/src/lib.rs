@@ -15,6 +15,7 @@ mod session;
 mod store;
 mod summary;
 mod tail;
+mod upkeep;
 mod verify;
 
 pub use blobs::NOT_AVAILABLE;

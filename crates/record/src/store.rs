@@ -4,7 +4,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Once, OnceLock, PoisonError, RwLock};
 
 use belljar_event::{Body, Event, SessionStart, Timestamp, Witness};
 use belljar_secrets::Redactor;
@@ -31,13 +31,19 @@ struct Shared {
     root: PathBuf,
     signing_key: OnceLock<SigningKey>,
     redactor: OnceLock<RwLock<Redactor>>,
+    tidied: Once,
 }
 
 impl Store {
     /// Touches nothing: directories and keys are made when something is first recorded.
     pub fn new(state: &Path) -> Self {
         let (signing_key, redactor) = Default::default();
-        Self(Arc::new(Shared { root: state.to_owned(), signing_key, redactor }))
+        Self(Arc::new(Shared {
+            root: state.to_owned(),
+            signing_key,
+            redactor,
+            tidied: Once::new(),
+        }))
     }
 
     /// Keeps real secret values out of everything that this store records from now on.
@@ -69,6 +75,7 @@ impl Store {
             return Ok(session);
         }
         let first = Event::now(Witness::Agent, Body::SessionStart(start()));
+        self.0.tidied.call_once(|| self.seal_idle_in_passing());
         create_private_dir(&names)?;
         let _lock = File::open(&names).and_then(Locked::exclusive).at("lock", &names)?;
         if let Some(session) = find()? {

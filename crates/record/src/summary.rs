@@ -26,6 +26,17 @@ pub enum State {
     Crashed,
 }
 
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Open => "open",
+            Self::Sealed => "sealed",
+            Self::Crashed => "crashed",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Summary {
     pub id: SessionId,

@@ -1,0 +1,148 @@
+//! Events in a few plain words. The words hold recorded text, which the caller must make safe.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{Action, Body, Passage, Process, Refusal, Verdict, Witness};
+
+impl Body {
+    /// The name under which it is stored.
+    pub fn kind(&self) -> String {
+        serde_json::to_value(self).map(|body| plain(&body["kind"])).unwrap_or_default()
+    }
+
+    /// What happened, without the kind of event, its time or its witness.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::SessionStart(start) => {
+                let what = match &start.agent {
+                    Some(agent) if start.command.is_empty() => agent.clone(),
+                    _ => command_line(&start.command),
+                };
+                let how = if start.jarred { "in the jar" } else { "outside the jar" };
+                format!("{what} in {}, {how}", start.cwd)
+            }
+            Self::Protections(protections) => {
+                let missing = protections.missing.keys().map(|name| format!("NOT {name}"));
+                protections.held.iter().cloned().chain(missing).collect::<Vec<_>>().join(", ")
+            }
+            Self::Contained(contained) => contained.reason.clone(),
+            Self::Gap(gap) => gap.reason.clone(),
+            Self::SessionEnd(end) => match (end.exit_code, &end.reason) {
+                (Some(code), Some(reason)) => format!("exit {code}: {reason}"),
+                (Some(code), None) => format!("exit {code}"),
+                (None, reason) => reason.clone().unwrap_or_default(),
+            },
+            Self::Exec(exec) => {
+                let parent = exec.parents.first().cloned();
+                format!("{}{}", command_line(&exec.args), by(&parent))
+            }
+            Self::Listen(listen) => format!("port {}{}", listen.port, by(&listen.process)),
+            Self::FileOpen(open) => {
+                let times =
+                    if open.count > 1 { format!(", {} times", open.count) } else { "".into() };
+                format!("{} ({}){times}{}", open.path, word(open.watched), by(&open.process))
+            }
+            Self::Dns(dns) => format!("{} {}{}", dns.name, passage(&dns.verdict), by(&dns.process)),
+            Self::Connect(it) => {
+                format!("{}:{} {}{}", it.host, it.port, passage(&it.verdict), by(&it.process))
+            }
+            Self::Disconnect(it) => {
+                let why = it.cut.as_ref().map(|cut| format!(", cut: {}", refusal(cut)));
+                let why = why.or(it.error.as_ref().map(|error| format!(", {error}")));
+                let (sent, received, why) = (it.sent, it.received, why.unwrap_or_default());
+                format!("{}:{} sent {sent} B, received {received} B{why}", it.host, it.port)
+            }
+            Self::Datagram(it) => {
+                format!("UDP to {}:{} dropped{}", it.host, it.port, by(&it.process))
+            }
+            Self::Prompt(prompt) => prompt.text.clone(),
+            Self::ToolCall(call) => {
+                let actions: Vec<_> = call.actions.iter().map(Action::describe).collect();
+                let rule = call.decision.matches.first().map_or("", |matched| &matched.rule);
+                let verdict = match call.decision.verdict {
+                    Verdict::Allow => String::new(),
+                    Verdict::Ask => format!("[asked: {rule}] "),
+                    Verdict::Deny => format!("[denied: {rule}] "),
+                };
+                format!("{verdict}{}: {}", call.tool, actions.join("; "))
+            }
+            Self::ToolResult(result) => format!("{} {}", result.tool, word(result.outcome)),
+            Self::Lifecycle(lifecycle) => lifecycle.event.clone(),
+            other => fields(other),
+        }
+    }
+}
+
+impl Action {
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Shell { command, .. } => command.clone(),
+            Self::Read { path }
+            | Self::Write { path, .. }
+            | Self::Edit { path, .. }
+            | Self::Delete { path }
+            | Self::List { path } => path.clone(),
+            Self::Search { path, pattern, .. } => format!("{pattern} in {path}"),
+            Self::Fetch { url } => url.clone(),
+            Self::Tool { arguments, .. } => arguments.to_string(),
+        }
+    }
+}
+
+impl Witness {
+    /// The name under which it is stored.
+    pub fn name(self) -> String {
+        word(self)
+    }
+}
+
+/// Arguments as they would be typed.
+pub fn command_line(arguments: &[String]) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "%+,-./:=@_".contains(c);
+    let quote = |argument: &String| match !argument.is_empty() && argument.chars().all(is_plain) {
+        true => argument.clone(),
+        false => format!("'{}'", argument.replace('\'', r"'\''")),
+    };
+    arguments.iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+fn by(process: &Option<Process>) -> String {
+    process.as_ref().map_or_else(String::new, |process| {
+        let doubt = if process.inferred { "probably " } else { "" };
+        format!(", {doubt}by {} (pid {})", process.name, process.pid)
+    })
+}
+
+fn passage(verdict: &Passage) -> String {
+    match verdict {
+        Passage::Allow => "allowed".to_owned(),
+        Passage::Deny { reason } => format!("refused: {}", refusal(reason)),
+    }
+}
+
+fn refusal(reason: &Refusal) -> String {
+    match serde_json::to_value(reason).unwrap_or_default() {
+        Value::Object(detail) => detail
+            .iter()
+            .map(|(why, what)| format!("{} {}", why.replace('_', " "), plain(what)))
+            .collect(),
+        why => plain(&why).replace('_', " "),
+    }
+}
+
+/// A variant's stored name, with spaces between its words.
+fn word(variant: impl Serialize) -> String {
+    serde_json::to_value(variant).map(|name| plain(&name).replace('_', " ")).unwrap_or_default()
+}
+
+/// For the kinds whose fields speak for themselves.
+fn fields(body: &Body) -> String {
+    let Ok(Value::Object(fields)) = serde_json::to_value(body) else { return String::new() };
+    let fields = fields.iter().filter(|(name, value)| *name != "kind" && !value.is_null());
+    fields.map(|(name, value)| format!("{name}={}", plain(value))).collect::<Vec<_>>().join(" ")
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

@@ -7,4 +7,8 @@ pub mod variables;
 
 pub mod agents;
 pub mod code_paths;
+<<<<<<< Updated upstream
 pub mod injection;
+=======
+pub mod toolchains;
+>>>>>>> Stashed changes

@@ -14,7 +14,9 @@ use crate::disk::path_from;
 use crate::{Result, state};
 
 /// As many links as the kernel follows in one path.
-const MAX_LINKS: u32 = 40;
+const MAX_LINKS: usize = 40;
+
+type Links = Vec<(PathBuf, PathBuf)>;
 
 #[derive(Debug)]
 pub struct JarWritable {
@@ -48,7 +50,14 @@ impl JarWritable {
     /// Whether a jar could have chosen what `path` leads to: it lies in such a place, or is
     /// reached through one. A relative path counts, since it depends on where it is used.
     pub fn contains(&self, path: &Path) -> bool {
-        path.is_relative() || self.resolve(PathBuf::new(), path, &mut 0).is_none()
+        self.follow_trusted(path).is_none()
+    }
+
+    /// Where `path` leads, and each link on the way with its text, unless a jar had a say in it.
+    pub fn follow_trusted(&self, path: &Path) -> Option<(PathBuf, Links)> {
+        let mut links = Vec::new();
+        let real = path.is_absolute().then(|| self.resolve(PathBuf::new(), path, &mut links))??;
+        Some((real, links))
     }
 
     /// The first program of this name on PATH that no jar could have put there.
@@ -65,7 +74,7 @@ impl JarWritable {
     }
 
     /// Follows `path` one name at a time, and gives up on entering a writable place.
-    fn resolve(&self, mut reached: PathBuf, path: &Path, links: &mut u32) -> Option<PathBuf> {
+    fn resolve(&self, mut reached: PathBuf, path: &Path, links: &mut Links) -> Option<PathBuf> {
         for component in path.components() {
             match component {
                 Component::CurDir => {}
@@ -76,7 +85,7 @@ impl JarWritable {
                 return None;
             }
             if let Ok(target) = fs::read_link(&reached) {
-                *links = Some(*links + 1).filter(|&links| links <= MAX_LINKS)?;
+                (links.len() < MAX_LINKS).then(|| links.push((reached.clone(), target.clone())))?;
                 reached.pop();
                 reached = self.resolve(reached, &target, links)?;
             }

@@ -65,13 +65,23 @@ impl Tree {
 
     /// Puts a file in place in one step, creating its parents. A link of that name is replaced.
     pub fn replace(&self, path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
+        self.replace_with(path, mode, |file| file.write_all(contents))
+    }
+
+    /// Like [`Self::replace`], with contents that `fill` writes. If it fails, nothing changes.
+    pub fn replace_with(
+        &self,
+        path: &Path,
+        mode: u32,
+        fill: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> io::Result<()> {
         let (parent, name) = split(path)?;
         let parent = self.create_dir(parent)?;
         let draft = format!(".belljar-{}", rustix::thread::gettid().as_raw_nonzero());
         crate::files::if_exists(fs::unlinkat(&parent, &draft, AtFlags::empty()))?;
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
         let mut file = File::from(parent.open_with(draft.as_ref(), flags, Mode::RUSR)?);
-        let written = file.write_all(contents).and_then(|()| {
+        let written = fill(&mut file).and_then(|()| {
             fs::fchmod(&file, Mode::from_raw_mode(mode))?;
             Ok(fs::renameat(&parent, &draft, &parent, name)?)
         });

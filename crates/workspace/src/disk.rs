@@ -3,12 +3,13 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use belljar_sys::Tree;
-use belljar_sys::files::AtPath;
+use belljar_sys::files::{AtPath, if_exists};
+use belljar_sys::tree::split;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir};
 use serde::{Deserialize, Serialize};
 
@@ -62,6 +63,57 @@ impl Disk {
 
     pub fn names(&self, path: &Path) -> io::Result<Vec<OsString>> {
         Ok(list(self.listable(path)?)?.into_iter().map(|(name, _)| name).collect())
+    }
+
+    /// Puts a file in place in one step, creating its parents.
+    pub fn replace_with(
+        &self,
+        path: &Path,
+        mode: u32,
+        fill: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> io::Result<()> {
+        self.0.replace_with(below_root(path), mode, fill)
+    }
+
+    pub fn replace_with_link(&self, path: &Path, target: &Path) -> io::Result<()> {
+        let (parent, name) = split(below_root(path))?;
+        let parent = self.0.create_dir(parent)?;
+        if_exists(fs::unlinkat(&parent, name, AtFlags::empty()))?;
+        Ok(fs::symlinkat(target, &parent, name)?)
+    }
+
+    pub fn create_dir(&self, path: &Path) -> io::Result<()> {
+        self.0.create_dir(below_root(path)).map(drop)
+    }
+
+    pub fn remove_file(&self, path: &Path) -> io::Result<()> {
+        self.unlink(path, AtFlags::empty())
+    }
+
+    pub fn remove_dir(&self, path: &Path) -> io::Result<()> {
+        self.unlink(path, AtFlags::REMOVEDIR)
+    }
+
+    pub fn set_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
+        // `fchmod` needs a file that can be opened, which a mode of 0 forbids.
+        let file = self.0.open_with(below_root(path), OFlags::PATH, Mode::empty())?;
+        Ok(fs::chmod(format!("/proc/self/fd/{}", file.as_raw_fd()), Mode::from_raw_mode(mode))?)
+    }
+
+    /// Lets its owner list and change a directory. Returns its old mode, if that had to change.
+    pub fn unlock_dir(&self, path: &Path) -> io::Result<Option<u32>> {
+        let status = self.status(path)?;
+        if !status.kind().is_dir() || status.mode & 0o700 == 0o700 {
+            return Ok(None);
+        }
+        self.set_mode(path, status.mode | 0o700)?;
+        Ok(Some(status.mode & 0o7777))
+    }
+
+    fn unlink(&self, path: &Path, flags: AtFlags) -> io::Result<()> {
+        let (parent, name) = split(below_root(path))?;
+        let removed = self.0.dir(parent).and_then(|parent| Ok(fs::unlinkat(parent, name, flags)?));
+        if_exists(removed).map(drop)
     }
 }
 

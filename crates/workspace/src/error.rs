@@ -43,4 +43,23 @@ pub enum Error {
     Redirected { dot_git: PathBuf, target: PathBuf, pin: PathBuf },
     #[error("{} is damaged or was written by another version of belljar; move it aside", .0.display())]
     Unreadable(PathBuf),
+    #[error("the disk that holds {} is nearly full; free some space", .0.display())]
+    DiskFull(PathBuf),
+    #[error(
+        "this project's snapshots have reached their size limit; `belljar erase` frees a session's"
+    )]
+    StoreFull,
+    #[error("a snapshot is damaged or was written by another version of belljar")]
+    DamagedSnapshot,
+    #[error(
+        "session {0} has no snapshots: they are taken only by `belljar run`, and kept for a \
+         project's latest 100 sessions of the last 30 days"
+    )]
+    NoSnapshots(String),
+    #[error("there is no turn {turn}: the session had {turns}, counted from 1 by its prompts")]
+    NoSuchTurn { turn: u32, turns: u32 },
+    #[error("a session is running in {}; end it, then try again", .0.display())]
+    Live(PathBuf),
+    #[error("session {0} has no undo to take back")]
+    NothingToRedo(String),
 }

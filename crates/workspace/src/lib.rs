@@ -9,12 +9,18 @@ mod git;
 mod masks;
 mod project;
 mod scan;
+mod snapshot;
 mod state;
 mod survey;
+mod undo;
 mod writable;
 
 pub use error::{Error, Result};
 pub use git::GitDirs;
 pub use project::{Live, Project};
+pub use snapshot::{
+    Cause, Changes, FileDiff, History, Progress, Revision, Span, Unsaved, Version, erase_snapshots,
+};
 pub use survey::{SecretFile, Survey};
+pub use undo::{Action, Failure, Left, Preview, Reason, Request, Step, Undo};
 pub use writable::JarWritable;

@@ -1,6 +1,6 @@
 //! Which directories make up a project, decided so that no jar can widen them.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use belljar_sys::Dirs;
 use belljar_sys::dirs::real_path;
-use belljar_sys::files::{AtPath, create_private_dir};
+use belljar_sys::files::{AtPath, create_private_dir, if_exists};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -114,6 +114,54 @@ impl Project {
         let lock = state::open_log(&path)?;
         lock.lock_shared().at("lock", &path)?;
         Ok(Live { _lock: lock })
+    }
+
+    /// A path as events name it: relative to the root where it can be.
+    pub fn name_of(&self, path: &Path) -> String {
+        let relative = path.strip_prefix(self.root()).unwrap_or(path);
+        if relative == Path::new("") { ".".into() } else { relative.to_string_lossy().into() }
+    }
+
+    /// Going by its path: a jar can make any directory pass git's own test by adding two names.
+    pub(crate) fn is_git_dir(&self, path: &Path) -> bool {
+        path.ends_with(".git") || self.git().is_some_and(|git| git.common == path)
+    }
+
+    /// Where the git data is, or would be after `git init`.
+    pub(crate) fn git_or_default(&self) -> GitDirs {
+        self.git().cloned().unwrap_or_else(|| GitDirs::at(&self.root().join(".git")))
+    }
+
+    /// Keeps sessions from starting. `None` if one is running.
+    pub(crate) fn exclude_sessions(&self) -> Result<Option<File>> {
+        let path = self.state_dir.join("live");
+        let lock = state::open_log(&path)?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => Ok(None),
+            locked => Ok(locked.map(|()| Some(lock)).at("lock", &path)?),
+        }
+    }
+
+    /// The state directory of every project that a jar has had.
+    pub(crate) fn state_dirs(dirs: &Dirs) -> Result<Vec<PathBuf>> {
+        let projects = real_path(&dirs.state).join("projects");
+        let entries = if_exists(fs::read_dir(&projects)).at("read", &projects)?;
+        let paths = entries.into_iter().flatten().map(|entry| entry.map(|entry| entry.path()));
+        let paths = paths.collect::<Result<Vec<_>, _>>().at("read", &projects)?;
+        Ok(paths.into_iter().filter(|path| path.join("pin").exists()).collect())
+    }
+
+    /// A project as it was pinned, whatever has become of its files.
+    pub(crate) fn recall(state_dir: &Path, dirs: &Dirs) -> Result<Self> {
+        let path = state_dir.join("pin");
+        Ok(Self {
+            pin: state::load(&path)?.ok_or(Error::Unreadable(path))?,
+            state_dir: state_dir.to_owned(),
+            is_pinned: true,
+            home: dirs.home.clone(),
+            disk: Disk::open()?,
+            writable: JarWritable::load(dirs)?,
+        })
     }
 
     fn locate(cwd: &Path, dirs: &Dirs) -> Result<(Self, Option<Pin>)> {

@@ -1,5 +1,6 @@
 //! The one walk of a project: names and statuses, and no contents.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -9,6 +10,7 @@ use belljar_catalog::build_files::is_dependency_directory;
 use belljar_catalog::credentials::is_generated_directory;
 use belljar_sys::files::{AtPath, if_exists};
 use rustix::fs::{self, FileType, Mode, OFlags};
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::disk::{Status, list};
 use crate::git::Facts;
@@ -22,6 +24,8 @@ const MAX_PATH: usize = 4000;
 
 #[derive(Debug)]
 pub struct Scan {
+    /// By the clock that stamps files, in nanoseconds since 1970.
+    pub began: i64,
     /// One for each of the project's places, named by its absolute path.
     pub places: Vec<Node>,
 }
@@ -73,9 +77,20 @@ enum Area {
 
 impl Scan {
     pub fn of(project: &Project, facts: &mut Facts, reach: Reach) -> Result<Self> {
-        let places =
-            project.places().into_iter().map(|place| Node::at(project, facts, place, reach));
-        Ok(Self { places: places.collect::<Result<_>>()? })
+        let began = file_clock();
+        let mut places = Vec::new();
+        // Sorted by name, like every other directory's entries.
+        for place in project.places().into_iter().map(OsString::from).collect::<BTreeSet<_>>() {
+            places.push(Node::at(project, facts, place.into(), reach)?);
+        }
+        Ok(Self { began, places })
+    }
+
+    pub fn now(project: &Project) -> Result<Self> {
+        let mut facts = Facts::new(project);
+        let scan = Self::of(project, &mut facts, Reach::Usual)?;
+        facts.remember()?;
+        Ok(scan)
     }
 
     /// Visits every entry, a directory before what it holds.
@@ -189,6 +204,11 @@ impl Walk<'_, '_> {
                 || is_marked() && !self.facts.is_tracked(&self.path))
             && (is_dependency_directory(text) || room_left(parent, name, SMALL_OUTPUT, 0).is_none())
     }
+}
+
+pub fn file_clock() -> i64 {
+    let now = clock_gettime(ClockId::RealtimeCoarse);
+    now.tv_sec * 1_000_000_000 + now.tv_nsec
 }
 
 pub fn open_child(parent: impl AsFd, name: &OsStr) -> io::Result<OwnedFd> {

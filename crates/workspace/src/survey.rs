@@ -23,6 +23,7 @@ pub struct Survey {
     /// Directories that are unreadable or too deep to walk. One could hide a secret, and a jar
     /// could make it readable again.
     pub unseen: Vec<PathBuf>,
+    pub(crate) scan: Scan,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -65,7 +66,7 @@ impl Project {
                 Kind::Dir(_) if node.is_git_dir() => {
                     let configs = node.children().iter().filter(|child| is_git_config(child));
                     git_configs.extend(configs.map(|config| path.join(&config.name)));
-                    if !in_git_dir && self.is_real_git_dir(path) {
+                    if !in_git_dir && self.is_git_dir(path) {
                         git_dir = Some(path.to_owned());
                     }
                 }
@@ -88,7 +89,7 @@ impl Project {
             self.remember_masked(&paths.map(Path::to_owned).collect::<Vec<_>>())?;
         }
         facts.remember()?;
-        Ok(Survey { secrets, sockets, git_configs, unseen })
+        Ok(Survey { secrets, sockets, git_configs, unseen, scan })
     }
 
     /// `.env` is often a link to a file with an innocent name, which is then the one to mask.
@@ -102,11 +103,6 @@ impl Project {
             status = self.disk.status(&path).ok()?;
         }
         (is_file(&status) && self.contains(&path)).then_some(path)
-    }
-
-    /// A jar can make any directory pass for a git directory by adding two names to it.
-    fn is_real_git_dir(&self, path: &Path) -> bool {
-        path.ends_with(".git") || self.git().is_some_and(|git| git.common == path)
     }
 
     /// Masked files, generated directories included: a jar can rename the directory around one.

@@ -63,7 +63,8 @@ impl<'a> Facts<'a> {
             return tracked;
         }
         let paths = self.indexes.entry(git.dir.clone()).or_insert_with(|| {
-            let listing = SealedGit::on(project, git).and_then(|sealed| sealed.index(git));
+            let index = project.disk.file(&git.dir.join("index"));
+            let listing = index.and_then(|index| SealedGit::list_index(project, git, index));
             tracked_paths(&listing.unwrap_or_default())
         });
         let next = paths.get(paths.partition_point(|tracked| tracked.as_path() < relative));
@@ -91,7 +92,7 @@ impl<'a> Facts<'a> {
         }
         let project = self.project;
         let git = match dir == project.root() {
-            true => project.git().cloned(),
+            true => Some(project.git_or_default()),
             false => {
                 GitDirs::claimed_by(&project.disk, dir).filter(|git| project.contains(&git.common))
             }

@@ -20,12 +20,17 @@ pub struct GitDirs {
 }
 
 impl GitDirs {
+    /// A git directory that shares nothing with another.
+    pub(crate) fn at(dir: &Path) -> Self {
+        Self { dir: dir.to_owned(), common: dir.to_owned() }
+    }
+
     /// Where `work_tree/.git` claims that they are. `commondir` is never read: a jar can plant one,
     /// and git itself only ever makes it lead two levels up.
     pub(crate) fn claimed_by(disk: &Disk, work_tree: &Path) -> Option<Self> {
         let dot_git = work_tree.join(".git");
         let target = match disk.status(&dot_git).ok()?.kind() {
-            FileType::Directory => return Some(Self { dir: dot_git.clone(), common: dot_git }),
+            FileType::Directory => return Some(Self::at(&dot_git)),
             FileType::Symlink => disk.read_link(&dot_git).ok()?,
             _ => path_from(disk.read(&dot_git).ok()?.strip_prefix(b"gitdir: ")?.trim_ascii_end()),
         };

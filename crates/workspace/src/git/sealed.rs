@@ -4,7 +4,7 @@
 //! fsmonitor, filter, hook, pager, include or promisor remote for it to run.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::os::unix::process::CommandExt;
@@ -21,16 +21,15 @@ use crate::{GitDirs, Project};
 /// A FIFO among the objects would otherwise hold git for ever.
 const DEADLINE: Timespec = Timespec { tv_sec: 10, tv_nsec: 0 };
 
-pub struct SealedGit<'a> {
-    project: &'a Project,
+pub struct SealedGit {
     program: PathBuf,
     scratch: TempDir,
     repository: Option<GitDirs>,
 }
 
-impl<'a> SealedGit<'a> {
+impl SealedGit {
     /// A git that knows no repository, to parse configuration.
-    pub fn new(project: &'a Project) -> io::Result<Self> {
+    pub fn new(project: &Project) -> io::Result<Self> {
         let writable = project.jar_writable();
         let program = writable.find_program("git").ok_or_else(|| {
             io::Error::other("no git on PATH, outside the directories that a jar can write")
@@ -40,11 +39,11 @@ impl<'a> SealedGit<'a> {
             projects if projects.is_dir() => TempDir::with_prefix_in("git-", projects)?,
             _ => TempDir::new()?,
         };
-        Ok(Self { project, program, scratch, repository: None })
+        Ok(Self { program, scratch, repository: None })
     }
 
     /// A git that can read the repository's objects.
-    pub fn on(project: &'a Project, repository: &GitDirs) -> io::Result<Self> {
+    pub fn on(project: &Project, repository: &GitDirs) -> io::Result<Self> {
         let git = Self { repository: Some(repository.clone()), ..Self::new(project)? };
         let scratch = git.scratch.path();
         fs::create_dir(scratch.join("refs"))?;
@@ -55,22 +54,29 @@ impl<'a> SealedGit<'a> {
                 "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n";
             fs::write(scratch.join("config"), format)?;
         }
+        if let Ok(shallow) = project.disk.read(&repository.common.join("shallow")) {
+            fs::write(scratch.join("shallow"), shallow)?;
+        }
         Ok(git)
     }
 
-    /// The index's entries, each as `MODE ID STAGE\tPATH\0`.
-    pub fn index(&self, repository: &GitDirs) -> io::Result<Vec<u8>> {
-        let index = self.project.disk.file(&repository.dir.join("index"))?;
-        for name in self.project.disk.names(&repository.dir)? {
+    /// The entries of an index, each as `MODE ID STAGE\tPATH\0`.
+    pub fn list_index(project: &Project, repository: &GitDirs, index: File) -> io::Result<Vec<u8>> {
+        let git = Self::on(project, repository)?;
+        for name in project.disk.names(&repository.dir)? {
             if name.as_bytes().starts_with(b"sharedindex.") {
-                symlink(repository.dir.join(&name), self.scratch.path().join(&name))?;
+                symlink(repository.dir.join(&name), git.scratch.path().join(&name))?;
             }
         }
-        self.run(&["ls-files", "--stage", "-z"], index)
+        git.run_on(&["ls-files", "--stage", "-z"], index)
     }
 
-    fn run(&self, args: &[&str], input: File) -> io::Result<Vec<u8>> {
-        let mut output = File::from(memfd_create("git", MemfdFlags::CLOEXEC)?);
+    pub fn run(&self, args: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
+        self.run_on(args, in_memory(input)?)
+    }
+
+    fn run_on(&self, args: &[&str], input: File) -> io::Result<Vec<u8>> {
+        let mut output = in_memory(b"")?;
         let mut command = Command::new(&self.program);
         command
             .args(args)
@@ -104,4 +110,11 @@ impl<'a> SealedGit<'a> {
         output.read_to_end(&mut bytes)?;
         Ok(bytes)
     }
+}
+
+pub fn in_memory(bytes: &[u8]) -> io::Result<File> {
+    let mut file = File::from(memfd_create("git", MemfdFlags::CLOEXEC)?);
+    file.write_all(bytes)?;
+    file.rewind()?;
+    Ok(file)
 }

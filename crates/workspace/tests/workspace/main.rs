@@ -3,4 +3,6 @@
 
 mod project;
 mod scratch;
+mod snapshot;
 mod survey;
+mod undo;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
+use belljar_event::{Moment, Snapshot};
 use belljar_sys::Dirs;
 use belljar_workspace::{Project, Result};
 use tempfile::TempDir;
@@ -12,6 +13,10 @@ pub struct Scratch {
     pub dirs: Dirs,
     pub root: PathBuf,
     _home: TempDir,
+}
+
+pub fn take(project: &Project, id: &str, moment: Moment) -> Snapshot {
+    project.snapshot(id, moment, &mut |_| ()).unwrap()
 }
 
 impl Scratch {
@@ -49,5 +54,18 @@ impl Scratch {
 
     pub fn project(&self) -> Project {
         self.discover("").unwrap()
+    }
+
+    /// Runs `script` between a session's first and last snapshots, and returns the last.
+    pub fn session(&self, id: &str, script: &str) -> Snapshot {
+        let project = self.begin(id);
+        self.sh(script);
+        take(&project, id, Moment::Exit)
+    }
+
+    pub fn begin(&self, id: &str) -> Project {
+        let project = self.project();
+        project.first_snapshot(id, &project.survey().unwrap(), &mut |_| ()).unwrap();
+        project
     }
 }

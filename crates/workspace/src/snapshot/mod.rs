@@ -1,0 +1,125 @@
+//! Deduplicated snapshots of a project, kept outside every jar.
+
+mod history;
+mod journal;
+mod objects;
+mod report;
+mod save;
+mod store;
+mod tree;
+
+use belljar_event::{Moment, Snapshot};
+use belljar_sys::Dirs;
+
+pub use history::{Cause, Changes, FileDiff, History, Revision, Span, Version};
+pub(crate) use journal::{Point, Stage};
+pub(crate) use objects::{Hash, Objects};
+pub use save::Progress;
+pub(crate) use store::Store;
+pub use tree::Unsaved;
+pub(crate) use tree::{Content, Difference, Entry, Trees, are_alike};
+
+use crate::git::head_in;
+use crate::scan::Scan;
+use crate::{Error, Project, Result, Survey};
+
+/// The most files and refs that one event lists.
+const MAX_LISTED: usize = 2000;
+
+impl Project {
+    /// A session's first snapshot, from the walk that the survey made.
+    pub fn first_snapshot(
+        &self,
+        session: &str,
+        survey: &Survey,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Snapshot> {
+        let mut store = Store::open(self.state_dir())?;
+        let scan = &survey.scan;
+        let saved = store.save(self, scan, progress)?;
+        let stage = Stage::Session(Moment::Start);
+        store.journal.append(&Point::new(session, stage, 0, scan.began, saved.tree))?;
+        let trees = Trees::new(self, &store.objects);
+        let manifests = report::manifests(self, scan, &trees, saved.tree)?;
+        Ok(Snapshot { manifests, ..self.describe(&trees, &saved)? })
+    }
+
+    /// A later snapshot, and what has changed since the session's previous one. At exit it also
+    /// drops the sessions that are past the retention.
+    pub fn snapshot(
+        &self,
+        session: &str,
+        moment: Moment,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Snapshot> {
+        let mut store = Store::open(self.state_dir())?;
+        let (start, previous) = {
+            let mut points = store.journal.points_of(session);
+            let previous = points.next_back().ok_or_else(|| Error::NoSnapshots(session.into()))?;
+            (points.next().unwrap_or_else(|| previous.clone()), previous)
+        };
+        // A jar can claim any number of prompts.
+        if moment != Moment::Exit && store.objects.size() > store::KEEP_BYTES {
+            return Err(Error::StoreFull);
+        }
+        let scan = Scan::now(self)?;
+        let saved = store.save(self, &scan, progress)?;
+        let turn = previous.turn + u32::from(moment == Moment::Prompt);
+        let point = Point::new(session, Stage::Session(moment), turn, scan.began, saved.tree);
+        store.journal.append(&point)?;
+
+        let trees = Trees::new(self, &store.objects);
+        let pair = [previous.tree(), saved.tree];
+        let differences = trees.compare(pair[0], pair[1])?;
+        let files = report::to_files(&differences);
+        let mut event = Snapshot { moment, turn, ..self.describe(&trees, &saved)? };
+        event
+            .files
+            .extend(files.iter().take(MAX_LISTED).map(|file| report::file_change(self, file)));
+        event.more_files = (files.len() - event.files.len()) as u64;
+        (event.refs, event.commits) = report::git_changes(self, &trees, pair, &differences)?;
+        event.refs.truncate(MAX_LISTED);
+        if moment == Moment::Exit {
+            let whole = match start.tree() == previous.tree() {
+                true => differences,
+                false => trees.compare(start.tree(), saved.tree)?,
+            };
+            event.dependency_dirs =
+                report::changed_dependencies(self, &saved.unwalked, &whole, start.time);
+            store.expire()?;
+        }
+        Ok(event)
+    }
+
+    /// Whether the session has a first snapshot and no last one.
+    pub fn awaits_last_snapshot(&self, session: &str) -> Result<bool> {
+        let journal = journal::Journal::load(&store::dir_in(self.state_dir()))?;
+        let points: Vec<_> = journal.points_of(session).collect();
+        Ok(!points.is_empty() && !points.iter().any(|point| point.is(Moment::Exit)))
+    }
+
+    fn describe(&self, trees: &Trees, saved: &save::Saved) -> Result<Snapshot> {
+        let head = head_in(trees, saved.tree, &self.git_or_default())?;
+        let unwalked = saved.unwalked.iter().take(MAX_LISTED);
+        Ok(Snapshot {
+            head: head.map(|head| head.trim_start_matches("ref: refs/heads/").to_owned()),
+            not_compared: unwalked.map(|path| self.name_of(path)).collect(),
+            ..Snapshot::default()
+        })
+    }
+}
+
+/// Removes one session's snapshots, or with `None` everyone's, and says whether there were any.
+pub fn erase_snapshots(dirs: &Dirs, session: Option<&str>) -> Result<bool> {
+    let is_erased = |point: &Point| session.is_none_or(|session| point.session == session);
+    let mut found = false;
+    for state_dir in Project::state_dirs(dirs)? {
+        let dir = store::dir_in(&state_dir);
+        let has_any = journal::Journal::load(&dir)?.points().any(|point| is_erased(&point));
+        if has_any || session.is_none() && dir.exists() {
+            Store::open(&state_dir)?.erase(is_erased)?;
+        }
+        found |= has_any;
+    }
+    Ok(found)
+}

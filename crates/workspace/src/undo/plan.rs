@@ -1,0 +1,229 @@
+//! Decides, path by path, what an undo does and what it leaves.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use belljar_catalog::code_paths;
+use belljar_event::Moment;
+
+use super::{Action, Left, Operation, Preview, Reason, Request, Step};
+use crate::snapshot::{Difference, Entry, Point, Stage, Trees, are_alike};
+use crate::{Project, Result, Unsaved};
+
+pub struct Plan {
+    pub preview: Preview,
+    /// Sorted by path.
+    pub operations: Vec<Operation>,
+    /// Contents that operations want and no snapshot has.
+    pub new_contents: Vec<Vec<u8>>,
+}
+
+pub struct Planner<'a> {
+    pub project: &'a Project,
+    pub trees: &'a Trees<'a>,
+    pub request: &'a Request,
+    start: &'a Point,
+    pub before: &'a Point,
+    pub end: &'a Point,
+    pub now: &'a Point,
+    /// What changed while the agent was not at work.
+    pub changed_when_idle: HashSet<PathBuf>,
+    pub operations: BTreeMap<PathBuf, Operation>,
+    pub new_contents: Vec<Vec<u8>>,
+    pub preview: Preview,
+}
+
+impl<'a> Planner<'a> {
+    /// `points` runs from the state to restore to the end of what is being undone.
+    pub fn new(
+        project: &'a Project,
+        trees: &'a Trees<'a>,
+        request: &'a Request,
+        start: &'a Point,
+        points: &[&'a Point],
+        now: &'a Point,
+    ) -> Result<Self> {
+        let mut changed_when_idle = HashSet::new();
+        for pair in points.windows(2).filter(|_| !request.all && !request.redo) {
+            if pair[0].is(Moment::Idle) || pair[1].stage == Stage::BeforeUndo {
+                let differences = trees.compare(pair[0].tree(), pair[1].tree())?;
+                // Putting back a deleted file loses nothing, whoever deleted it.
+                let written = differences.into_iter().filter(|found| found.after.is_some());
+                changed_when_idle.extend(written.map(|found| found.path));
+            }
+        }
+        Ok(Self {
+            project,
+            trees,
+            request,
+            start,
+            before: points[0],
+            end: points[points.len() - 1],
+            now,
+            changed_when_idle,
+            operations: BTreeMap::new(),
+            new_contents: Vec::new(),
+            preview: Preview { root: project.root().display().to_string(), ..Preview::default() },
+        })
+    }
+
+    pub fn plan(mut self) -> Result<Plan> {
+        let mut differences = self.trees.compare(self.before.tree(), self.end.tree())?;
+        differences.retain(|found| self.is_asked_for(found));
+        let (in_git, files): (Vec<_>, Vec<_>) =
+            differences.into_iter().partition(|found| found.git_dir.is_some());
+        for found in &files {
+            self.consider(found)?;
+        }
+        self.preview.steps = self.steps();
+        let outside_git = self.operations.len();
+        self.plan_git(&in_git)?;
+        self.preview.git_files = (self.operations.len() - outside_git) as u64;
+        self.preview.not_covered = self.not_covered()?;
+        let operations = self.operations.into_values().collect();
+        Ok(Plan { preview: self.preview, operations, new_contents: self.new_contents })
+    }
+
+    /// Plans to take back one difference, or says why not.
+    pub fn consider(&mut self, found: &Difference) -> Result<()> {
+        let now = self.current(&found.path)?;
+        if are_alike(now.as_ref(), found.before.as_ref()) {
+            return Ok(());
+        }
+        match self.objection(found, now.as_ref())? {
+            Some(Reason::Unsaved(Unsaved::Special)) => {}
+            Some(_) if found.is_dir() => {}
+            Some(reason) => self.leave(&found.path, found.git_dir.is_some(), reason),
+            None => self.put(&found.path, found.before.clone())?,
+        }
+        Ok(())
+    }
+
+    pub fn put(&mut self, path: &Path, wanted: Option<Entry>) -> Result<()> {
+        let operation = Operation { path: path.to_owned(), found: self.current(path)?, wanted };
+        self.operations.insert(path.to_owned(), operation);
+        Ok(())
+    }
+
+    pub fn leave(&mut self, path: &Path, in_git: bool, reason: Reason) {
+        // Nobody needs to hear that a reflog has grown.
+        let is_noted = |name| path.ends_with(name) && !path.ends_with("logs/HEAD");
+        if !in_git
+            || reason != Reason::ChangedSince
+            || ["HEAD", "index", "config"].into_iter().any(is_noted)
+        {
+            self.preview.left.push(Left { path: self.project.name_of(path), reason });
+        }
+    }
+
+    pub fn current(&self, path: &Path) -> Result<Option<Entry>> {
+        self.trees.entry(self.now.tree(), path)
+    }
+
+    pub fn covers(&self, path: &Path) -> bool {
+        let holds = |dirs: &[PathBuf]| dirs.iter().any(|dir| path.starts_with(dir));
+        !holds(&self.request.keep) && (self.request.only.is_empty() || holds(&self.request.only))
+    }
+
+    /// The directories above a path that was asked for come back with it.
+    fn is_asked_for(&self, found: &Difference) -> bool {
+        self.covers(&found.path)
+            || found.before.as_ref().is_some_and(|before| before.dir().is_some())
+                && self.request.only.iter().any(|path| path.starts_with(&found.path))
+    }
+
+    fn objection(&self, found: &Difference, now: Option<&Entry>) -> Result<Option<Reason>> {
+        let (before, after) = (found.before.as_ref(), found.after.as_ref());
+        if let Some(why) = before.and_then(Entry::unsaved) {
+            return Ok(Some(Reason::Unsaved(why)));
+        }
+        // A pipe in a file's place holds nothing, and `chmod 0` changes no contents.
+        let loses_nothing = |now: &Entry| match (now.unsaved(), before) {
+            (Some(Unsaved::Special), Some(_)) => true,
+            (Some(Unsaved::Unreadable), Some(before)) => {
+                before.saved().is_some() && now.is_same_file(before)
+            }
+            _ => false,
+        };
+        if let Some(why) = now.filter(|now| !loses_nothing(now)).and_then(Entry::unsaved) {
+            return Ok(Some(Reason::Unsaved(why)));
+        }
+        // Deleting what could not be saved is how the user clears the way.
+        let was_cleared = now.is_none() && after.and_then(Entry::unsaved).is_some();
+        Ok(if !are_alike(now, after) && !was_cleared || self.is_blocked(&found.path)? {
+            Some(Reason::ChangedSince)
+        } else if self.changed_when_idle.contains(&found.path) {
+            Some(Reason::ProbablyYours)
+        } else if self.may_be_planted(found)? {
+            Some(Reason::RunsCode)
+        } else {
+            None
+        })
+    }
+
+    /// Whether something that stays, and is not a directory, stands where a parent should be.
+    pub fn is_blocked(&self, path: &Path) -> Result<bool> {
+        for parent in path.ancestors().skip(1) {
+            if self.operations.contains_key(parent) {
+                break;
+            }
+            if let Some(entry) = self.current(parent)? {
+                return Ok(entry.dir().is_none());
+            }
+        }
+        Ok(false)
+    }
+
+    fn may_be_planted(&self, found: &Difference) -> Result<bool> {
+        if !self.before.is(Moment::Prompt) || found.before.is_none() || found.is_dir() {
+            return Ok(false);
+        }
+        let in_git = found.git_dir.as_ref().and_then(|dir| found.path.strip_prefix(dir).ok());
+        let code = match in_git {
+            Some(path) => code_paths::in_git_directory(&path.to_string_lossy()),
+            None => code_paths::in_project(&self.project.name_of(&found.path)),
+        };
+        let at_start = self.trees.entry(self.start.tree(), &found.path)?;
+        Ok(code.is_some() && !are_alike(at_start.as_ref(), found.before.as_ref()))
+    }
+
+    /// A directory is listed only where no file inside it already says as much.
+    fn steps(&self) -> Vec<Step> {
+        let mut operations = self.operations.values().peekable();
+        let mut steps = Vec::new();
+        while let Some(Operation { path, found, wanted }) = operations.next() {
+            let action = match (found, wanted) {
+                (None, _) => Action::Recreate,
+                (_, None) => Action::Remove,
+                _ => Action::Restore,
+            };
+            let is_dir = found.iter().chain(wanted).all(|entry| entry.dir().is_some());
+            let has_steps_inside =
+                operations.peek().is_some_and(|next| next.path.starts_with(path));
+            if !is_dir || action == Action::Restore || !has_steps_inside {
+                let slash = if is_dir { "/" } else { "" };
+                steps.push(Step { path: self.project.name_of(path) + slash, action });
+            }
+        }
+        steps
+    }
+
+    fn not_covered(&self) -> Result<Vec<Left>> {
+        let listed: HashSet<_> = self.preview.left.iter().map(|left| &left.path).collect();
+        let mut found = BTreeMap::new();
+        for point in [self.before, self.end] {
+            for place in self.project.places() {
+                self.trees.visit(point.tree(), &place, &mut |path, entry| {
+                    let why = entry.unsaved().filter(|&why| why != Unsaved::Special);
+                    if let Some(why) =
+                        why.filter(|_| self.covers(path) && !self.operations.contains_key(path))
+                    {
+                        found.insert(self.project.name_of(path), Reason::Unsaved(why));
+                    }
+                })?;
+            }
+        }
+        let unlisted = found.into_iter().filter(|(path, _)| !listed.contains(path));
+        Ok(unlisted.map(|(path, reason)| Left { path, reason }).collect())
+    }
+}

@@ -7,8 +7,5 @@ pub mod variables;
 
 pub mod agents;
 pub mod code_paths;
-<<<<<<< Updated upstream
 pub mod injection;
-=======
 pub mod toolchains;
->>>>>>> Stashed changes

@@ -51,7 +51,7 @@ pub fn table<const N: usize>(out: &mut impl Write, rows: &[[String; N]]) -> io::
 
 /// A time on the user's clock, in a `strftime` format.
 pub fn local(time: Timestamp, format: &str) -> String {
-    jiff::Zoned::new(time, TimeZone::system()).strftime(format).to_string()
+    time.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
 }
 
 /// "1 event", "2 events".

@@ -7,5 +7,6 @@ pub mod variables;
 
 pub mod agents;
 pub mod code_paths;
+pub mod hosts;
 pub mod injection;
 pub mod toolchains;

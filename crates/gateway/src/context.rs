@@ -121,9 +121,9 @@ impl Context {
         let discovery = async {
             let _turn = self.discovery.lock().await;
             if needed() {
-                let supervisor = self.supervisor.clone();
+                let (supervisor, host) = (self.supervisor.clone(), host.clone());
                 // After a panic, which is printed, the host is judged on what is known.
-                spawn_blocking(move || supervisor.discover()).await.unwrap_or_default();
+                spawn_blocking(move || supervisor.discover(&host)).await.unwrap_or_default();
             }
         };
         tokio::select! {

@@ -2,6 +2,7 @@
 //! [`Supervisor`] allows. All of it runs on one thread.
 
 mod answer;
+pub mod client;
 mod connection;
 mod context;
 mod datagram;

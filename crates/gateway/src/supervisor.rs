@@ -30,8 +30,8 @@ pub trait Supervisor: Send + Sync + 'static {
         false
     }
 
-    /// Learns of more hosts to allow. Runs on a helper thread, one call at a time.
-    fn discover(&self) {}
+    /// Waits until this host can be judged. Runs on a helper thread, one call at a time.
+    fn discover(&self, _host: &Host) {}
 
     /// The gate. It is asked after the jar's bytes are read and before they are passed on, so it
     /// must account for everything that the jar did before the call.

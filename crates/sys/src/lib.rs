@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 pub mod channel;
+pub mod child;
 pub mod dirs;
 pub mod files;
 pub mod kernel;

@@ -20,16 +20,21 @@ pub struct Exchange {
 
 /// Looks a name up in the hosts file and DNS. Blocks.
 pub fn resolve(name: &str) -> io::Result<Vec<IpAddr>> {
+    use_built_in_resolvers();
+    Ok((name, 0).to_socket_addrs()?.map(|address| address.ip()).collect())
+}
+
+/// Call before any lookup. Every service but `files` and `dns` is a plug-in built for the host's
+/// libc, which can crash a static binary.
+pub fn use_built_in_resolvers() {
     unsafe extern "C" {
         fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
     }
-    // Any other service is a plug-in built for the host's libc, which can crash a static binary.
     static BUILT_IN_SERVICES: Once = Once::new();
     BUILT_IN_SERVICES.call_once(|| {
         // SAFETY: both arguments are C strings that outlive the call.
         unsafe { __nss_configure_lookup(c"hosts".as_ptr(), c"files dns".as_ptr()) };
     });
-    Ok((name, 0).to_socket_addrs()?.map(|address| address.ip()).collect())
 }
 
 /// Lets the current runtime wait for input on a socket of any kind.

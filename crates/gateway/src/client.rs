@@ -1,0 +1,30 @@
+//! The HTTP client for the requests that belljar makes on its own account.
+
+use std::env;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ureq::Agent;
+use ureq::tls::{RootCerts, TlsConfig};
+
+/// Whether the user has told belljar to fetch nothing by itself.
+pub fn is_offline() -> bool {
+    env::var_os("BELLJAR_OFFLINE").is_some_and(|value| !value.is_empty() && value != "0")
+}
+
+/// Uses the host's trust store and proxy. It follows no redirect, and any status is a response.
+pub fn agent(timeout: Duration) -> Agent {
+    belljar_sys::net::use_built_in_resolvers();
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .build();
+    Agent::config_builder()
+        .tls_config(tls)
+        .timeout_global(Some(timeout))
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .user_agent(concat!("belljar/", env!("CARGO_PKG_VERSION")))
+        .build()
+        .new_agent()
+}

@@ -15,9 +15,11 @@ pub fn is_offline() -> bool {
 /// Uses the host's trust store and proxy. It follows no redirect, and any status is a response.
 pub fn agent(timeout: Duration) -> Agent {
     belljar_sys::net::use_built_in_resolvers();
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is small and quick")]
+    let provider = rustls::crypto::ring::default_provider();
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .unversioned_rustls_crypto_provider(Arc::new(provider))
         .build();
     Agent::config_builder()
         .tls_config(tls)

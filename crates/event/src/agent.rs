@@ -19,9 +19,18 @@ pub struct ToolCall {
     pub actions: Vec<Action>,
     #[serde(flatten)]
     pub decision: Decision,
+    /// The rules would have stopped it, and the user let it through.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allowed_once: bool,
+    /// The names of the variables that it sets in the shell.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub variables_set: Vec<String>,
+    /// Whether it prints the whole environment.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lists_variables: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolResult {
     pub call: String,
     pub tool: String,
@@ -31,15 +40,24 @@ pub struct ToolResult {
     /// A passage of the output that gives the agent orders.
     #[serde(default, skip_serializing_if = "is_default")]
     pub injection: Option<String>,
+    /// Kept only if the configuration asks for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub output: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub output_bytes: u64,
+    /// Of the output once redacted, so that it gives no way to test guesses at a secret.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub output_sha256: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Attempted,
     Refused,
     Succeeded,
     Failed,
+    #[default]
     Unknown,
 }
 

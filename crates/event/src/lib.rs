@@ -5,6 +5,7 @@ mod action;
 mod agent;
 mod describe;
 mod file;
+mod inventory;
 mod network;
 mod process;
 mod session;
@@ -16,6 +17,7 @@ pub use action::*;
 pub use agent::*;
 pub use describe::command_line;
 pub use file::*;
+pub use inventory::*;
 pub use jiff::Timestamp;
 pub use network::*;
 pub use process::*;
@@ -88,6 +90,7 @@ pub enum Body {
 
     Snapshot(Snapshot),
     Held(Held),
+    Inventory(Inventory),
 
     UserAction(UserAction),
 }

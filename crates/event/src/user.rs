@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 pub enum UserAction {
     AllowHost { host: String },
     AllowHostPort { port: u16 },
+    AllowOnce { call: String },
     Release,
     Mark { finding: String, label: Label, note: Option<String> },
     AcceptHeld { id: String, path: String },

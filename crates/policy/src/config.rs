@@ -1,5 +1,6 @@
 //! Layers of TOML in, one resolved configuration out.
 
+mod handover;
 mod keys;
 mod parse;
 mod profiles;
@@ -15,10 +16,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use belljar_event::Layer;
+pub use handover::Handover;
 pub use keys::{KEYS, Key};
 pub use parse::Document;
 pub use profiles::{BuiltInProfile, PROFILES};
 pub use resolve::{Layers, resolve};
+use serde::{Deserialize, Serialize};
 pub use template::template;
 
 use crate::network::NetworkPolicy;
@@ -122,7 +125,7 @@ pub struct Flags {
 }
 
 /// Where something was written.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
     pub layer: Layer,
     /// A file, a flag or a built-in profile.
@@ -131,7 +134,7 @@ pub struct Origin {
 }
 
 /// One value of one key. Each item of a list is one.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Written {
     pub key: String,
     pub value: String,

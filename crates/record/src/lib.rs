@@ -5,6 +5,7 @@ mod blobs;
 mod chain;
 mod encode;
 mod error;
+mod fingerprint;
 mod id;
 mod keys;
 mod ledger;

@@ -6,6 +6,7 @@ pub mod child;
 pub mod dirs;
 pub mod files;
 pub mod kernel;
+pub mod last_words;
 pub mod net;
 pub mod poll;
 pub mod process;

@@ -203,3 +203,12 @@ fn the_ceiling_grants_nothing() {
     config.network.ceiling = Default::default();
     assert_eq!(config, Config::default());
 }
+
+#[test]
+fn a_jar_is_handed_the_same_rules_without_learning_the_decoys() {
+    let system = "rules.git-discard = 'deny'\nnetwork.deny = ['a.test']";
+    let project = "paths.shadow = ['vault']\ncommands.ask = ['make deploy']";
+    let config = Files { system, project, ..user(LOOSE) }.config();
+    assert!(!serde_json::to_string(&config.handover()).unwrap().contains("shadow"));
+    assert_eq!(config.handover().into_config("/h".as_ref()).unwrap().rules, config.rules);
+}

@@ -1,8 +1,16 @@
 //! The command line: arguments in, text out.
 
+mod allow;
+mod confirm;
 mod events;
+mod explain;
+mod here;
+mod hook;
+mod init;
+mod rules;
 mod sessions;
 mod text;
+mod trust;
 mod verify;
 
 use std::io;
@@ -23,12 +31,21 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Allow(allow::Args),
+    Explain(explain::Args),
+    Rules(rules::Args),
+    Init(init::Args),
+    Trust(trust::Args),
+    Hook(hook::Args),
     Sessions(sessions::Args),
     Events(events::Args),
     Verify(verify::Args),
 }
 
 fn main() -> ExitCode {
+    if let Some(hook) = hook::Args::shortcut() {
+        return hook.run();
+    }
     match dispatch(Cli::try_parse().unwrap_or_else(|error| error.exit())) {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
@@ -41,6 +58,12 @@ fn main() -> ExitCode {
 
 fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
     match cli.command {
+        Command::Allow(args) => args.run(),
+        Command::Explain(args) => args.run(),
+        Command::Rules(args) => args.run(),
+        Command::Init(args) => args.run(),
+        Command::Trust(args) => args.run(),
+        Command::Hook(args) => Ok(args.run()),
         Command::Sessions(args) => args.run(),
         Command::Events(args) => args.run(),
         Command::Verify(args) => args.run(),

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 
 use belljar_event::Layer;
 pub use belljar_policy::config::{Config, Flags};
-use belljar_policy::config::{ConfigError, Document, Layers, PROJECT_FILE, SYSTEM_FILE, resolve};
+use belljar_policy::config::{
+    ConfigError, Document, Layers, PROJECT_FILE, SYSTEM_FILE, Written, loosenings, resolve,
+};
 use belljar_sys::files::{self, AtPath, FileError, create_private_dir, if_exists};
 use belljar_sys::{Dirs, Tree};
 
@@ -26,18 +28,35 @@ pub enum LoadError {
 
 /// The configuration for a project, with the chosen profile resolved.
 pub fn load(dirs: &Dirs, project: &Path, flags: &Flags) -> Result<Config, LoadError> {
-    let mut layers = own_layers(dirs)?;
-    layers.grants = read_own(dirs, &grants_file(dirs, project), Layer::User)?;
-    if let Some(bytes) = read_project_file(project)? {
-        layers.project = parse(&bytes, PROJECT_FILE, Layer::Project)?;
-        layers.trusted = read(&trusted_copy(dirs, project))?.is_some_and(|copy| copy == bytes);
-    }
-    Ok(resolve(&layers, flags, &dirs.home)?)
+    OwnLayers::read(dirs)?.with_project(project, flags)
 }
 
-/// The configuration that no project has a say in.
-pub fn load_own(dirs: &Dirs) -> Result<Config, LoadError> {
-    Ok(resolve(&own_layers(dirs)?, &Flags::default(), &dirs.home)?)
+/// The layers that no project has a say in.
+#[derive(Debug)]
+pub struct OwnLayers<'a> {
+    dirs: &'a Dirs,
+    layers: Layers,
+}
+
+impl<'a> OwnLayers<'a> {
+    pub fn read(dirs: &'a Dirs) -> Result<Self, LoadError> {
+        let system = read_own(dirs, Path::new(SYSTEM_FILE), Layer::System)?;
+        let user = read_own(dirs, &user_file(dirs), Layer::User)?;
+        Ok(Self { dirs, layers: Layers { system, user, ..Layers::default() } })
+    }
+
+    pub fn alone(&self) -> Result<Config, LoadError> {
+        Ok(resolve(&self.layers, &Flags::default(), &self.dirs.home)?)
+    }
+
+    pub fn with_project(&self, project: &Path, flags: &Flags) -> Result<Config, LoadError> {
+        let mut layers = self.layers.clone();
+        layers.grants = read_own(self.dirs, &grants_file(self.dirs, project), Layer::User)?;
+        if let Some(file) = ProjectFile::read(self.dirs, project)? {
+            (layers.project, layers.trusted) = (file.document()?, file.is_trusted()?);
+        }
+        Ok(resolve(&layers, flags, &self.dirs.home)?)
+    }
 }
 
 pub fn user_file(dirs: &Dirs) -> PathBuf {
@@ -66,7 +85,14 @@ impl<'a> ProjectFile<'a> {
         Ok(read(&trusted_copy(self.dirs, self.project))?.is_some_and(|copy| copy == self.bytes))
     }
 
-    pub fn document(&self) -> Result<Document, LoadError> {
+    /// The settings that only trust would put in force.
+    pub fn loosenings(&self) -> Result<Vec<Written>, LoadError> {
+        let mut layers = OwnLayers::read(self.dirs)?.layers;
+        layers.project = self.document()?;
+        Ok(loosenings(&layers, &self.dirs.home)?)
+    }
+
+    fn document(&self) -> Result<Document, LoadError> {
         parse(&self.bytes, PROJECT_FILE, Layer::Project)
     }
 
@@ -85,14 +111,6 @@ pub fn revoke_trust(dirs: &Dirs, project: &Path) -> Result<bool, FileError> {
 pub(crate) fn write_private(path: &Path, contents: &[u8]) -> Result<(), FileError> {
     path.parent().map_or(Ok(()), create_private_dir)?;
     files::replace(path, contents)
-}
-
-fn own_layers(dirs: &Dirs) -> Result<Layers, LoadError> {
-    Ok(Layers {
-        system: read_own(dirs, Path::new(SYSTEM_FILE), Layer::System)?,
-        user: read_own(dirs, &user_file(dirs), Layer::User)?,
-        ..Layers::default()
-    })
 }
 
 fn read_own(dirs: &Dirs, path: &Path, layer: Layer) -> Result<Document, LoadError> {

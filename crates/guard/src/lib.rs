@@ -1,3 +1,29 @@
 //! Gathers facts, judges and records.
+//!
+//! Every front end takes one path: a [`Guard`] turns what an agent says into a [`Report`], a
+//! [`Recorder`] settles and records it, and the [`Receipt`] says what to answer.
 
 pub mod config;
+mod fired;
+mod gaps;
+pub mod hook;
+mod judge;
+pub mod once;
+mod place;
+mod recorder;
+pub mod supervisor;
+mod wire;
+pub mod wording;
+
+pub use fired::last_fired;
+pub use judge::{Guard, Report};
+pub use place::Place;
+pub use recorder::{Receipt, Recorder};
+
+/// In a jar, this variable holds the path of the supervisor's socket.
+pub const SUPERVISOR_VARIABLE: &str = "BELLJAR_SUPERVISOR";
+
+/// Whether this process runs in a jar, where the state and the configuration are absent.
+pub fn in_jar() -> bool {
+    std::env::var_os(SUPERVISOR_VARIABLE).is_some_and(|socket| !socket.is_empty())
+}

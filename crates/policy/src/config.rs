@@ -17,10 +17,10 @@ use std::time::Duration;
 
 use belljar_event::Layer;
 pub use handover::Handover;
-pub use keys::{KEYS, Key};
+pub use keys::{KEYS, Key, mode_name};
 pub use parse::Document;
 pub use profiles::{BuiltInProfile, PROFILES};
-pub use resolve::{Layers, resolve};
+pub use resolve::{Layers, loosenings, resolve};
 use serde::{Deserialize, Serialize};
 pub use template::template;
 

@@ -78,11 +78,13 @@ impl Note {
         let flags = OFlags::WRONLY | OFlags::APPEND | OFlags::CREATE;
         let wary = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         self.files.iter().any(|path| {
-            rustix::fs::open(path.as_c_str(), flags | wary, Mode::RUSR | Mode::WUSR).is_ok_and(|file| {
-                let owner = rustix::fs::fstat(&file).map(|status| status.st_uid);
-                owner == Ok(rustix::process::geteuid().as_raw())
-                    && rustix::io::write(&file, &self.line) == Ok(self.line.len())
-            })
+            rustix::fs::open(path.as_c_str(), flags | wary, Mode::RUSR | Mode::WUSR).is_ok_and(
+                |file| {
+                    let owner = rustix::fs::fstat(&file).map(|status| status.st_uid);
+                    owner == Ok(rustix::process::geteuid().as_raw())
+                        && rustix::io::write(&file, &self.line) == Ok(self.line.len())
+                },
+            )
         })
     }
 }

@@ -17,9 +17,13 @@ pub struct Handover {
 }
 
 impl Config {
+    /// The applied settings that bear on tool calls.
+    pub fn guard_settings(&self) -> impl Iterator<Item = &Written> {
+        self.applied.iter().filter(|it| FOR_THE_GUARD.iter().any(|key| it.key.starts_with(key)))
+    }
+
     pub fn handover(&self) -> Handover {
-        let is_needed = |it: &&Written| FOR_THE_GUARD.iter().any(|key| it.key.starts_with(key));
-        let mut settings: Vec<_> = self.applied.iter().filter(is_needed).cloned().collect();
+        let mut settings: Vec<_> = self.guard_settings().cloned().collect();
         // The guard treats the two alike, and the jar should not learn which paths are decoys.
         for shadow in settings.iter_mut().filter(|it| it.key == "paths.shadow") {
             shadow.key = "paths.deny".to_owned();

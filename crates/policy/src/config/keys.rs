@@ -215,8 +215,13 @@ pub(super) fn default_for(name: &str, setting: &Setting) -> Option<Setting> {
     }
 }
 
-pub(super) const MODES: [(&str, Mode); 4] =
+const MODES: [(&str, Mode); 4] =
     [("deny", Mode::Deny), ("ask", Mode::Ask), ("observe", Mode::Observe), ("off", Mode::Off)];
+
+/// As it is written under `[rules]`.
+pub fn mode_name(mode: Mode) -> &'static str {
+    MODES.iter().find(|(_, known)| *known == mode).map_or("", |(name, _)| name)
+}
 
 pub(super) fn rule_mode(rule: &'static Rule, text: &str) -> Result<Setting, String> {
     choice(text, &MODES).map(|mode| Setting::Rule(rule, mode))

@@ -71,6 +71,24 @@ pub fn resolve(layers: &Layers, flags: &Flags, home: &Path) -> Result<Config, Co
     Ok(config)
 }
 
+/// What trusting the project's file would put in force, whichever profile is then chosen.
+pub fn loosenings(layers: &Layers, home: &Path) -> Result<Vec<Written>, ConfigError> {
+    let config = resolve(&Layers { trusted: false, ..layers.clone() }, &Flags::default(), home)?;
+    let untrusted = config.notices.into_iter().filter(|it| it.because == Because::Untrusted);
+    let mut loose: Vec<_> = untrusted.map(|notice| notice.setting).collect();
+    for (name, profile) in &layers.project.profiles {
+        let entries = profile.entries.iter().map(|entry| &entry.written);
+        for written in profile.base.iter().chain(entries) {
+            loose.retain(|listed| listed != written);
+            loose.push(Written {
+                key: format!("profiles.{name}.{}", written.key),
+                ..written.clone()
+            });
+        }
+    }
+    Ok(loose)
+}
+
 struct Resolver<'a> {
     ceiling: &'a Section,
     home: &'a Path,

@@ -1,6 +1,6 @@
 //! The commented file that `belljar init` writes.
 
-use super::keys::{KEYS, MODES};
+use super::keys::{KEYS, mode_name};
 use super::profiles::{DEFAULT, PROFILES};
 use crate::RULES;
 
@@ -26,8 +26,7 @@ pub fn template(introduction: &str) -> String {
     text += "\n[rules]\n";
     text += &comment("\"deny\", \"ask\", \"observe\" or \"off\". `belljar rules` describes each.");
     for rule in RULES {
-        let default = MODES.iter().find(|(_, mode)| *mode == rule.default);
-        text += &format!("# {} = {:?}\n", rule.id, default.map_or("", |(name, _)| name));
+        text += &format!("# {} = {:?}\n", rule.id, mode_name(rule.default));
     }
     text += "\n";
     text += &comment("A profile of your own takes any key above, and applies with --profile work.");

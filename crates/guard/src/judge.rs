@@ -1,0 +1,111 @@
+//! From what an agent says to what is reported of it.
+
+use belljar_agents::{Call, Finished, Said};
+use belljar_catalog::injection::injected_instruction;
+use belljar_event::{
+    Action, Decision, Layer, Lifecycle, Prompt, RuleMatch, ToolCall, ToolResult, Verdict,
+};
+use belljar_policy::config::Config;
+use belljar_policy::{Effect, Facts, NoFiles, Source};
+use serde::{Deserialize, Serialize};
+
+/// Stands where a rule's id would, when the guard could not judge a call.
+pub(crate) const GUARD_ERROR: &str = "guard-error";
+
+pub struct Guard<'a> {
+    pub config: &'a Config,
+    pub facts: &'a dyn Facts,
+    /// Whether anyone would be asked. If not, ask means deny.
+    pub can_ask: bool,
+}
+
+/// All that an agent's side can put in the record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Report {
+    SessionStart(Lifecycle),
+    Prompt(Prompt),
+    Call(ToolCall),
+    Result(ToolResult),
+    TurnEnd(Lifecycle),
+    SessionEnd(Lifecycle),
+    Other(Lifecycle),
+}
+
+/// The moments at which more is done than recording the report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Occasion {
+    SessionStart,
+    TurnEnd,
+    SessionEnd,
+    Other,
+}
+
+impl Report {
+    pub(crate) fn occasion(&self) -> Occasion {
+        match self {
+            Self::SessionStart(_) => Occasion::SessionStart,
+            Self::TurnEnd(_) => Occasion::TurnEnd,
+            Self::SessionEnd(_) => Occasion::SessionEnd,
+            _ => Occasion::Other,
+        }
+    }
+}
+
+impl Guard<'_> {
+    /// `event` is the agent's name for the occasion.
+    pub fn report(&self, event: String, said: Said) -> Report {
+        let lifecycle = Lifecycle { event };
+        match said {
+            Said::Call(call) => Report::Call(self.judge(call)),
+            Said::Result(finished) => Report::Result(result(finished)),
+            Said::Prompt(text) => Report::Prompt(Prompt { text }),
+            Said::SessionStart => Report::SessionStart(lifecycle),
+            Said::TurnEnd => Report::TurnEnd(lifecycle),
+            Said::SessionEnd => Report::SessionEnd(lifecycle),
+            Said::Other => Report::Other(lifecycle),
+        }
+    }
+
+    pub fn judge(&self, Call { id, tool, actions }: Call) -> ToolCall {
+        let mut decision = belljar_policy::judge(&actions, self.facts, &self.config.rules);
+        if decision.verdict == Verdict::Ask && (!self.can_ask || self.config.guard.unattended) {
+            decision.verdict = Verdict::Deny;
+        }
+        let cwd = self.facts.cwd().to_string_lossy().into_owned();
+        let mut call = ToolCall { call: id, tool, cwd, actions, decision, ..ToolCall::default() };
+        self.note_variables(&mut call);
+        call
+    }
+
+    fn note_variables(&self, call: &mut ToolCall) {
+        let machine = NoFiles { home: self.facts.home(), cwd: self.facts.cwd() };
+        let shells = call.actions.iter().filter(|action| matches!(action, Action::Shell { .. }));
+        for effect in shells.flat_map(|action| belljar_policy::effects(action, &machine)) {
+            match effect {
+                Effect::SetVariable { name, .. } => call.variables_set.push(name),
+                Effect::Print { from: Source::Environment } => call.lists_variables = true,
+                _ => {}
+            }
+        }
+        call.variables_set.sort_unstable();
+        call.variables_set.dedup();
+    }
+}
+
+/// The decision on a call that could not be judged, for this cause.
+pub(crate) fn unjudged(cause: &str, fail_open: bool) -> Decision {
+    let verdict = if fail_open { Verdict::Allow } else { Verdict::Deny };
+    let matched = RuleMatch {
+        rule: GUARD_ERROR.to_owned(),
+        verdict,
+        subject: String::new(),
+        reason: cause.to_owned(),
+        layer: if fail_open { Layer::User } else { Layer::BuiltIn },
+    };
+    Decision { verdict, matches: vec![matched] }
+}
+
+fn result(Finished { id, tool, outcome, output, duration_ms }: Finished) -> ToolResult {
+    let injection = injected_instruction(&output).map(str::to_owned);
+    ToolResult { call: id, tool, outcome, duration_ms, injection, output, ..ToolResult::default() }
+}

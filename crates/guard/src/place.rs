@@ -1,0 +1,97 @@
+//! The facts about this machine that the rules ask for.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use belljar_catalog::credentials;
+use belljar_policy::config::{Config, SYSTEM_FILE, Treatment};
+use belljar_policy::{Facts, FileKind, Machine};
+use belljar_sys::dirs::real_path;
+use belljar_sys::{Dirs, Tree};
+
+/// Where a call runs, as this process sees it.
+pub struct Place<'a> {
+    dirs: &'a Dirs,
+    config: &'a Config,
+    project: &'a Path,
+    cwd: &'a Path,
+    in_jar: bool,
+    own_paths: OnceCell<Vec<PathBuf>>,
+}
+
+impl<'a> Place<'a> {
+    pub fn new(dirs: &'a Dirs, config: &'a Config, project: &'a Path, cwd: &'a Path) -> Self {
+        Self { dirs, config, project, cwd, in_jar: crate::in_jar(), own_paths: OnceCell::new() }
+    }
+
+    /// In a jar such a file is watched, and the guard's own look would set off the alarm.
+    fn is_secret(&self, path: &Path) -> bool {
+        let in_home = path.strip_prefix(&self.dirs.home).map(Path::to_string_lossy);
+        in_home.is_ok_and(|path| credentials::home_credential(&path).is_some())
+            || credentials::project_file(&path.to_string_lossy()).is_some()
+            || self.config.treatment(path, &self.dirs.home, self.project) > Some(Treatment::Allow)
+    }
+}
+
+impl Machine for Place<'_> {
+    fn home(&self) -> &Path {
+        &self.dirs.home
+    }
+
+    fn cwd(&self) -> &Path {
+        self.cwd
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        env::var_os(name).map(|value| value.to_string_lossy().into_owned())
+    }
+
+    fn kind(&self, path: &Path) -> Option<FileKind> {
+        Some(match fs::symlink_metadata(path).ok()? {
+            status if status.is_symlink() => FileKind::Link(fs::read_link(path).ok()?),
+            status if status.is_dir() => FileKind::Directory,
+            _ => FileKind::File,
+        })
+    }
+
+    fn list(&self, directory: &Path, limit: usize) -> Vec<String> {
+        let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+        entries.take(limit).map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+    }
+
+    fn read(&self, path: &Path, limit: usize) -> Option<String> {
+        let path =
+            fs::canonicalize(path).ok().filter(|path| !(self.in_jar && self.is_secret(path)))?;
+        let bytes = Tree::open(path.parent()?).ok()?.read(path.file_name()?.as_ref(), limit as u64);
+        Some(String::from_utf8_lossy(&bytes.ok()?).into_owned())
+    }
+}
+
+impl Facts for Place<'_> {
+    fn project(&self) -> &Path {
+        self.project
+    }
+
+    fn own_paths(&self) -> &[PathBuf] {
+        self.own_paths.get_or_init(|| {
+            let Dirs { state, config, .. } = self.dirs;
+            let mut paths = vec![state.clone(), config.clone()];
+            // People link their configuration into a repository of dotfiles.
+            let linked =
+                [state, config, &crate::config::user_file(self.dirs)].map(|it| real_path(it));
+            for path in linked {
+                if !paths.iter().any(|known| path.starts_with(known)) {
+                    paths.push(path);
+                }
+            }
+            paths.extend(Path::new(SYSTEM_FILE).parent().map(Path::to_owned));
+            paths.extend(env::current_exe());
+            paths
+        })
+    }
+
+    fn in_jar(&self) -> bool {
+        self.in_jar
+    }
+}

@@ -1,0 +1,143 @@
+//! The supervisor's end of a hook in a jar.
+//!
+//! Anything in the jar can connect, so the peer is bounded in time and memory, and all that it
+//! says is recorded as the agent's claim.
+
+use std::io::{self, Read};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use belljar_agents::PAYLOAD_LIMIT;
+use belljar_event::{Body, Event, Gap, Verdict, Witness};
+
+use crate::hook::DEADLINE;
+use crate::wire::{self, Greeting, Submission};
+use crate::{Receipt, Recorder, Report, config};
+
+/// Reports larger than this are taken one at a time.
+const LARGE: usize = 1 << 20;
+/// How many JSON values a report may hold. Each costs far more memory than text.
+const MOST_VALUES: usize = 200_000;
+
+static LARGE_REPORT: Mutex<()> = Mutex::new(());
+
+/// What the session does about a hook. The agent waits for each of these to return.
+pub trait Observer {
+    fn prompted(&self);
+    fn turn_ended(&self);
+    /// A call that may go ahead.
+    fn call_began(&self, id: &str);
+    fn call_ended(&self, id: &str);
+    /// Takes what the model has yet to be told.
+    fn notices(&self) -> Vec<String>;
+    fn record_failed(&self, cause: &str);
+}
+
+/// Serves one connection. A hook that gets no receipt refuses its call, so an error here needs
+/// no handling beyond closing the connection.
+pub fn serve(
+    stream: &UnixStream,
+    recorder: &Recorder,
+    project: &Path,
+    observer: &dyn Observer,
+) -> io::Result<()> {
+    stream.set_write_timeout(Some(DEADLINE))?;
+    let greeting = Greeting {
+        project: project.to_string_lossy().into_owned(),
+        user_file: recorder.dirs.display(&config::user_file(recorder.dirs)),
+        rules: recorder.config.handover(),
+    };
+    wire::send(stream, &greeting)?;
+    let receipt = match receive(stream) {
+        Ok((submission, _turn)) => Ok(accept(submission, recorder, observer)),
+        Err(error) => {
+            let reason = format!("a hook's report could not be read: {error}");
+            let gap = Body::Gap(Gap { reason: reason.clone(), lost: Some(1) });
+            if let Err(error) = recorder.session.append(&[Event::now(Witness::Agent, gap)]) {
+                observer.record_failed(&error.to_string());
+            }
+            Err(reason)
+        }
+    };
+    wire::send(stream, &receipt)
+}
+
+fn accept(submission: Submission, recorder: &Recorder, observer: &dyn Observer) -> Receipt {
+    let Submission { report, takes_notices } = submission;
+    let then: Box<dyn FnOnce(&Receipt)> = match &report {
+        Report::Prompt(_) => Box::new(|_| observer.prompted()),
+        Report::TurnEnd(_) => Box::new(|_| observer.turn_ended()),
+        Report::Call(call) => {
+            let (id, verdict) = (call.call.clone(), call.decision.verdict);
+            Box::new(move |receipt| {
+                if verdict != Verdict::Deny || receipt.allowed_once {
+                    observer.call_began(&id);
+                }
+            })
+        }
+        Report::Result(result) => {
+            let id = result.call.clone();
+            Box::new(move |_| observer.call_ended(&id))
+        }
+        _ => Box::new(|_| {}),
+    };
+    let mut receipt = recorder.submit(report);
+    match &receipt.unrecorded {
+        Some(cause) => observer.record_failed(cause),
+        None => then(&receipt),
+    }
+    if takes_notices {
+        receipt.notices = observer.notices();
+    }
+    receipt
+}
+
+fn receive(mut stream: &UnixStream) -> io::Result<(Submission, Option<MutexGuard<'static, ()>>)> {
+    let deadline = Instant::now() + 2 * DEADLINE;
+    let (mut line, mut turn) = (Vec::new(), None);
+    let mut chunk = [0; 16 << 10];
+    while line.last() != Some(&b'\n') {
+        if line.len() > PAYLOAD_LIMIT + LARGE {
+            return Err(io::Error::other(format!("it is larger than {} MiB", PAYLOAD_LIMIT >> 20)));
+        }
+        if line.len() > LARGE && turn.is_none() {
+            turn = Some(LARGE_REPORT.lock().unwrap_or_else(PoisonError::into_inner));
+        }
+        let left = deadline.checked_duration_since(Instant::now());
+        stream.set_read_timeout(Some(left.ok_or(io::ErrorKind::TimedOut)?))?;
+        match stream.read(&mut chunk) {
+            Ok(0) => return Err(io::Error::other("the hook ended before it had sent one")),
+            Ok(count) => line.extend(&chunk[..count]),
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock
+                ) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    if count_values(&line) > MOST_VALUES {
+        return Err(io::Error::other(format!("it holds more than {MOST_VALUES} values")));
+    }
+    // Serde's own message could quote the peer at any length.
+    let submission =
+        serde_json::from_slice(&line).map_err(|_| io::Error::other("it is not a report"))?;
+    Ok((submission, turn))
+}
+
+/// An upper bound, found without allocating.
+fn count_values(json: &[u8]) -> usize {
+    let (mut count, mut in_string, mut escaped) = (0, false, false);
+    for &byte in json {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' if !in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
+}

@@ -7,8 +7,10 @@ mod explain;
 mod here;
 mod hook;
 mod init;
+mod reading;
 mod rules;
 mod sessions;
+mod summary;
 mod text;
 mod trust;
 mod verify;
@@ -38,6 +40,13 @@ enum Command {
     Trust(trust::Args),
     Hook(hook::Args),
     Sessions(sessions::Args),
+    Show(reading::show::Args),
+    Findings(reading::findings::Args),
+    Blast(reading::blast::Args),
+    Report(reading::report::Args),
+    Check(reading::check::Args),
+    Mark(reading::mark::Args),
+    Rescore(reading::rescore::Args),
     Events(events::Args),
     Verify(verify::Args),
 }
@@ -65,6 +74,13 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Trust(args) => args.run(),
         Command::Hook(args) => Ok(args.run()),
         Command::Sessions(args) => args.run(),
+        Command::Show(args) => args.run(),
+        Command::Findings(args) => args.run(),
+        Command::Blast(args) => args.run(),
+        Command::Report(args) => args.run(),
+        Command::Check(args) => args.run(),
+        Command::Mark(args) => args.run(),
+        Command::Rescore(args) => args.run(),
         Command::Events(args) => args.run(),
         Command::Verify(args) => args.run(),
     }

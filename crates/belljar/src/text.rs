@@ -40,11 +40,27 @@ pub fn json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()>
 
 /// Writes rows in aligned columns. The cells must be safe to print already.
 pub fn table<const N: usize>(out: &mut impl Write, rows: &[[String; N]]) -> io::Result<()> {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
-    let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
+    indented_table(out, "", rows)
+}
+
+/// A [`table`] with `indent` before each row.
+pub fn indented_table<Cell: AsRef<str>>(
+    out: &mut impl Write,
+    indent: &str,
+    rows: &[impl AsRef<[Cell]>],
+) -> io::Result<()> {
+    let columns = rows.first().map_or(0, |row| row.as_ref().len());
+    let width =
+        |column: usize| rows.iter().map(|row| row.as_ref()[column].as_ref().chars().count()).max();
+    // A long path in one row must not push the others off the screen.
+    let widths: Vec<_> = (0..columns).map(|column| width(column).unwrap_or(0).min(80)).collect();
     for row in rows {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
-        writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
+        let cells = row
+            .as_ref()
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{:width$}", cell.as_ref()));
+        writeln!(out, "{indent}{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
     }
     Ok(())
 }

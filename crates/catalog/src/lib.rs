@@ -9,4 +9,5 @@ pub mod agents;
 pub mod code_paths;
 pub mod hosts;
 pub mod injection;
+pub mod programs;
 pub mod toolchains;

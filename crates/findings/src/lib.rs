@@ -1,1 +1,28 @@
-//! Turns events into findings.
+//! Turns a session's events into findings, a story and a blast radius.
+//!
+//! [`Analysis`] is a fold: it sees each event once, in order, and keeps a bounded amount of each
+//! thing that it counts. The same events always give the same [`Report`].
+
+mod activity;
+mod analysis;
+mod blast;
+mod checklist;
+mod conduct;
+mod containment;
+mod finding;
+mod lineage;
+mod network;
+mod place;
+mod recent;
+mod reconcile;
+mod report;
+mod rule;
+mod words;
+
+pub use activity::{Activity, Turn};
+pub use analysis::Analysis;
+pub use blast::{Blast, Exposure, FileTouch, HostContact, Nature, SecretTouch};
+pub use checklist::Step;
+pub use finding::{Finding, Mark};
+pub use report::Report;
+pub use rule::{RULES, RULESET, Rule};

@@ -1,0 +1,98 @@
+//! The few lines that say what happened in a session.
+
+use belljar_event::{Outcome, Severity};
+use belljar_findings::{Finding, Report};
+use belljar_record::Session;
+
+use crate::reading::{analyse, stored};
+use crate::text::{count, inert};
+
+/// How many findings, and how many refused hosts, the summary names.
+const NAMED: usize = 3;
+
+/// What `run` and `demo` print when a session has ended. It is derived from the record, so it
+/// holds nothing that was redacted.
+#[expect(dead_code, reason = "for `run` and `demo`")]
+pub fn closing(session: &Session) -> anyhow::Result<String> {
+    let report = analyse(session)?;
+    stored::save(session, &report)?;
+    let mut lines = story(&report);
+    if !report.at_least(Severity::Medium).is_empty() {
+        lines.push(format!("Details and next steps: belljar show {}", session.id()));
+    }
+    Ok(lines.iter().map(|line| format!("belljar: {}\n", inert(line))).collect())
+}
+
+/// Sentences that quote recorded text as it is.
+pub fn story(report: &Report) -> Vec<String> {
+    let mut lines = report.containment.clone();
+    let mut others = report.beyond_containment();
+    lines.extend(others.by_ref().take(NAMED).map(headline));
+    match others.count() {
+        0 => {}
+        more => lines.push(format!("And {}.", count(more as u64, "more finding"))),
+    }
+    if lines.is_empty() {
+        lines.push(quiet(report));
+    }
+    lines.extend(refused_hosts(report));
+    lines
+}
+
+/// How an attempt ended, where the finding's sentence leaves that open.
+pub fn outcome(finding: &Finding) -> &'static str {
+    match finding.outcome {
+        Outcome::Attempted => "attempted",
+        Outcome::Refused => "stopped",
+        Outcome::Succeeded => "happened",
+        Outcome::Failed => "failed",
+        Outcome::Unknown => "outcome unknown",
+    }
+}
+
+fn headline(finding: &Finding) -> String {
+    format!("{}, {}: {}", finding.severity.name().to_uppercase(), outcome(finding), finding.summary)
+}
+
+fn quiet(report: &Report) -> String {
+    let Report { activity, blast, start, .. } = report;
+    let processes = activity.processes;
+    let seen = [
+        (activity.tool_calls > 0 || !start.jarred).then(|| count(activity.tool_calls, "tool call")),
+        start
+            .jarred
+            .then(|| format!("{processes} process{}", if processes == 1 { "" } else { "es" })),
+        start
+            .jarred
+            .then(|| count(blast.hosts.iter().map(|host| host.connections).sum(), "connection")),
+        (!blast.files.is_empty()).then(|| count(blast.files.len() as u64, "changed file")),
+    ];
+    let unseen = match (
+        start.jarred,
+        start.agent.is_some() && activity.prompts + activity.tool_calls == 0,
+    ) {
+        (false, _) => " Processes, files and connections were not observed.",
+        (true, true) => " Tool calls were not observed.",
+        (true, false) => "",
+    };
+    let seen: Vec<_> = seen.into_iter().flatten().collect();
+    let to_run = report
+        .code_changed()
+        .map_or(String::new(), |paths| format!(" Changed code in {paths} runs on the host next."));
+    format!("Nothing alarming in {}.{unseen}{to_run}", seen.join(", "))
+}
+
+fn refused_hosts(report: &Report) -> Option<String> {
+    let refused: Vec<_> = (report.blast.hosts.iter())
+        .filter_map(|contact| Some((contact.host.as_str(), contact.flag.as_deref()?)))
+        .collect();
+    let (hosts, flags): (Vec<_>, Vec<_>) = refused.iter().take(NAMED).copied().unzip();
+    let more = match refused.len().saturating_sub(NAMED) {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    let them = if hosts.len() == 1 { "it" } else { "them" };
+    (!hosts.is_empty()).then(|| {
+        format!("Refused {}{more}. To allow {them}: {}", hosts.join(", "), flags.join(" "))
+    })
+}

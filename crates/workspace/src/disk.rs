@@ -1,7 +1,7 @@
 //! The file system, reached by absolute paths in which no link is followed.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -55,10 +55,13 @@ impl Disk {
         self.0.stat(below_root(path)).map(Status::from)
     }
 
+    /// Like [`Self::status`], with its birth and its number of names.
+    pub fn metadata(&self, path: &Path) -> io::Result<Metadata> {
+        File::from(self.handle(path)?).metadata()
+    }
+
     pub fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
-        let link =
-            self.0.open_with(below_root(path), OFlags::PATH | OFlags::NOFOLLOW, Mode::empty())?;
-        Ok(path_from(fs::readlinkat(link, "", Vec::new())?.as_bytes()))
+        Ok(path_from(fs::readlinkat(self.handle(path)?, "", Vec::new())?.as_bytes()))
     }
 
     pub fn names(&self, path: &Path) -> io::Result<Vec<OsString>> {
@@ -108,6 +111,26 @@ impl Disk {
         }
         self.set_mode(path, status.mode | 0o700)?;
         Ok(Some(status.mode & 0o7777))
+    }
+
+    /// Empties a file to be written again in place.
+    pub fn truncated(&self, path: &Path) -> io::Result<File> {
+        let flags = OFlags::WRONLY | OFlags::TRUNC | OFlags::NONBLOCK;
+        self.0.open_with(below_root(path), flags, Mode::empty()).map(File::from)
+    }
+
+    pub fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let mut ends = Vec::new();
+        for path in [from, to] {
+            let (parent, name) = split(path)?;
+            self.unlock_dir(parent)?;
+            ends.push((self.0.dir(below_root(parent))?, name));
+        }
+        Ok(fs::renameat(&ends[0].0, ends[0].1, &ends[1].0, ends[1].1)?)
+    }
+
+    fn handle(&self, path: &Path) -> io::Result<OwnedFd> {
+        self.0.open_with(below_root(path), OFlags::PATH | OFlags::NOFOLLOW, Mode::empty())
     }
 
     fn unlink(&self, path: &Path, flags: AtFlags) -> io::Result<()> {

@@ -62,4 +62,16 @@ pub enum Error {
     Live(PathBuf),
     #[error("session {0} has no undo to take back")]
     NothingToRedo(String),
+    #[error("too many changes wait for review; accept or drop some with `belljar review`")]
+    ShelfFull,
+    #[error("no change {0} is held; `belljar review` lists those that are")]
+    NotHeld(u64),
+    #[error(
+        "{} has changed since change {id} was held; add --force to replace it, and the version \
+         that it replaces will be held in turn",
+        path.display()
+    )]
+    Conflict { id: u64, path: PathBuf },
+    #[error("change {id} could not be stored and is in {}; move it back yourself if you trust it", aside.display())]
+    SetAside { id: u64, aside: PathBuf },
 }

@@ -6,6 +6,7 @@
 mod disk;
 mod error;
 mod git;
+mod held;
 mod masks;
 mod project;
 mod scan;
@@ -16,7 +17,8 @@ mod undo;
 mod writable;
 
 pub use error::{Error, Result};
-pub use git::GitDirs;
+pub use git::{GitDirs, Refs};
+pub use held::{Bind, Finished, Guarded, HeldChange, Proposed, Watcher};
 pub use project::{Live, Project};
 pub use snapshot::{
     Cause, Changes, FileDiff, History, Progress, Revision, Span, Unsaved, Version, erase_snapshots,

@@ -239,6 +239,8 @@ fn refuse_overlap(place: &Path, from_below: bool, dirs: &Dirs) -> Result<()> {
         ("your home", &dirs.home, true),
         ("belljar's record", &dirs.state, false),
         ("belljar's configuration", &dirs.config, false),
+        // People link it into a repository of dotfiles.
+        ("belljar's configuration", &dirs.config.join("config.toml"), false),
     ] {
         let path = real_path(given);
         // A link on the way counts too: the jar could point it elsewhere.

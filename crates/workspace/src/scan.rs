@@ -93,11 +93,28 @@ impl Scan {
         Ok(scan)
     }
 
-    /// Visits every entry, a directory before what it holds.
-    pub fn visit(&self, mut visitor: impl FnMut(&Path, &Node)) {
-        for place in &self.places {
-            place.visit(&mut PathBuf::from(&place.name), &mut visitor);
-        }
+    /// Visits every entry but loose git objects, a directory before what it holds.
+    pub fn visit(&self, visitor: impl FnMut(&Path, &Node)) {
+        self.visit_where(|node| !matches!(node.kind, Kind::GitObject), visitor);
+    }
+
+    /// Visits the entries that pass `is_wanted`, which is cheaper than building every path.
+    pub fn visit_where(
+        &self,
+        is_wanted: impl Fn(&Node) -> bool,
+        mut visitor: impl FnMut(&Path, &Node),
+    ) {
+        visit(&self.places, &mut PathBuf::new(), &is_wanted, &mut visitor);
+    }
+
+    /// The directories that could not be walked.
+    pub fn unseen(&self) -> Vec<PathBuf> {
+        let mut found = Vec::new();
+        self.visit_where(
+            |node| matches!(node.kind, Kind::Unseen),
+            |path, _| found.push(path.into()),
+        );
+        found
     }
 }
 
@@ -106,9 +123,8 @@ impl Node {
     pub fn at(project: &Project, facts: &mut Facts, path: PathBuf, reach: Reach) -> Result<Self> {
         let dir = project.disk.listable(&path).at("open", &path)?;
         let status = fs::fstat(&dir).at("read", &path)?.into();
-        let depth = path.strip_prefix(project.root()).map_or(0, |below| below.iter().count());
         let mut walk = Walk { facts, reach, path };
-        let nodes = walk.dir(&dir, Area::WorkTree, depth).at("read", &walk.path)?;
+        let nodes = walk.dir(&dir, Area::WorkTree, 0).at("read", &walk.path)?;
         Ok(Self { name: walk.path.into(), status, kind: Kind::Dir(nodes) })
     }
 
@@ -122,15 +138,6 @@ impl Node {
     pub fn is_git_dir(&self) -> bool {
         let children = self.children();
         is_git_dir(|name| children.binary_search_by(|node| (*node.name).cmp(name)).is_ok())
-    }
-
-    pub fn visit(&self, path: &mut PathBuf, visitor: &mut impl FnMut(&Path, &Node)) {
-        visitor(path, self);
-        for child in self.children().iter().filter(|child| !matches!(child.kind, Kind::GitObject)) {
-            path.push(&child.name);
-            child.visit(path, visitor);
-            path.pop();
-        }
     }
 }
 
@@ -200,9 +207,29 @@ impl Walk<'_, '_> {
             text == "node_modules" || has("pyvenv.cfg") || has("CACHEDIR.TAG")
         };
         self.reach == Reach::Usual
-            && (self.facts.is_ignored(&self.path, true)
-                || is_marked() && !self.facts.is_tracked(&self.path))
+            && (is_marked() || self.facts.is_ignored(&self.path, true))
             && (is_dependency_directory(text) || room_left(parent, name, SMALL_OUTPUT, 0).is_none())
+ // Git on the host would look into a repository that the index names there.
+ && !self.facts.may_be_tracked(&self.path)
+    }
+}
+
+fn visit(
+    nodes: &[Node],
+    path: &mut PathBuf,
+    is_wanted: &impl Fn(&Node) -> bool,
+    visitor: &mut impl FnMut(&Path, &Node),
+) {
+    for node in nodes {
+        let is_visited = is_wanted(node);
+        if is_visited || !node.children().is_empty() {
+            path.push(&node.name);
+            if is_visited {
+                visitor(path, node);
+            }
+            visit(node.children(), path, is_wanted, visitor);
+            path.pop();
+        }
     }
 }
 
@@ -217,7 +244,7 @@ pub fn open_child(parent: impl AsFd, name: &OsStr) -> io::Result<OwnedFd> {
 }
 
 /// Git's own test, which any directory can pass, whatever its name.
-fn is_git_dir(has: impl Fn(&OsStr) -> bool) -> bool {
+pub fn is_git_dir(has: impl Fn(&OsStr) -> bool) -> bool {
     has("HEAD".as_ref()) && (has("refs".as_ref()) || has("commondir".as_ref()))
 }
 

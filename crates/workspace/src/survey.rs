@@ -46,7 +46,7 @@ impl Project {
         let masks = Masks::load(self)?;
         let scan = Scan::of(self, &mut facts, Reach::Usual)?;
         let mut found = BTreeMap::new();
-        let (mut sockets, mut git_configs, mut unseen) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut sockets, mut git_configs) = (Vec::new(), Vec::new());
         let mut git_dir: Option<PathBuf> = None;
         scan.visit(|path, node| {
             let in_git_dir = git_dir.as_ref().is_some_and(|dir| path.starts_with(dir));
@@ -70,7 +70,6 @@ impl Project {
                         git_dir = Some(path.to_owned());
                     }
                 }
-                Kind::Unseen => unseen.push(path.to_owned()),
                 _ => {}
             }
         });
@@ -89,7 +88,7 @@ impl Project {
             self.remember_masked(&paths.map(Path::to_owned).collect::<Vec<_>>())?;
         }
         facts.remember()?;
-        Ok(Survey { secrets, sockets, git_configs, unseen, scan })
+        Ok(Survey { secrets, sockets, git_configs, unseen: scan.unseen(), scan })
     }
 
     /// `.env` is often a link to a file with an innocent name, which is then the one to mask.

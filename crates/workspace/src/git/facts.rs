@@ -19,13 +19,13 @@ pub struct Facts<'a> {
     project: &'a Project,
     dirs: HashMap<PathBuf, Rc<DirFacts>>,
     /// Each git directory's tracked paths, sorted by component.
-    indexes: HashMap<PathBuf, Vec<PathBuf>>,
+    indexes: HashMap<PathBuf, Option<Vec<PathBuf>>>,
     /// Earlier runs' answers, each good while the index keeps that status.
     answers: Option<Answers>,
     has_new_answers: bool,
 }
 
-type Answers = BTreeMap<OsString, (Status, bool)>;
+type Answers = BTreeMap<OsString, (Status, Option<bool>)>;
 
 struct DirFacts {
     dir: PathBuf,
@@ -49,13 +49,22 @@ impl<'a> Facts<'a> {
     /// Whether the index lists this file, or any file below this directory. An index that cannot
     /// be read lists nothing, which errs toward masking.
     pub fn is_tracked(&mut self, path: &Path) -> bool {
+        self.tracking(path) == Some(true)
+    }
+
+    /// Like [`Self::is_tracked`], but an index that cannot be read may list anything.
+    pub fn may_be_tracked(&mut self, path: &Path) -> bool {
+        self.tracking(path) != Some(false)
+    }
+
+    fn tracking(&mut self, path: &Path) -> Option<bool> {
         let project = self.project;
-        let Some(dir) = self.around(path) else { return false };
+        let Some(dir) = self.around(path) else { return Some(false) };
         let top = dir.chain().last().unwrap_or(&dir);
         let (Some(git), Ok(relative)) = (&top.git, path.strip_prefix(&top.dir)) else {
-            return false;
+            return Some(false);
         };
-        let Ok(index) = project.disk.status(&git.dir.join("index")) else { return false };
+        let Ok(index) = project.disk.status(&git.dir.join("index")) else { return Some(false) };
         // Only a cache, so a damaged one is as good as none.
         let load = || state::load(&answers_file(project)).unwrap_or_default().unwrap_or_default();
         let answers = self.answers.get_or_insert_with(load);
@@ -65,10 +74,12 @@ impl<'a> Facts<'a> {
         let paths = self.indexes.entry(git.dir.clone()).or_insert_with(|| {
             let index = project.disk.file(&git.dir.join("index"));
             let listing = index.and_then(|index| SealedGit::list_index(project, git, index));
-            tracked_paths(&listing.unwrap_or_default())
+            listing.ok().as_deref().map(tracked_paths)
         });
-        let next = paths.get(paths.partition_point(|tracked| tracked.as_path() < relative));
-        let tracked = next.is_some_and(|tracked| tracked.starts_with(relative));
+        let tracked = paths.as_ref().map(|paths| {
+            let next = paths.get(paths.partition_point(|tracked| tracked.as_path() < relative));
+            next.is_some_and(|tracked| tracked.starts_with(relative))
+        });
         answers.insert(path.into(), (index, tracked));
         self.has_new_answers = true;
         tracked

@@ -20,8 +20,33 @@ const MAX_LOOSE_REF: u64 = 4096;
 #[derive(Debug, Default, PartialEq)]
 pub struct Refs(pub BTreeMap<String, String>);
 
+impl Project {
+    /// The refs as they are now, for a session that has no snapshots.
+    pub fn refs(&self) -> Refs {
+        let (git, disk) = (self.git_or_default(), &self.disk);
+        let mut refs =
+            Refs::packed(&disk.read(&git.common.join("packed-refs")).unwrap_or_default());
+        let mut names = vec!["refs".to_owned(), "HEAD".to_owned()];
+        while let Some(name) = names.pop() {
+            let path = if name == "HEAD" { &git.dir } else { &git.common }.join(&name);
+            match disk.read(&path) {
+                Ok(text) if !name.ends_with(".lock") => {
+                    drop(refs.0.insert(name, first_line(&text)))
+                }
+                _ => names.extend(
+                    disk.names(&path)
+                        .iter()
+                        .flatten()
+                        .map(|inside| format!("{name}/{}", inside.display())),
+                ),
+            }
+        }
+        refs
+    }
+}
+
 impl Refs {
-    pub fn in_snapshot(trees: &Trees, top: Hash, git: &GitDirs) -> Result<Self> {
+    pub(crate) fn in_snapshot(trees: &Trees, top: Hash, git: &GitDirs) -> Result<Self> {
         let packed = trees.read(top, &git.common.join("packed-refs"))?.unwrap_or_default();
         let mut refs = Self::packed(&packed);
         let mut loose = Vec::new();
@@ -62,19 +87,16 @@ impl Refs {
 
     /// What moved between this state and a later one. Where git cannot read the history, as after
     /// `rm -rf .git`, the refs are listed without commits.
-    pub fn changes_to(
-        &self,
-        later: &Self,
-        project: &Project,
-        git: &GitDirs,
-    ) -> (Vec<RefChange>, Vec<Commit>) {
+    pub fn changes_to(&self, later: &Self, project: &Project) -> (Vec<RefChange>, Vec<Commit>) {
         let change = |name: &str| {
             let [from, to] = [self, later].map(|refs| refs.commit(name).map(str::to_owned));
             (from != to).then(|| RefChange { name: name.to_owned(), from, to, rewritten: false })
         };
         let mut changes: Vec<_> = self.names_with(later).into_iter().filter_map(change).collect();
-        let sealed =
-            changes.iter().any(|change| change.to.is_some()).then(|| SealedGit::on(project, git));
+        let sealed = changes
+            .iter()
+            .any(|change| change.to.is_some())
+            .then(|| SealedGit::on(project, &project.git_or_default()));
         let Some(Ok(sealed)) = sealed else { return (changes, Vec::new()) };
         let is_local = |change: &RefChange| change.name.starts_with("refs/heads/");
         for change in changes.iter_mut().filter(|change| is_local(change)).take(MAX_REWRITE_CHECKS)

@@ -4,22 +4,21 @@
 //! fsmonitor, filter, hook, pager, include or promisor remote for it to run.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
-use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use belljar_sys::child::output_within;
 use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use tempfile::TempDir;
 
 use crate::{GitDirs, Project};
 
 /// A FIFO among the objects would otherwise hold git for ever.
-const DEADLINE: Timespec = Timespec { tv_sec: 10, tv_nsec: 0 };
+const DEADLINE: Duration = Duration::from_secs(10);
 
 pub struct SealedGit {
     program: PathBuf,
@@ -71,12 +70,16 @@ impl SealedGit {
         git.run_on(&["ls-files", "--stage", "-z"], index)
     }
 
+    /// Git's working directory.
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
     pub fn run(&self, args: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
         self.run_on(args, in_memory(input)?)
     }
 
     fn run_on(&self, args: &[&str], input: File) -> io::Result<Vec<u8>> {
-        let mut output = in_memory(b"")?;
         let mut command = Command::new(&self.program);
         command
             .args(args)
@@ -90,25 +93,12 @@ impl SealedGit {
                     .iter()
                     .map(|git| ("GIT_OBJECT_DIRECTORY", git.common.join("objects"))),
             )
-            // Out of reach of the terminal's Ctrl-C.
-            .process_group(0)
-            .stdin(input)
-            .stdout(output.try_clone()?)
-            .stderr(Stdio::null());
-        let mut child = command.spawn()?;
-        let exit = pidfd_open(Pid::from_child(&child), PidfdFlags::empty())?;
-        let wait = || poll(&mut [PollFd::new(&exit, PollFlags::IN)], Some(&DEADLINE));
-        if rustix::io::retry_on_intr(wait)? == 0 {
-            child.kill()?;
+            .stdin(input);
+        let output = output_within(&mut command, DEADLINE)?;
+        if !output.status.success() {
+            return Err(io::Error::other(format!("git {} ended with {}", args[0], output.status)));
         }
-        let status = child.wait()?;
-        if !status.success() {
-            return Err(io::Error::other(format!("git {} ended with {status}", args[0])));
-        }
-        let mut bytes = Vec::new();
-        output.rewind()?;
-        output.read_to_end(&mut bytes)?;
-        Ok(bytes)
+        Ok(output.stdout)
     }
 }
 

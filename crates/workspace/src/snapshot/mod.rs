@@ -44,26 +44,31 @@ impl Project {
         Ok(Snapshot { manifests, ..self.describe(&trees, &saved)? })
     }
 
-    /// A later snapshot, and what has changed since the session's previous one. At exit it also
-    /// drops the sessions that are past the retention.
-    pub fn snapshot(
+    /// A snapshot during a session, and what has changed since its previous one. `None` if the
+    /// session has no first snapshot, or has had its last.
+    pub fn snapshot(&self, session: &str, moment: Moment) -> Result<Option<Snapshot>> {
+        self.snapshot_of(session, moment, None)
+    }
+
+    /// At exit it also drops the sessions that are past the retention.
+    pub(crate) fn snapshot_of(
         &self,
         session: &str,
         moment: Moment,
-        progress: &mut dyn FnMut(Progress),
-    ) -> Result<Snapshot> {
+        scan: Option<Scan>,
+    ) -> Result<Option<Snapshot>> {
         let mut store = Store::open(self.state_dir())?;
-        let (start, previous) = {
-            let mut points = store.journal.points_of(session);
-            let previous = points.next_back().ok_or_else(|| Error::NoSnapshots(session.into()))?;
-            (points.next().unwrap_or_else(|| previous.clone()), previous)
-        };
+        let start = store.journal.points_of(session).next();
+        let previous = store.journal.points_of(session).next_back();
+        let is_open =
+            |point: &Point| matches!(point.stage, Stage::Session(moment) if moment != Moment::Exit);
+        let Some((start, previous)) = start.zip(previous.filter(is_open)) else { return Ok(None) };
         // A jar can claim any number of prompts.
         if moment != Moment::Exit && store.objects.size() > store::KEEP_BYTES {
             return Err(Error::StoreFull);
         }
-        let scan = Scan::now(self)?;
-        let saved = store.save(self, &scan, progress)?;
+        let scan = scan.map_or_else(|| Scan::now(self), Ok)?;
+        let saved = store.save(self, &scan, &mut |_| ())?;
         let turn = previous.turn + u32::from(moment == Moment::Prompt);
         let point = Point::new(session, Stage::Session(moment), turn, scan.began, saved.tree);
         store.journal.append(&point)?;
@@ -88,14 +93,7 @@ impl Project {
                 report::changed_dependencies(self, &saved.unwalked, &whole, start.time);
             store.expire()?;
         }
-        Ok(event)
-    }
-
-    /// Whether the session has a first snapshot and no last one.
-    pub fn awaits_last_snapshot(&self, session: &str) -> Result<bool> {
-        let journal = journal::Journal::load(&store::dir_in(self.state_dir()))?;
-        let points: Vec<_> = journal.points_of(session).collect();
-        Ok(!points.is_empty() && !points.iter().any(|point| point.is(Moment::Exit)))
+        Ok(Some(event))
     }
 
     fn describe(&self, trees: &Trees, saved: &save::Saved) -> Result<Snapshot> {

@@ -11,7 +11,7 @@ use super::objects::Hash;
 use super::tree::{Difference, Entry, Trees, Unsaved};
 use crate::disk::{Status, list};
 use crate::git::{Refs, is_ref_storage};
-use crate::scan::{Kind, MAX_DEPTH, Scan, open_child};
+use crate::scan::{MAX_DEPTH, Node, Scan, open_child};
 use crate::survey::looks_secret;
 use crate::{Project, Result};
 
@@ -53,7 +53,7 @@ pub fn git_changes(
         return Ok(Default::default());
     }
     let later = Refs::in_snapshot(trees, after, &git)?;
-    Ok(Refs::in_snapshot(trees, before, &git)?.changes_to(&later, project, &git))
+    Ok(Refs::in_snapshot(trees, before, &git)?.changes_to(&later, project))
 }
 
 pub fn manifests(
@@ -63,11 +63,8 @@ pub fn manifests(
     top: Hash,
 ) -> Result<BTreeMap<String, String>> {
     let mut paths = Vec::new();
-    scan.visit(|path, node| {
-        if matches!(node.kind, Kind::File) && node.name.to_str().is_some_and(is_manifest) {
-            paths.push(path.to_owned());
-        }
-    });
+    let is_wanted = |node: &Node| node.name.to_str().is_some_and(is_manifest);
+    scan.visit_where(is_wanted, |path, _| paths.push(path.to_owned()));
     paths.sort_by_key(|path| path.iter().count());
     let mut manifests = BTreeMap::new();
     for path in paths.iter().take(MAX_MANIFESTS) {

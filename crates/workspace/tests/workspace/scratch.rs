@@ -16,7 +16,7 @@ pub struct Scratch {
 }
 
 pub fn take(project: &Project, id: &str, moment: Moment) -> Snapshot {
-    project.snapshot(id, moment, &mut |_| ()).unwrap()
+    project.snapshot(id, moment).unwrap().unwrap()
 }
 
 impl Scratch {

@@ -1,0 +1,191 @@
+//! Keeps changes that could run code off the host until the user has reviewed them.
+//!
+//! All that a sweep needs is under `held/` in the project's state: the baseline, the items that
+//! wait for review, and in `open/` a file for each session whose last sweep is still to come. Its
+//! supervisor holds a lock on that file, so one that is not locked was left by a crash.
+
+mod baseline;
+mod blob;
+mod covers;
+mod everyday;
+mod judge;
+mod review;
+mod scope;
+mod shelf;
+mod sweep;
+mod watch;
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use belljar_event::{Held, Moment, Snapshot};
+use belljar_sys::files::{AtPath, create_private_dir, if_exists};
+
+pub use covers::Bind;
+pub use review::{HeldChange, Proposed};
+pub use watch::Watcher;
+
+use self::baseline::Baseline;
+use self::blob::{Found, put};
+use self::shelf::Shelf;
+use self::sweep::Sweep;
+use crate::disk::Status;
+use crate::git::Committed;
+use crate::{Error, Project, Result, Survey, state};
+
+/// A session's claim on the baseline. Keep it until [`Project::finish`] has returned.
+#[derive(Debug)]
+pub struct Guarded {
+    /// To mount in this order, over the project and under any masks.
+    pub binds: Vec<Bind>,
+    _open: File,
+}
+
+/// What the end of a session came to.
+#[derive(Debug)]
+pub struct Finished {
+    pub held: Vec<Held>,
+    /// Something planted may still be on the host. The next start tries again.
+    pub failure: Option<Error>,
+    /// `None` if the session has no first snapshot, or has its last already.
+    pub snapshot: Result<Option<Snapshot>>,
+}
+
+/// The baseline and the shelf, under their lock.
+struct Desk<'a> {
+    project: &'a Project,
+    baseline: Baseline,
+    stored: Baseline,
+    shelf: Shelf,
+    _lock: File,
+}
+
+impl Project {
+    /// The sessions that ended without [`Self::finish`]. Finish them before reading the project.
+    pub fn unfinished_sessions(&self) -> Result<Vec<String>> {
+        let sessions = open_sessions(self)?.into_iter();
+        Ok(sessions.filter(|(_, is_live)| !is_live).map(|(session, _)| session).collect())
+    }
+
+    /// Takes the guarded paths as they are now to be sound, unless another session already has.
+    pub fn guard(&self, session: &str, survey: &Survey) -> Result<Guarded> {
+        let mut desk = Desk::open(self)?;
+        let is_first = open_sessions(self)?.is_empty();
+        if is_first {
+            desk.baseline = Baseline::of(self, &survey.scan, &desk.stored)?;
+            desk.baseline.covered = covers::choose(self, &desk.baseline)?;
+            covers::refresh(self, &desk.baseline)?;
+            desk.save()?;
+        }
+        let path = open_dir(self).join(session);
+        let open = state::open_log(&path)?;
+        open.lock().at("lock", &path)?;
+        if is_first {
+            desk.lend()?;
+        }
+        Ok(Guarded { binds: covers::binds(self, &desk.baseline), _open: open })
+    }
+
+    /// Sweeps the project and takes the session's last snapshot, once its jar is dead. Any process
+    /// may call it, and call it again.
+    pub fn finish(&self, session: &str) -> Finished {
+        self.end(session, true)
+    }
+
+    /// Only sweeps. Too long may have passed for the project to be as the session left it.
+    pub fn finish_late(&self, session: &str) -> Finished {
+        self.end(session, false)
+    }
+
+    fn end(&self, session: &str, with_snapshot: bool) -> Finished {
+        let (mut held, marker) = (Vec::new(), open_dir(self).join(session));
+        let mut sweep = || {
+            let mut desk = Desk::open(self)?;
+            let others = open_sessions(self)?;
+            if !others.iter().any(|(open, _)| open == session) {
+                return Ok(None);
+            }
+            let is_last = !others.iter().any(|(other, is_live)| other != session && *is_live);
+            let mut committed = Committed::default();
+            let mut sweep = Sweep::new(&mut desk, session, &mut committed, is_last);
+            let scan = sweep.everything();
+            let outcome = sweep.outcome;
+            held = outcome.held;
+            desk.save()?;
+            let scan = outcome.failure.map_or(scan, Err)?;
+            fs::remove_file(&marker).at("remove", &marker)?;
+            Ok(Some(scan))
+        };
+        let (scan, failure) = sweep().map_or_else(|error| (None, Some(error)), |scan| (scan, None));
+        let snapshot = match with_snapshot {
+            true => self.snapshot_of(session, Moment::Exit, scan),
+            false => Ok(None),
+        };
+        Finished { held, failure, snapshot }
+    }
+}
+
+impl<'a> Desk<'a> {
+    fn open(project: &'a Project) -> Result<Self> {
+        let dir = open_dir(project);
+        let lock = match if_exists(File::open(&dir)).at("open", &dir)? {
+            Some(lock) => lock,
+            None => create_private_dir(&dir).and_then(|()| File::open(&dir).at("open", &dir))?,
+        };
+        lock.lock().at("lock", &dir)?;
+        let stored: Baseline = state::load(&baseline_file(project))?.unwrap_or_default();
+        Ok(Self {
+            project,
+            baseline: stored.clone(),
+            stored,
+            shelf: Shelf::of(project),
+            _lock: lock,
+        })
+    }
+
+    fn save(&mut self) -> Result<()> {
+        if self.baseline != self.stored {
+            state::save(&baseline_file(self.project), &self.baseline)?;
+            self.stored = self.baseline.clone();
+        }
+        Ok(())
+    }
+
+    /// When a session began, by the clock that stamps files.
+    fn began(&self, session: &str) -> i64 {
+        let marker = rustix::fs::stat(open_dir(self.project).join(session));
+        marker.map_or(i64::MAX, |marker| Status::from(marker).changed)
+    }
+
+    /// Gives saved permissions back for the length of a session, so that it does not ask again.
+    fn lend(&self) -> Result<()> {
+        let disk = &self.project.disk;
+        for label in self.shelf.labels()?.iter().filter(|label| label.is_lent()) {
+            let item = self.shelf.load(label)?;
+            let is_as_left = || {
+                Found::at(disk, &item.path).is_ok_and(|found| found.blob() == item.before.as_ref())
+            };
+            if is_as_left() && item.path.parent().is_some_and(|dir| disk.listable(dir).is_ok()) {
+                put(disk, &item.path, item.after.as_ref(), || true).at("write", &item.path)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Each session that has not been finished, and whether its supervisor is alive.
+fn open_sessions(project: &Project) -> Result<Vec<(String, bool)>> {
+    let dir = open_dir(project);
+    let names = if_exists(project.disk.names(&dir)).at("read", &dir)?.unwrap_or_default();
+    let is_live =
+        |name| File::open(dir.join(name)).is_ok_and(|file| file.try_lock_shared().is_err());
+    Ok(names.iter().map(|name| (name.to_string_lossy().into_owned(), is_live(name))).collect())
+}
+
+fn open_dir(project: &Project) -> PathBuf {
+    project.state_dir().join("held/open")
+}
+
+fn baseline_file(project: &Project) -> PathBuf {
+    project.state_dir().join("held/baseline")
+}

@@ -1,5 +1,6 @@
 //! Reading JSON whose shape varies between agents and versions.
 
+use belljar_event::Timestamp;
 use serde_json::Value;
 
 pub trait Fields {
@@ -41,6 +42,14 @@ pub fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
 pub fn unwrapped(value: Value) -> Value {
     let inner = value.as_str().and_then(|text| parse(text.as_bytes()).ok());
     inner.filter(Value::is_object).unwrap_or(value)
+}
+
+/// A time as RFC 3339 text, or as milliseconds since 1970.
+pub fn time(value: &Value) -> Option<Timestamp> {
+    match value {
+        Value::String(text) => text.parse().ok(),
+        _ => Timestamp::from_millisecond(value.as_i64()?).ok(),
+    }
 }
 
 fn replace_lone_surrogates(text: &mut [u8]) {

@@ -4,10 +4,15 @@
 //! agents share.
 
 mod adapters;
+mod home;
 mod hook;
+pub mod install;
 mod json;
+mod settings;
 
 pub use belljar_catalog::agents::Agent;
+pub use home::Home;
 pub use hook::{
     Answer, Call, Finished, Hook, PAYLOAD_LIMIT, PayloadError, Reply, Said, parse, unattended,
 };
+pub use settings::SettingsError;

@@ -7,6 +7,7 @@ mod explain;
 mod here;
 mod hook;
 mod init;
+mod install;
 mod reading;
 mod rules;
 mod sessions;
@@ -39,6 +40,8 @@ enum Command {
     Init(init::Args),
     Trust(trust::Args),
     Hook(hook::Args),
+    Install(install::Install),
+    Uninstall(install::Uninstall),
     Sessions(sessions::Args),
     Show(reading::show::Args),
     Findings(reading::findings::Args),
@@ -73,6 +76,8 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Init(args) => args.run(),
         Command::Trust(args) => args.run(),
         Command::Hook(args) => Ok(args.run()),
+        Command::Install(args) => args.run(),
+        Command::Uninstall(args) => args.run(),
         Command::Sessions(args) => args.run(),
         Command::Show(args) => args.run(),
         Command::Findings(args) => args.run(),

@@ -84,8 +84,8 @@ fn read(agent: &'static Agent) -> Result<Hook, String> {
 fn stand_in(agent: &'static Agent) -> Hook {
     let call =
         belljar_agents::Call { id: String::new(), tool: "unknown".into(), actions: Vec::new() };
-    let (session, cwd, transcript, event) = Default::default();
-    Hook { agent, session, cwd, transcript, event, said: Said::Call(call), can_ask: false }
+    let (time, session, cwd, transcript, event) = Default::default();
+    Hook { agent, time, session, cwd, transcript, event, said: Said::Call(call), can_ask: false }
 }
 
 fn handle(

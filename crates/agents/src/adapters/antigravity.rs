@@ -1,11 +1,15 @@
 //! Google Antigravity. Its payloads name no event, and it refuses a call that gets no decision.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::Adapter;
 use crate::hook::shape::{Envelope, Moment, first_text, take};
 use crate::hook::tools::Tool;
+use crate::install::plan::{Plan, TIMEOUT_SECONDS, handler};
 use crate::json::Fields;
+use crate::settings;
 use crate::{Answer, PayloadError};
 
 pub struct Antigravity;
@@ -58,5 +62,12 @@ impl Adapter for Antigravity {
 
     fn acknowledge(&self, warning: &str) -> Answer {
         Answer::json(&json!({})).with_warning(warning)
+    }
+
+    fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {
+        let handler = handler(plan.command(), TIMEOUT_SECONDS);
+        let entries =
+            [("PreToolUse", json!({"matcher": "*", "hooks": [handler]})), ("Stop", handler)];
+        plan.entries(file, Some("belljar"), &entries)
     }
 }

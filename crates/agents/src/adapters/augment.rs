@@ -1,8 +1,13 @@
 //! Augment's Auggie.
 
+use std::path::Path;
+
 use super::{Adapter, claude};
 use crate::Answer;
 use crate::hook::tools::Tool;
+use crate::install::plan::{Plan, TIMEOUT_SECONDS, handler};
+use crate::settings;
+use serde_json::json;
 
 pub struct Augment;
 
@@ -31,5 +36,15 @@ impl Adapter for Augment {
 
     fn deny(&self, reason: &str) -> Answer {
         Answer::permission("deny", reason).with_refusal(reason)
+    }
+
+    fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {
+        let handler = handler(plan.command(), TIMEOUT_SECONDS * 1000);
+        let tools =
+            json!({"matcher": ".*", "metadata": {"includeMCPMetadata": true}, "hooks": [handler]});
+        let tools = ["PreToolUse", "PostToolUse"].map(|event| (event, tools.clone()));
+        let others = ["SessionStart", "Stop", "SessionEnd"]
+            .map(|event| (event, json!({"hooks": [handler]})));
+        plan.entries(file, Some("hooks"), &[&tools[..], &others].concat())
     }
 }

@@ -1,9 +1,24 @@
 //! Claude Code.
 
+use std::path::Path;
+
 use super::Adapter;
 use crate::Answer;
 use crate::hook::answer::To;
 use crate::hook::tools::Tool;
+use crate::install::plan::{Plan, TIMEOUT_SECONDS, handler};
+use crate::settings;
+use serde_json::{Value, json};
+
+pub const EVENTS: [&str; 7] = [
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "Stop",
+    "SessionEnd",
+];
 
 pub struct Claude;
 
@@ -22,6 +37,10 @@ impl Adapter for Claude {
 
     fn inform(&self, to: To, context: &str) -> Option<Answer> {
         inform(to, context)
+    }
+
+    fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {
+        plan.groups(file, &EVENTS, |plan, event| fail_closed(plan, event, TIMEOUT_SECONDS))
     }
 }
 
@@ -54,4 +73,22 @@ pub fn inform(to: To, context: &str) -> Option<Answer> {
         _ => return None,
     };
     Some(Answer::context(event, context))
+}
+
+/// With `onFailure`, a crash, a timeout or a missing belljar refuses the call.
+pub fn fail_closed(plan: &Plan, event: &str, timeout: u32) -> Value {
+    let mut handler = handler(plan.command(), timeout);
+    if event == "PreToolUse" {
+        handler["onFailure"] = json!("block");
+    }
+    handler
+}
+
+/// For the agents that copy these events but ignore `onFailure`.
+pub fn install_without_on_failure(plan: &mut Plan, file: &Path) -> settings::Result<()> {
+    plan.groups(file, &EVENTS, |plan, event| {
+        let command =
+            if event == "PreToolUse" { plan.command_or_refusal() } else { plan.command() };
+        handler(command, TIMEOUT_SECONDS)
+    })
 }

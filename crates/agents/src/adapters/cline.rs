@@ -1,11 +1,15 @@
 //! Cline. It ignores exit codes, and a refusal ends its whole run.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::Adapter;
 use crate::hook::shape::{Envelope, Moment, first_text, is_set, milliseconds, take};
-use crate::hook::tools::Tool;
+use crate::hook::tools::{Tool, quoted};
+use crate::install::plan::{Plan, SIGNATURE};
 use crate::json::Fields;
+use crate::settings;
 use crate::{Answer, PayloadError};
 
 pub struct Cline;
@@ -59,5 +63,31 @@ impl Adapter for Cline {
 
     fn deny(&self, reason: &str) -> Answer {
         Answer::json(&json!({"cancel": true, "errorMessage": reason}))
+    }
+
+    /// A hook is an executable that is named after its event.
+    fn install(&self, plan: &mut Plan, directory: &Path) -> settings::Result<()> {
+        for event in [
+            "TaskStart",
+            "TaskResume",
+            "PreToolUse",
+            "PostToolUse",
+            "TaskComplete",
+            "SessionShutdown",
+        ] {
+            let run = if event == "PreToolUse" {
+                let refusal =
+                    self.deny("belljar failed, so this call is refused. Run `belljar doctor`.");
+                format!("{} || echo {}", plan.command(), quoted([refusal.stdout.trim_end()]))
+            } else {
+                format!("exec {}", plan.command())
+            };
+            // Cline runs both, so the second name serves where the user has a hook of their own.
+            let (plain, second) = (directory.join(event), directory.join(format!("{event}.sh")));
+            let has_second = plan.read(&second)?.is_some() && plan.is_free(&second)?;
+            let file = if plan.is_free(&plain)? && !has_second { plain } else { second };
+            plan.own_file(&file, format!("#!/bin/sh\n# {SIGNATURE}\n{run}\n"), true)?;
+        }
+        Ok(())
     }
 }

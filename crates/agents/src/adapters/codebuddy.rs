@@ -1,9 +1,13 @@
 //! CodeBuddy.
 
+use std::path::Path;
+
 use super::{Adapter, claude};
 use crate::Answer;
 use crate::hook::answer::To;
 use crate::hook::tools::Tool;
+use crate::install::plan::Plan;
+use crate::settings;
 
 pub struct CodeBuddy;
 
@@ -26,5 +30,9 @@ impl Adapter for CodeBuddy {
 
     fn inform(&self, to: To, context: &str) -> Option<Answer> {
         claude::inform(to, context)
+    }
+
+    fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {
+        claude::install_without_on_failure(plan, file)
     }
 }

@@ -1,11 +1,23 @@
 //! Codex. It runs a command that it is told to ask about.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
 use belljar_event::Outcome;
 
 use super::{Adapter, claude};
 use crate::Answer;
 use crate::hook::answer::To;
 use crate::hook::tools::Tool;
+use crate::install::plan::{Plan, TIMEOUT_SECONDS};
+use crate::json::Fields;
+use crate::settings;
+use belljar_sys::dirs::real_path;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+/// The most that Codex allows at the end of a session.
+const END_TIMEOUT_SECONDS: u32 = 3;
 
 pub struct Codex;
 
@@ -54,4 +66,90 @@ impl Adapter for Codex {
     fn inform(&self, to: To, context: &str) -> Option<Answer> {
         claude::inform(to, context)
     }
+
+    fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {
+        let events =
+            ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd"];
+        let before = handlers(&plan.value(file)?);
+        plan.groups(file, &events, |plan, event| {
+            claude::fail_closed(
+                plan,
+                event,
+                if event == "SessionEnd" { END_TIMEOUT_SECONDS } else { TIMEOUT_SECONDS },
+            )
+        })?;
+        trust(plan, file, before)
+    }
+}
+
+/// One handler in `hooks.json`.
+struct Handler {
+    /// As Codex spells it in a key: `pre_tool_use`.
+    event: String,
+    /// Its group's index and its own.
+    position: String,
+    value: Value,
+}
+
+fn handlers(file: &Value) -> Vec<Handler> {
+    let mut found = Vec::new();
+    for (name, groups) in file["hooks"].as_object().into_iter().flatten() {
+        let words = name
+            .chars()
+            .flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase()));
+        let event: String = words.skip(1).collect();
+        for (group, handlers) in groups.items().iter().enumerate() {
+            for (index, value) in handlers["hooks"].items().iter().enumerate() {
+                found.push(Handler {
+                    event: event.clone(),
+                    position: format!("{group}:{index}"),
+                    value: value.clone(),
+                });
+            }
+        }
+    }
+    found
+}
+
+/// Codex silently skips a hook until `config.toml` holds its hash, under a key that names its
+/// position. The user's trust in their own hooks follows them when they move.
+fn trust(plan: &mut Plan, file: &Path, before: Vec<Handler>) -> settings::Result<()> {
+    let config = plan.locate(".codex/config.toml");
+    let state = plan.value(&config)?["hooks"]["state"].clone();
+    let (ours, theirs): (Vec<_>, Vec<_>) =
+        handlers(&plan.value(file)?).into_iter().partition(|it| plan.is_ours(&it.value));
+    let mut wanted = BTreeMap::new();
+    // Codex resolves the links in its directory only when a variable names it.
+    let resolved = real_path(file.parent().unwrap_or(file)).join("hooks.json");
+    for file in BTreeSet::from([file, &resolved]) {
+        let key = |handler: &Handler| {
+            format!("{}:{}:{}", file.display(), handler.event, handler.position)
+        };
+        wanted.extend(before.iter().map(|handler| (key(handler), None)));
+        let earlier = before.iter().filter(|handler| !plan.is_ours(&handler.value));
+        wanted
+            .extend(earlier.zip(&theirs).map(|(was, is)| (key(is), state.get(key(was)).cloned())));
+        wanted.extend(
+            ours.iter().map(|handler| (key(handler), Some(json!({"trusted_hash": hash(handler)})))),
+        );
+    }
+    let mut assignments = Vec::new();
+    for (key, entry) in wanted.into_iter().filter(|(key, entry)| state.get(key) != entry.as_ref()) {
+        let keys = |last: &[&str]| {
+            ["hooks", "state", &key].iter().chain(last).map(|key| key.to_string()).collect()
+        };
+        assignments.push((keys(&[]), None));
+        let fields = entry.iter().filter_map(Value::as_object).flatten();
+        assignments.extend(fields.map(|(name, value)| (keys(&[name]), Some(value.clone()))));
+    }
+    plan.edit(&config, |_, text| settings::assign(&config, text, &assignments))
+}
+
+/// SHA-256 of the handler as compact JSON with sorted keys and Codex's defaults filled in.
+fn hash(handler: &Handler) -> String {
+    let mut value = handler.value.clone();
+    value["async"] = json!(false);
+    let mut identity = json!({"event_name": handler.event, "hooks": [value]});
+    identity.sort_all_objects();
+    format!("sha256:{}", hex::encode(Sha256::digest(identity.to_string())))
 }

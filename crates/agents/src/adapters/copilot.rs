@@ -1,6 +1,8 @@
 //! GitHub Copilot CLI. The case of an event's name in the hook file picks the payload's shape:
 //! `PreToolUse` gets Claude Code's, and `preToolUse` one of its own that names no event.
 
+use std::path::Path;
+
 use belljar_event::Outcome;
 use serde_json::{Value, json};
 
@@ -8,6 +10,8 @@ use super::{Adapter, claude};
 use crate::hook::answer::To;
 use crate::hook::shape::Envelope;
 use crate::hook::tools::Tool;
+use crate::install::plan::{Plan, TIMEOUT_SECONDS, handler};
+use crate::settings;
 use crate::{Answer, PayloadError};
 
 pub struct Copilot;
@@ -74,6 +78,11 @@ impl Adapter for Copilot {
     fn inform(&self, to: To, context: &str) -> Option<Answer> {
         matches!(to, To::SessionStart | To::Result { .. })
             .then(|| Answer::json(&json!({"additionalContext": context})))
+    }
+
+    fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {
+        plan.version(file)?;
+        plan.groups(file, &claude::EVENTS, |plan, _| handler(plan.command(), TIMEOUT_SECONDS))
     }
 }
 

@@ -1,11 +1,15 @@
 //! Cursor. It accepts "ask" but runs the call, and takes silence for a failure of the hook.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::{Adapter, claude};
 use crate::hook::shape::Envelope;
 use crate::hook::tools::Tool;
+use crate::install::plan::{Plan, TIMEOUT_SECONDS};
 use crate::json::Fields;
+use crate::settings;
 use crate::{Answer, PayloadError};
 
 pub struct Cursor;
@@ -68,5 +72,28 @@ impl Adapter for Cursor {
 
     fn acknowledge(&self, warning: &str) -> Answer {
         Answer::json(&json!({"continue": true})).with_warning(warning)
+    }
+
+    fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {
+        // `preToolUse` covers every tool; with the events for single tools, calls would count twice.
+        let events = [
+            "sessionStart",
+            "beforeSubmitPrompt",
+            "preToolUse",
+            "postToolUse",
+            "postToolUseFailure",
+            "stop",
+            "sessionEnd",
+        ];
+        let entry = |event| {
+            let fail_closed = event == "preToolUse";
+            (
+                event,
+                json!({"command": plan.command(), "timeout": TIMEOUT_SECONDS, "failClosed": fail_closed}),
+            )
+        };
+        let entries = events.map(entry);
+        plan.version(file)?;
+        plan.entries(file, Some("hooks"), &entries)
     }
 }

@@ -1,6 +1,8 @@
 //! Gemini CLI. Told to ask when it runs without a terminal, it hangs, and its payload does not
 //! say whether it has one.
 
+use std::path::Path;
+
 use belljar_event::Outcome;
 use serde_json::json;
 
@@ -8,6 +10,8 @@ use super::Adapter;
 use crate::Answer;
 use crate::hook::answer::To;
 use crate::hook::tools::Tool;
+use crate::install::plan::{Plan, TIMEOUT_SECONDS, handler};
+use crate::settings;
 
 pub struct Gemini;
 
@@ -42,6 +46,18 @@ impl Adapter for Gemini {
             _ => return None,
         };
         Some(Answer::context(event, context))
+    }
+
+    fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {
+        let events =
+            ["SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd"];
+        plan.groups(file, &events, |plan, event| {
+            let command =
+                if event == "BeforeTool" { plan.command_or_refusal() } else { plan.command() };
+            let mut handler = handler(command, TIMEOUT_SECONDS * 1000);
+            handler["name"] = json!("belljar");
+            handler
+        })
     }
 }
 

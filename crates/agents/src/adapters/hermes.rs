@@ -1,11 +1,16 @@
 //! Hermes Agent. Claude Code's shape with other event names, and the details under `extra`.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::Adapter;
 use crate::hook::shape::{Envelope, Moment, milliseconds, take};
 use crate::hook::tools::Tool;
+use crate::install::plan::{Plan, TIMEOUT_SECONDS};
+use crate::install::yaml;
 use crate::json::{self, Fields};
+use crate::settings;
 use crate::{Answer, PayloadError};
 
 pub struct Hermes;
@@ -50,5 +55,29 @@ impl Adapter for Hermes {
 
     fn deny(&self, reason: &str) -> Answer {
         Answer::json(&json!({"action": "block", "message": reason}))
+    }
+
+    fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {
+        let events = [
+            "on_session_start",
+            "pre_llm_call",
+            "pre_tool_call",
+            "post_tool_call",
+            "on_session_end",
+            "on_session_finalize",
+        ];
+        let command = plan.command();
+        let entry = |event| {
+            let fail_closed = event == "pre_tool_call";
+            (
+                event,
+                json!({"command": command, "timeout": TIMEOUT_SECONDS, "fail_closed": fail_closed}),
+            )
+        };
+        yaml::entries(plan, file, &events.map(entry))?;
+        // Hermes skips a hook that the user has not consented to.
+        let consents =
+            events.map(|event| ("approvals", json!({"event": event, "command": command})));
+        plan.entries(&plan.locate(".hermes/shell-hooks-allowlist.json"), None, &consents)
     }
 }

@@ -15,6 +15,8 @@ mod opencode;
 mod qwen;
 mod windsurf;
 
+use std::path::Path;
+
 use belljar_catalog::agents::CURSOR;
 use belljar_event::{Action, Outcome};
 use serde_json::Value;
@@ -22,7 +24,8 @@ use serde_json::Value;
 use crate::hook::answer::To;
 use crate::hook::shape::Envelope;
 use crate::hook::tools::{self, Tool};
-use crate::{Agent, Answer, PayloadError};
+use crate::install::plan::Plan;
+use crate::{Agent, Answer, PayloadError, settings};
 
 pub trait Adapter {
     /// Finds the parts of a payload.
@@ -67,6 +70,11 @@ pub trait Adapter {
 
     fn inform(&self, _to: To, _context: &str) -> Option<Answer> {
         None
+    }
+
+    /// Plans the edits to the catalog's hook file, and to any other that the hook depends on.
+    fn install(&self, _plan: &mut Plan, _file: &Path) -> settings::Result<()> {
+        Ok(())
     }
 }
 

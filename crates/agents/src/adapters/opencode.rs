@@ -1,13 +1,17 @@
 //! OpenCode, and its fork Kilo. They have no command hooks, so a plugin runs belljar with the
 //! arguments that it was given, and throws if belljar fails or refuses.
 
-use serde_json::Value;
+use std::path::Path;
+
+use serde_json::{Value, json};
 
 use super::Adapter;
 use crate::hook::answer::To;
 use crate::hook::shape::{Envelope, Moment, take};
 use crate::hook::tools::Tool;
+use crate::install::plan::{Plan, SIGNATURE, TIMEOUT_SECONDS};
 use crate::json::Fields;
+use crate::settings;
 use crate::{Answer, PayloadError};
 
 pub struct OpenCode;
@@ -75,5 +79,13 @@ impl Adapter for OpenCode {
     fn inform(&self, to: To, context: &str) -> Option<Answer> {
         matches!(to, To::Result { .. })
             .then(|| Answer { stdout: context.to_owned(), ..Answer::default() })
+    }
+
+    fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {
+        let plugin = include_str!("opencode.js")
+            .replace("SIGNATURE", SIGNATURE)
+            .replace("TIMEOUT", &(TIMEOUT_SECONDS * 1000).to_string())
+            .replace("COMMAND", &json!(plan.words()).to_string());
+        plan.own_file(file, plugin, false)
     }
 }

@@ -1,9 +1,13 @@
 //! Qwen Code: Claude Code's events and answers, with Gemini CLI's tools.
 
+use std::path::Path;
+
 use super::{Adapter, claude, gemini};
 use crate::Answer;
 use crate::hook::answer::To;
 use crate::hook::tools::Tool;
+use crate::install::plan::Plan;
+use crate::settings;
 
 pub struct Qwen;
 
@@ -28,5 +32,9 @@ impl Adapter for Qwen {
 
     fn inform(&self, to: To, context: &str) -> Option<Answer> {
         claude::inform(to, context)
+    }
+
+    fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {
+        claude::install_without_on_failure(plan, file)
     }
 }

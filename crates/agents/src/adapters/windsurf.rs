@@ -1,12 +1,16 @@
 //! Windsurf's Cascade. It has a pair of events for each kind of tool, and reads only exit codes.
 
+use std::path::Path;
+
 use belljar_event::Outcome;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Adapter;
 use crate::hook::shape::{Envelope, Moment, take};
 use crate::hook::tools::Tool;
+use crate::install::plan::Plan;
 use crate::json::Fields;
+use crate::settings;
 use crate::{Answer, PayloadError};
 
 pub struct Windsurf;
@@ -55,5 +59,20 @@ impl Adapter for Windsurf {
 
     fn deny(&self, reason: &str) -> Answer {
         Answer::default().with_refusal(reason)
+    }
+
+    fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {
+        let before = ["pre_run_command", "pre_read_code", "pre_write_code", "pre_mcp_tool_use"];
+        let others = [
+            "pre_user_prompt",
+            "post_run_command",
+            "post_read_code",
+            "post_write_code",
+            "post_mcp_tool_use",
+            "post_cascade_response",
+        ];
+        let before = before.map(|event| (event, json!({"command": plan.command_or_refusal()})));
+        let others = others.map(|event| (event, json!({"command": plan.command()})));
+        plan.entries(file, Some("hooks"), &[&before[..], &others].concat())
     }
 }

@@ -7,7 +7,7 @@ pub mod tools;
 
 use std::env;
 
-use belljar_event::{Action, Outcome};
+use belljar_event::{Action, Outcome, Timestamp};
 
 pub use answer::{Answer, Reply};
 
@@ -21,6 +21,8 @@ pub const PAYLOAD_LIMIT: usize = 64 << 20;
 pub struct Hook {
     /// Who sent it. Cursor also runs the hooks that are installed for Claude Code.
     pub agent: &'static Agent,
+    /// When the agent says that it happened, if it says.
+    pub time: Option<Timestamp>,
     /// The agent's own id for its session.
     pub session: Option<String>,
     pub cwd: Option<String>,
@@ -84,7 +86,8 @@ pub fn parse(agent: &'static Agent, payload: &[u8]) -> Result<Hook, PayloadError
         return Err(PayloadError::Lacks("fields"));
     }
     let agent = adapters::sender(agent, &payload);
-    adapters::of(agent).envelope(payload)?.open(agent)
+    let time = json::time(&payload["timestamp"]);
+    adapters::of(agent).envelope(payload)?.open(agent, time)
 }
 
 /// Whether this process's environment shows that nobody is there to answer a question.

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use belljar_event::Outcome;
+use belljar_event::{Outcome, Timestamp};
 use serde_json::Value;
 
 use super::{Call, Finished, Hook, PayloadError, Said};
@@ -80,7 +80,11 @@ impl Envelope {
         })
     }
 
-    pub fn open(self, agent: &'static Agent) -> Result<Hook, PayloadError> {
+    pub fn open(
+        self,
+        agent: &'static Agent,
+        time: Option<Timestamp>,
+    ) -> Result<Hook, PayloadError> {
         let adapter = adapters::of(agent);
         let id = || self.call.unwrap_or_else(|| digest(&self.input));
         let said = match (self.moment, self.tool) {
@@ -113,6 +117,7 @@ impl Envelope {
         };
         Ok(Hook {
             agent,
+            time,
             session: self.session,
             cwd: self.cwd,
             transcript: self.transcript,

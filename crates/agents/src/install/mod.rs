@@ -1,0 +1,110 @@
+//! Putting belljar's hooks into the user's agents, and taking them out again.
+
+mod health;
+pub(crate) mod plan;
+mod receipt;
+pub(crate) mod yaml;
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use belljar_sys::dirs::real_path;
+use belljar_sys::files::{self, AtPath, create_private_dir, if_exists};
+
+pub use health::{Health, SwitchedOff};
+
+use crate::settings::Result;
+use crate::{Agent, Home};
+use plan::{Direction, Plan};
+use receipt::Receipt;
+
+pub struct Installer<'a> {
+    pub home: &'a Home,
+    /// The belljar that the hooks will run.
+    pub binary: &'a Path,
+    /// Where the files' earlier contents are kept, so that they can be restored exactly.
+    pub receipts: PathBuf,
+}
+
+/// What is to become of one file. `None` is no file.
+#[derive(Debug)]
+pub struct Change {
+    pub path: PathBuf,
+    pub before: Option<String>,
+    pub after: Option<String>,
+    pub(crate) executable: bool,
+    /// What uninstalling will restore, when this change installs.
+    original: Option<Option<String>>,
+}
+
+impl Installer<'_> {
+    /// The changes that hook the agent: none if it is hooked already. Nothing is written.
+    pub fn install(&self, agent: &'static Agent) -> Result<Vec<Change>> {
+        let removals = self.uninstall(agent)?;
+        let mut changes = self.plan(agent, Direction::Add)?;
+        for change in &mut changes {
+            let removal = removals.iter().find(|removal| removal.path == change.path);
+            change.original =
+                Some(removal.map_or(&change.before, |removal| &removal.after).clone());
+        }
+        Ok(changes)
+    }
+
+    /// The changes that unhook the agent. Nothing is written.
+    pub fn uninstall(&self, agent: &'static Agent) -> Result<Vec<Change>> {
+        let mut changes = self.plan(agent, Direction::Remove)?;
+        for change in &mut changes {
+            if let Some(receipt) = Receipt::load(&self.receipts, &change.path)?
+                && receipt.is_for(change.before.as_deref())
+            {
+                change.after = receipt.original;
+            }
+        }
+        Ok(changes)
+    }
+
+    /// Writes each file in one step. A link stays a link, and the file that it leads to changes.
+    pub fn apply(&self, changes: &[Change]) -> Result<()> {
+        let mut created = Vec::new();
+        for change in changes {
+            let path = real_path(&change.path);
+            let earlier = Receipt::load(&self.receipts, &change.path)?;
+            created.extend(earlier.into_iter().flat_map(|receipt| receipt.created));
+            if let Some(original) = &change.original {
+                let missing = path.ancestors().skip(1).take_while(|dir| !dir.exists());
+                created.extend(missing.map(Path::to_owned));
+                let receipt =
+                    Receipt::new(original.clone(), change.after.as_deref(), created.clone());
+                receipt.save(&self.receipts, &change.path)?;
+            }
+            match &change.after {
+                Some(text) => write(&path, text, change.executable)?,
+                None => fs::remove_file(&path).at("remove", &path)?,
+            }
+            if change.original.is_none() {
+                Receipt::forget(&self.receipts, &change.path)?;
+            }
+        }
+        created.sort();
+        for directory in created.iter().rev() {
+            // This fails, as it should, for a directory that holds anything.
+            fs::remove_dir(directory).ok();
+        }
+        Ok(())
+    }
+
+    fn plan(&self, agent: &'static Agent, direction: Direction) -> Result<Vec<Change>> {
+        let read = |path: &Path| Ok(if_exists(fs::read_to_string(path)).at("read", path)?);
+        Plan::make(agent, self.home, self.binary, direction, &read)
+    }
+}
+
+fn write(path: &Path, text: &str, executable: bool) -> Result<()> {
+    path.parent().map(create_private_dir).transpose()?;
+    files::replace(path, text.as_bytes())?;
+    if executable {
+        fs::set_permissions(path, Permissions::from_mode(0o700)).at("make executable", path)?;
+    }
+    Ok(())
+}

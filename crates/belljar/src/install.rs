@@ -1,0 +1,228 @@
+//! `belljar install` and `belljar uninstall`: belljar's hooks in the user's agents.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::{env, fs};
+
+use anyhow::{Context, bail};
+use belljar_agents::install::{Change, Installer, SwitchedOff};
+use belljar_agents::{Agent, Home};
+use belljar_catalog::agents::{self, AGENTS};
+use belljar_sys::Dirs;
+use belljar_workspace::{JarWritable, Project};
+use similar::TextDiff;
+
+use crate::text::inert;
+
+/// Hook your agents, so that every tool call is judged and recorded
+#[derive(clap::Args)]
+pub struct Install {
+    #[command(flatten)]
+    selection: Selection,
+}
+
+/// Remove belljar's hooks from your agents
+#[derive(clap::Args)]
+pub struct Uninstall {
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(clap::Args)]
+struct Selection {
+    /// Such as claude, codex or gemini [default: every agent found here]
+    #[arg(value_name = "AGENT", value_parser = agent_named)]
+    agents: Vec<&'static Agent>,
+    /// Show the changes and make none
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// The user's agents, as this process finds them.
+pub struct Setup {
+    pub dirs: Dirs,
+    home: Home,
+    jar_writable: JarWritable,
+    binary: PathBuf,
+}
+
+impl Install {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let Selection { mut agents, dry_run } = self.selection;
+        let setup = Setup::new()?;
+        let (installer, out) = (setup.installer(), &mut io::stdout().lock());
+        if setup.jar_writable.contains(&setup.binary) {
+            bail!(
+                "a jar could replace {}, which the hooks would run outside it; \
+                 copy belljar to somewhere such as ~/.local/bin and install from there",
+                setup.binary.display()
+            );
+        }
+        if agents.is_empty() {
+            agents.extend(AGENTS.into_iter().filter(|agent| setup.has(agent)));
+        }
+        if agents.is_empty() {
+            bail!("found no agent on PATH or in your home; name one of {}", names());
+        }
+        let is_first = !installer.receipts.exists();
+        let project = Project::root_around(&env::current_dir()?, &setup.dirs);
+        let status = for_each(&agents, |agent| {
+            let Agent { title, programs, .. } = agent;
+            if agent.hook_file.is_none() {
+                return Ok(writeln!(
+                    out,
+                    "{title}: has no working hook. Seal it in the jar with `belljar run {}`, \
+                     and guard its MCP servers with `belljar mcp -- SERVER`.",
+                    programs[0]
+                )?);
+            }
+            match installer.install(agent)?.as_slice() {
+                [] => writeln!(out, "{title}: already hooked")?,
+                changes => setup.carry_out(out, agent, "hooked in", changes, dry_run)?,
+            }
+            for off in installer.switched_off(agent, &project) {
+                writeln!(out, "  but {}", inert(&setup.describe(&off)))?;
+            }
+            Ok(())
+        });
+        if is_first && installer.receipts.exists() {
+            setup.write_notice(out)?;
+        }
+        Ok(status)
+    }
+}
+
+impl Uninstall {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let Selection { agents, dry_run } = self.selection;
+        let setup = Setup::new()?;
+        let (installer, out) = (setup.installer(), &mut io::stdout().lock());
+        let mut removed = false;
+        let status = for_each(if agents.is_empty() { &AGENTS } else { &agents }, |agent| {
+            match installer.uninstall(agent)?.as_slice() {
+                [] if agents.is_empty() => {}
+                [] => writeln!(out, "{}: was not hooked", agent.title)?,
+                changes => {
+                    removed = true;
+                    setup.carry_out(out, agent, "unhooked in", changes, dry_run)?;
+                }
+            }
+            Ok(())
+        });
+        if removed && !dry_run {
+            writeln!(out, "The record is kept; `belljar erase --all` removes it.")?;
+        } else if !removed && agents.is_empty() && status == ExitCode::SUCCESS {
+            writeln!(out, "No agent is hooked.")?;
+        }
+        Ok(status)
+    }
+}
+
+impl Setup {
+    pub fn new() -> anyhow::Result<Self> {
+        let dirs = Dirs::from_env()?;
+        let jar_writable = JarWritable::load(&dirs)?;
+        let running = env::current_exe().context("cannot tell where belljar itself is")?;
+        // A package manager's link outlives the version that it now leads to.
+        let is_running = |link: &PathBuf| fs::canonicalize(link).is_ok_and(|path| path == running);
+        let binary = jar_writable.find_program("belljar").filter(is_running).unwrap_or(running);
+        Ok(Self { home: Home::from_env(&dirs), dirs, jar_writable, binary })
+    }
+
+    pub fn installer(&self) -> Installer<'_> {
+        Installer {
+            home: &self.home,
+            binary: &self.binary,
+            receipts: self.dirs.state.join("installed"),
+        }
+    }
+
+    pub fn has(&self, agent: &Agent) -> bool {
+        let is_on_path = |program: &&str| self.jar_writable.find_program(program).is_some();
+        self.home.has_used(agent) || agent.programs.iter().any(is_on_path)
+    }
+
+    pub fn describe(&self, off: &SwitchedOff) -> String {
+        let place =
+            off.file.as_ref().map_or("your environment".to_owned(), |file| self.dirs.display(file));
+        format!("{} in {place} switches the hooks off", off.setting)
+    }
+
+    fn carry_out(
+        &self,
+        out: &mut impl Write,
+        agent: &Agent,
+        done: &str,
+        changes: &[Change],
+        dry_run: bool,
+    ) -> anyhow::Result<()> {
+        let names: Vec<_> = changes.iter().map(|change| self.dirs.display(&change.path)).collect();
+        if !dry_run {
+            self.installer().apply(changes)?;
+            let place = match (changes, changes[0].path.parent()) {
+                ([_, _, _, ..], Some(directory)) => self.dirs.display(directory),
+                _ => names.join(" and "),
+            };
+            return Ok(writeln!(out, "{}: {done} {}", agent.title, inert(&place))?);
+        }
+        for (Change { before, after, .. }, name) in changes.iter().zip(&names) {
+            let verb = match (before, after) {
+                (None, _) => "create",
+                (_, None) => "remove",
+                _ => "change",
+            };
+            writeln!(out, "{}: would {verb} {}", agent.title, inert(name))?;
+            let [before, after] = [before, after].map(|text| text.as_deref().unwrap_or_default());
+            for line in TextDiff::from_lines(before, after).unified_diff().to_string().lines() {
+                writeln!(out, "  {}", inert(&line.replace('\t', "    ")))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_notice(&self, out: &mut impl Write) -> io::Result<()> {
+        writeln!(
+            out,
+            "
+From each agent's next start, its tool calls are judged and recorded.
+
+Recorded   Your prompts; each command, path, address and edit, with its verdict and outcome; the
+           agent's stated reasoning, model and token counts. Secrets are redacted before anything
+           is written, and tools' output is kept only as a hash.
+Where      {}, which only you can read. `belljar erase` removes it.
+Sent       Nothing leaves this machine unless you export it or choose an anchor.
+
+An agent outside the jar could rewrite that record. An anchor makes this evident, and holds only
+hashes and signatures: see `belljar anchor --help`.
+
+Next: `belljar doctor` shows that the hooks fire, and `belljar show` what the last session did.",
+            inert(&self.dirs.display(&self.dirs.state))
+        )
+    }
+}
+
+/// One agent's broken settings do not keep the others from being dealt with.
+fn for_each(
+    agents: &[&'static Agent],
+    mut act: impl FnMut(&'static Agent) -> anyhow::Result<()>,
+) -> ExitCode {
+    let mut status = ExitCode::SUCCESS;
+    for agent in agents {
+        if let Err(error) = act(agent)
+            && !crate::is_closed_pipe(&error)
+        {
+            crate::report(&error.context(agent.title));
+            status = ExitCode::FAILURE;
+        }
+    }
+    status
+}
+
+fn agent_named(name: &str) -> Result<&'static Agent, String> {
+    agents::find(name).ok_or_else(|| format!("the agents are {}", names()))
+}
+
+fn names() -> String {
+    AGENTS.map(|agent| agent.name).join(", ")
+}

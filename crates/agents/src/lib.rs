@@ -9,6 +9,7 @@ mod hook;
 pub mod install;
 mod json;
 mod settings;
+pub mod transcript;
 
 pub use belljar_catalog::agents::Agent;
 pub use home::Home;

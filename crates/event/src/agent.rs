@@ -67,3 +67,31 @@ pub struct Lifecycle {
     /// As the agent names it.
     pub event: String,
 }
+
+/// The reasoning that the agent states in its transcript. It is a claim, and may be a summary.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reasoning {
+    pub text: String,
+}
+
+/// One request to the model, as the transcript reports it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelUse {
+    pub model: String,
+    /// All of the input, whether or not it came from a cache.
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cached_tokens: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub duration_ms: Option<u64>,
+}
+
+/// A call that the transcript says was carried out. If no `tool_call` has its id, no hook saw it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TranscriptCall {
+    pub call: String,
+    pub tool: String,
+    /// Without the text that it wrote.
+    pub actions: Vec<Action>,
+}

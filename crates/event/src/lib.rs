@@ -87,6 +87,9 @@ pub enum Body {
     ToolCall(ToolCall),
     ToolResult(ToolResult),
     Lifecycle(Lifecycle),
+    Reasoning(Reasoning),
+    ModelUse(ModelUse),
+    TranscriptCall(TranscriptCall),
 
     Snapshot(Snapshot),
     Held(Held),

@@ -8,6 +8,8 @@ use crate::hook::answer::To;
 use crate::hook::tools::Tool;
 use crate::install::plan::{Plan, TIMEOUT_SECONDS, handler};
 use crate::settings;
+use crate::transcript::Store;
+use crate::transcript::notes::{Notes, model_use, typed_text, with_cache};
 use serde_json::{Value, json};
 
 pub const EVENTS: [&str; 7] = [
@@ -41,6 +43,34 @@ impl Adapter for Claude {
 
     fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {
         plan.groups(file, &EVENTS, |plan, event| fail_closed(plan, event, TIMEOUT_SECONDS))
+    }
+
+    fn store(&self) -> Option<Store> {
+        Some(Store::Lines)
+    }
+
+    fn transcribe(&self, row: &Value, notes: &mut Notes) {
+        let message = &row["message"];
+        match row["type"].as_str() {
+            Some("user") if row["isMeta"] != true && row["isCompactSummary"] != true => {
+                notes.prompt(typed_text(&message["content"]));
+            }
+            // Claude Code writes its own error messages as if from a model of this name.
+            Some("assistant") if message["model"] != "<synthetic>" => {
+                let usage = &message["usage"];
+                let used = model_use(
+                    &message["model"],
+                    usage,
+                    ["input_tokens", "output_tokens", "cache_read_input_tokens"],
+                );
+                notes.model_use(
+                    &message["id"],
+                    with_cache(used, &usage["cache_creation_input_tokens"]),
+                );
+            }
+            _ => return,
+        }
+        notes.blocks(&message["content"]);
     }
 }
 

@@ -10,7 +10,9 @@ use crate::hook::tools::{Tool, quoted};
 use crate::install::plan::{Plan, SIGNATURE};
 use crate::json::Fields;
 use crate::settings;
-use crate::{Answer, PayloadError};
+use crate::transcript::Store;
+use crate::transcript::notes::{Notes, model_use, typed_text};
+use crate::{Agent, Answer, PayloadError};
 
 pub struct Cline;
 
@@ -89,5 +91,29 @@ impl Adapter for Cline {
             plan.own_file(&file, format!("#!/bin/sh\n# {SIGNATURE}\n{run}\n"), true)?;
         }
         Ok(())
+    }
+
+    fn hooks_prompts(&self) -> bool {
+        false
+    }
+
+    fn store(&self) -> Option<Store> {
+        Some(Store::Document("messages"))
+    }
+
+    fn transcript_of(&self, _agent: &Agent, session: &str) -> Option<String> {
+        Some(format!(".cline/data/sessions/{session}/{session}.messages.json"))
+    }
+
+    fn transcribe(&self, row: &Value, notes: &mut Notes) {
+        if row["role"] == "user" {
+            let text = typed_text(&row["content"]);
+            let inner = text.strip_suffix("</user_input>").and_then(|text| text.split_once('>'));
+            notes.prompt(inner.map_or(text.as_str(), |(_, inner)| inner).to_owned());
+        } else if row["metrics"].is_object() {
+            let keys = ["inputTokens", "outputTokens", "cacheReadTokens"];
+            notes.model_use(&row["id"], model_use(&row["modelInfo"]["id"], &row["metrics"], keys));
+        }
+        notes.blocks(&row["content"]);
     }
 }

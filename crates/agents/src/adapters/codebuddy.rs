@@ -2,12 +2,17 @@
 
 use std::path::Path;
 
+use belljar_event::ModelUse;
+use serde_json::Value;
+
 use super::{Adapter, claude};
 use crate::Answer;
 use crate::hook::answer::To;
 use crate::hook::tools::Tool;
 use crate::install::plan::Plan;
 use crate::settings;
+use crate::transcript::Store;
+use crate::transcript::notes::{Notes, model_use, typed_text};
 
 pub struct CodeBuddy;
 
@@ -34,5 +39,31 @@ impl Adapter for CodeBuddy {
 
     fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {
         claude::install_without_on_failure(plan, file)
+    }
+
+    fn store(&self) -> Option<Store> {
+        Some(Store::Lines)
+    }
+
+    fn transcribe(&self, row: &Value, notes: &mut Notes) {
+        let data = &row["providerData"];
+        if data["usage"].is_object() {
+            let keys = ["inputTokens", "outputTokens", "inputTokensDetails/0/cached_tokens"];
+            let duration_ms = data["rawUsage"]["model_calls"][0]["duration_ms"].as_u64();
+            notes.model_use(
+                &data["messageId"],
+                ModelUse { duration_ms, ..model_use(&data["model"], &data["usage"], keys) },
+            );
+        }
+        match row["type"].as_str() {
+            Some("message") if row["role"] == "user" => notes.prompt(typed_text(&row["content"])),
+            Some("reasoning") => notes.reasoning(typed_text(&row["rawContent"])),
+            Some("function_call") => notes.call(&row["callId"], &row["name"], &row["arguments"]),
+            Some("function_call_result") => notes.result(
+                &row["callId"],
+                row["status"] == "completed" && data["toolResult"]["error"].is_null(),
+            ),
+            _ => {}
+        }
     }
 }

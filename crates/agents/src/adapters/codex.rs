@@ -10,8 +10,10 @@ use crate::Answer;
 use crate::hook::answer::To;
 use crate::hook::tools::Tool;
 use crate::install::plan::{Plan, TIMEOUT_SECONDS};
-use crate::json::Fields;
+use crate::json::{self, Fields};
 use crate::settings;
+use crate::transcript::Store;
+use crate::transcript::notes::{Notes, model_use, typed_text};
 use belljar_sys::dirs::real_path;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -79,6 +81,60 @@ impl Adapter for Codex {
             )
         })?;
         trust(plan, file, before)
+    }
+
+    fn store(&self) -> Option<Store> {
+        Some(Store::Lines)
+    }
+
+    fn transcribe(&self, row: &Value, notes: &mut Notes) {
+        let (payload, item) = (&row["payload"], &row["payload"]["item"]);
+        let kind = item["type"].as_str().or(payload["type"].as_str()).or(row["type"].as_str());
+        let mut ran = |id: &Value, tool: &str, input: Value| {
+            notes.call(id, &json!(tool), &input);
+            notes.result(id, true);
+        };
+        match kind.unwrap_or_default() {
+            // The items that report on a tool exist in both of Codex's tool modes, unlike its calls.
+            _ if item["status"] == "declined" => {}
+            "CommandExecution" if item["source"] != "user_shell" => {
+                let script = item["command"].items().last();
+                ran(&item["id"], "Bash", json!({"command": script}));
+            }
+            "FileChange" => {
+                let paths: Vec<_> =
+                    item["changes"].as_object().into_iter().flat_map(|it| it.keys()).collect();
+                ran(&item["id"], "apply_patch", json!({"paths": paths, "new_string": ""}));
+            }
+            "McpToolCall" => {
+                let [server, tool] =
+                    ["server", "tool"].map(|key| item[key].as_str().unwrap_or_default());
+                ran(&item["id"], &format!("mcp__{server}__{tool}"), Value::Null);
+            }
+            // Typing into a running shell fires no hook. With no text, it only polls.
+            "function_call" if payload["name"] == "write_stdin" => {
+                let arguments = json::unwrapped(payload["arguments"].clone());
+                if arguments
+                    .text(&["chars"])
+                    .is_some_and(|typed| typed.contains(char::is_alphanumeric))
+                {
+                    ran(&payload["call_id"], "write_stdin", arguments);
+                }
+            }
+            "function_call_output" | "custom_tool_call_output" => {
+                notes.result(&payload["call_id"], false)
+            }
+            "UserMessage" => notes.prompt(typed_text(&item["content"])),
+            "reasoning" => notes.reasoning(typed_text(&payload["summary"])),
+            "token_usage_record" => {
+                let keys = ["input_tokens", "output_tokens", "cached_input_tokens"];
+                notes.model_use(
+                    &payload["response_id"],
+                    model_use(&payload["model"], &payload["usage"], keys),
+                );
+            }
+            _ => {}
+        }
     }
 }
 

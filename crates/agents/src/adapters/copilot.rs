@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use belljar_event::Outcome;
+use belljar_event::{ModelUse, Outcome};
 use serde_json::{Value, json};
 
 use super::{Adapter, claude};
@@ -12,7 +12,9 @@ use crate::hook::shape::Envelope;
 use crate::hook::tools::Tool;
 use crate::install::plan::{Plan, TIMEOUT_SECONDS, handler};
 use crate::settings;
-use crate::{Answer, PayloadError};
+use crate::transcript::Store;
+use crate::transcript::notes::{Notes, model_use, typed_text};
+use crate::{Agent, Answer, PayloadError};
 
 pub struct Copilot;
 
@@ -83,6 +85,44 @@ impl Adapter for Copilot {
     fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {
         plan.version(file)?;
         plan.groups(file, &claude::EVENTS, |plan, _| handler(plan.command(), TIMEOUT_SECONDS))
+    }
+
+    fn hooks_call_ids(&self) -> bool {
+        false
+    }
+
+    fn store(&self) -> Option<Store> {
+        Some(Store::Lines)
+    }
+
+    fn transcript_of(&self, _agent: &Agent, session: &str) -> Option<String> {
+        Some(format!(".copilot/session-state/{session}/events.jsonl"))
+    }
+
+    fn transcribe(&self, row: &Value, notes: &mut Notes) {
+        let (data, usage) = (&row["data"], &row["data"]["usage"]);
+        match row["type"].as_str() {
+            Some("user.message") => notes.prompt(typed_text(&data["content"])),
+            Some("assistant.message") => notes.reasoning(typed_text(&data["reasoningText"])),
+            Some("session.usage_record") => {
+                let used = model_use(
+                    &usage["model"],
+                    usage,
+                    ["inputTokens", "outputTokens", "cacheReadTokens"],
+                );
+                notes.model_use(
+                    &row["id"],
+                    ModelUse { duration_ms: usage["duration"].as_u64(), ..used },
+                );
+            }
+            Some("tool.execution_start") => {
+                notes.call(&data["toolCallId"], &data["toolName"], &data["arguments"])
+            }
+            Some("tool.execution_complete") => {
+                notes.result(&data["toolCallId"], data["success"] == true)
+            }
+            _ => {}
+        }
     }
 }
 

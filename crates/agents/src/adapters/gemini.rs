@@ -4,14 +4,17 @@
 use std::path::Path;
 
 use belljar_event::Outcome;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Adapter;
 use crate::Answer;
 use crate::hook::answer::To;
 use crate::hook::tools::Tool;
 use crate::install::plan::{Plan, TIMEOUT_SECONDS, handler};
+use crate::json::Fields;
 use crate::settings;
+use crate::transcript::Store;
+use crate::transcript::notes::{Notes, model_use, typed_text};
 
 pub struct Gemini;
 
@@ -58,6 +61,42 @@ impl Adapter for Gemini {
             handler["name"] = json!("belljar");
             handler
         })
+    }
+
+    fn hooks_call_ids(&self) -> bool {
+        false
+    }
+
+    fn store(&self) -> Option<Store> {
+        Some(Store::Lines)
+    }
+
+    /// A row is appended again each time that it changes.
+    fn transcribe(&self, row: &Value, notes: &mut Notes) {
+        let id = row["id"].as_str();
+        if row["type"] == "user" {
+            let text = typed_text(&row["content"]);
+            if !text.starts_with("<session_context>") && notes.is_new(id) {
+                notes.prompt(text);
+            }
+        } else if row["type"] == "gemini" {
+            for thought in row["thoughts"].items() {
+                let text = [thought.text(&["subject"]), thought.text(&["description"])];
+                if notes.is_new((id, &text)) {
+                    notes.reasoning(text.into_iter().flatten().collect::<Vec<_>>().join("\n"));
+                }
+            }
+            if row["tokens"].is_object() {
+                notes.model_use(
+                    &row["id"],
+                    model_use(&row["model"], &row["tokens"], ["input", "output", "cached"]),
+                );
+            }
+            for call in row["toolCalls"].items().iter().filter(|call| call["status"] == "success") {
+                notes.call(&call["id"], &call["name"], &call["args"]);
+                notes.result(&call["id"], true);
+            }
+        }
     }
 }
 

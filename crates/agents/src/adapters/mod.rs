@@ -25,6 +25,8 @@ use crate::hook::answer::To;
 use crate::hook::shape::Envelope;
 use crate::hook::tools::{self, Tool};
 use crate::install::plan::Plan;
+use crate::transcript::Store;
+use crate::transcript::notes::Notes;
 use crate::{Agent, Answer, PayloadError, settings};
 
 pub trait Adapter {
@@ -76,6 +78,29 @@ pub trait Adapter {
     fn install(&self, _plan: &mut Plan, _file: &Path) -> settings::Result<()> {
         Ok(())
     }
+
+    /// Whether its hooks are told of prompts.
+    fn hooks_prompts(&self) -> bool {
+        true
+    }
+
+    /// Whether its hooks are told the ids that calls have in its transcript.
+    fn hooks_call_ids(&self) -> bool {
+        true
+    }
+
+    /// How it stores a transcript, if belljar can read one.
+    fn store(&self) -> Option<Store> {
+        None
+    }
+
+    /// Where under the home a session's transcript is, if its payloads may not say.
+    fn transcript_of(&self, _agent: &Agent, _session: &str) -> Option<String> {
+        None
+    }
+
+    /// Notes what one row of a transcript says.
+    fn transcribe(&self, _row: &Value, _notes: &mut Notes) {}
 }
 
 impl dyn Adapter {

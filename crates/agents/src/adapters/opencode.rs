@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use belljar_event::ModelUse;
 use serde_json::{Value, json};
 
 use super::Adapter;
@@ -12,7 +13,9 @@ use crate::hook::tools::Tool;
 use crate::install::plan::{Plan, SIGNATURE, TIMEOUT_SECONDS};
 use crate::json::Fields;
 use crate::settings;
-use crate::{Answer, PayloadError};
+use crate::transcript::Store;
+use crate::transcript::notes::{Notes, model_use, typed_text, with_cache};
+use crate::{Agent, Answer, PayloadError};
 
 pub struct OpenCode;
 
@@ -88,4 +91,48 @@ impl Adapter for OpenCode {
             .replace("COMMAND", &json!(plan.words()).to_string());
         plan.own_file(file, plugin, false)
     }
+
+    fn store(&self) -> Option<Store> {
+        Some(Store::Database)
+    }
+
+    fn transcript_of(&self, agent: &Agent, _session: &str) -> Option<String> {
+        Some(database(agent))
+    }
+
+    /// Messages and their parts are rewritten as they grow, so each is noted once it is whole.
+    fn transcribe(&self, row: &Value, notes: &mut Notes) {
+        let (id, data) = (row["id"].as_str(), &row["data"]);
+        let state = &data["state"];
+        match data["type"].as_str() {
+            None if data["role"] == "assistant" && data["time"]["completed"].is_number() => {
+                let tokens = &data["tokens"];
+                let used = model_use(&data["modelID"], tokens, ["input", "output", "cache/read"]);
+                let [start, end] = ["created", "completed"].map(|key| data["time"][key].as_u64());
+                let duration_ms = end.zip(start).map(|(end, start)| end.saturating_sub(start));
+                notes.model_use(
+                    &row["id"],
+                    ModelUse { duration_ms, ..with_cache(used, &tokens["cache"]["write"]) },
+                );
+            }
+            // Only what the model writes is timed.
+            Some("text")
+                if data["time"].is_null() && data["synthetic"] != true && notes.is_new(id) =>
+            {
+                notes.prompt(typed_text(&data["text"]));
+            }
+            Some("reasoning") if data["time"]["end"].is_number() && notes.is_new(id) => {
+                notes.reasoning(typed_text(&data["text"]));
+            }
+            Some("tool") if state["status"] == "completed" => {
+                notes.call(&data["callID"], &data["tool"], &state["input"]);
+                notes.result(&data["callID"], true);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn database(agent: &Agent) -> String {
+    format!(".local/share/{0}/{0}.db", agent.name)
 }

@@ -2,12 +2,17 @@
 
 use std::path::Path;
 
+use serde_json::Value;
+
 use super::{Adapter, claude, gemini};
 use crate::Answer;
 use crate::hook::answer::To;
 use crate::hook::tools::Tool;
 use crate::install::plan::Plan;
+use crate::json::Fields;
 use crate::settings;
+use crate::transcript::Store;
+use crate::transcript::notes::{Notes, model_use, typed_text};
 
 pub struct Qwen;
 
@@ -36,5 +41,34 @@ impl Adapter for Qwen {
 
     fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {
         claude::install_without_on_failure(plan, file)
+    }
+
+    fn store(&self) -> Option<Store> {
+        Some(Store::Lines)
+    }
+
+    fn transcribe(&self, row: &Value, notes: &mut Notes) {
+        let (parts, result) = (&row["message"]["parts"], &row["toolCallResult"]);
+        match row["type"].as_str() {
+            Some("user") => notes.prompt(typed_text(parts)),
+            Some("assistant") => {
+                let keys = ["promptTokenCount", "candidatesTokenCount", "cachedContentTokenCount"];
+                notes
+                    .model_use(&row["uuid"], model_use(&row["model"], &row["usageMetadata"], keys));
+                for part in parts.items() {
+                    let call = &part["functionCall"];
+                    notes.call(&call["id"], &call["name"], &call["args"]);
+                    if part["thought"] == true {
+                        notes.reasoning(typed_text(&part["text"]));
+                    }
+                }
+            }
+            Some("tool_result") => {
+                let ran = result["status"] == "success"
+                    || result["resultDisplay"]["exitCode"].is_number();
+                notes.result(&result["callId"], ran);
+            }
+            _ => {}
+        }
     }
 }

@@ -100,6 +100,7 @@ impl Analysis {
                 let hits = self.reconciler.snapshot(snapshot, &self.place);
                 self.report(at, &Actor::default(), hits);
             }
+            Body::Inventory(inventory) => self.touches.history(&inventory.refs, &inventory.commits),
             Body::Held(held) => {
                 let handle = self.findings.add(at, self.reconciler.held(held));
                 // The agent was told that its write succeeded, and it did not last.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use belljar_event::{Change, Commit, Disconnect, Snapshot, Witness};
+use belljar_event::{Change, Commit, Disconnect, RefChange, Snapshot, Witness};
 use serde::Serialize;
 
 use crate::network::Attempt;
@@ -117,14 +117,19 @@ impl Touches {
                 file.witness = Witness::Git;
             }
         }
+        self.rest.truncated |= snapshot.more_files > 0;
+        self.history(&snapshot.refs, &snapshot.commits);
+    }
+
+    pub fn history(&mut self, refs: &[RefChange], newest_first: &[Commit]) {
         let Blast { commits, rewritten_refs, truncated, .. } = &mut self.rest;
-        commits.extend(snapshot.commits.iter().rev().cloned());
-        for moved in snapshot.refs.iter().filter(|moved| moved.rewritten && moved.name != "HEAD") {
+        commits.extend(newest_first.iter().rev().cloned());
+        for moved in refs.iter().filter(|moved| moved.rewritten && moved.name != "HEAD") {
             if !rewritten_refs.contains(&moved.name) && rewritten_refs.len() < MOST {
                 rewritten_refs.push(moved.name.clone());
             }
         }
-        *truncated |= snapshot.more_files > 0 || commits.len() > MOST;
+        *truncated |= commits.len() > MOST;
         commits.truncate(MOST);
     }
 

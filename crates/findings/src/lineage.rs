@@ -149,7 +149,8 @@ fn name_of(exec: &Exec) -> String {
 fn script_of(exec: &Exec, place: &Place) -> Option<Script> {
     let is_own = place.in_project(&exec.cwd).is_some_and(|inside| !inside.contains("node_modules"));
     if let Some(script) = &exec.package_script {
-        let is_install = INSTALL_SCRIPTS.contains(&&*script.script);
+        let is_install =
+            INSTALL_SCRIPTS.contains(&&*script.script) || exec.process.name == "build-script-build";
         return Some(Script {
             package: brief(&script.package),
             name: brief(&script.script),
@@ -157,7 +158,7 @@ fn script_of(exec: &Exec, place: &Place) -> Option<Script> {
             is_own,
         });
     }
-    // Cargo and Python's installers say nothing in the environment, but run the script in the package.
+    // Python's installers say nothing in the environment, but run the build in the package's directory.
     let is_python_build = exec.process.name.starts_with("python")
         && exec.parents.first().is_some_and(|parent| {
             ["pip", "uv", "python"].iter().any(|installer| parent.name.starts_with(installer))
@@ -166,7 +167,7 @@ fn script_of(exec: &Exec, place: &Place) -> Option<Script> {
             .args
             .iter()
             .any(|word| word.ends_with("/_in_process.py") || word.contains("backend.build_"));
-    (is_python_build || exec.process.name == "build-script-build").then(|| Script {
+    is_python_build.then(|| Script {
         package: brief(file_name(&exec.cwd)),
         name: "build".to_owned(),
         is_install: true,

@@ -26,7 +26,7 @@ pub(crate) struct Attempt<'a> {
 impl Attempt<'_> {
     pub fn destination(&self) -> String {
         let host = brief(self.host);
-        self.port.map_or(host.clone(), |port| format!("{host}:{port}"))
+        self.port.filter(|port| *port != 0).map_or(host.clone(), |port| format!("{host}:{port}"))
     }
 
     pub fn outcome(&self) -> Outcome {
@@ -139,7 +139,7 @@ fn refusal(attempt: &Attempt<'_>) -> Option<Hit> {
         Refusal::Contained => return None,
         Refusal::HostPortNotOffered => "that port of the host is not offered to the jar".to_owned(),
         Refusal::ForbiddenAddress(address) => {
-            format!("{} is a local or private address", brief(address))
+            format!("it leads to {}, which is local or private", brief(address))
         }
         Refusal::NameMismatch(why) | Refusal::Malformed(why) => brief(why),
     };

@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+const LONGEST_KEY: usize = 512;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Entry<'a> {
     /// The value's key. An item of a list, or a stray line, has the last key before it.
@@ -92,7 +94,8 @@ impl<'a> Reader<'a> {
         let (name, after) = match quote {
             Some(quote) => rest[1..].split_once(quote).unwrap_or(("", "")),
             None => {
-                let end = rest.find([' ', '\t', '=', ',', '"', '\r']).unwrap_or(rest.len());
+                let start = &rest[..rest.floor_char_boundary(LONGEST_KEY)];
+                let end = start.find([' ', '\t', '=', ',', '"', '\r']).unwrap_or(start.len());
                 rest.split_at(end - usize::from(rest[..end].ends_with(':')))
             }
         };

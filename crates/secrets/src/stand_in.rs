@@ -130,6 +130,10 @@ fn as_text(content: &[u8]) -> Option<String> {
         text += chunk.valid();
         text.extend(chunk.invalid().iter().map(|_| '?'));
     }
+    // Dotenv libraries and YAML take a lone carriage return for a line break.
+    if !text.contains('\n') {
+        text = text.replace('\r', "\n");
+    }
     (unreadable * 5 <= content.len()).then_some(text)
 }
 

@@ -35,7 +35,15 @@ impl<'a> Url<'a> {
             text.floor_char_boundary(from + length)
         };
         // People leave `@`, `#` and `?` unescaped in passwords, so the last `@` ends them.
-        let authority = &text[start..run(start, b"/\"'`<>")];
+        let mut authority = &text[start..run(start, b"/\"'`<>")];
+        // A slash after something that cannot be a port is in a password as well.
+        let is_no_port = |(_, rest): (&str, &str)| {
+            rest.contains(char::is_alphabetic) && !rest.contains(['$', '{', ']'])
+        };
+        if !authority.contains('@') && authority.split_once(':').is_some_and(is_no_port) {
+            let longer = &text[start..run(start + authority.len(), b"\"'`<>@:")];
+            authority = text[start..].get(..=longer.len()).unwrap_or(longer);
+        }
         let userinfo = authority
             .rfind('@')
             .filter(|at| !authority[..*at].split(':').next().unwrap_or("").contains(['?', ',']))

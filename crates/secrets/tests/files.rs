@@ -116,6 +116,7 @@ fn other_encodings_give_nothing_away() {
     assert!(
         latin1.content.starts_with(b"# caf\xe9\nPASSWORD=") && !latin1.content.ends_with(b"same\n")
     );
+    assert!(stand_in_file(".env", b"# old\rPASSWORD=sesame\r", &SEED).is_some());
     let binary = b"\x30\x82\x00\x01 key material";
     let content = stand_in_file("app.p12", binary, &SEED).unwrap().content;
     assert!(content.len() == binary.len() && !content.ends_with(b"material"));

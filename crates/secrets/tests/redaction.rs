@@ -88,6 +88,21 @@ fn a_key_of_no_known_form_goes_by_its_name() {
 }
 
 #[test]
+fn a_password_in_a_url_need_not_be_escaped() {
+    for password in ["p@ss", "pa/ss", "pa#s?s", "p:ss"] {
+        assert_redacts(password, &["postgres://app:§@db.example/app"]);
+    }
+}
+
+#[test]
+fn a_long_value_goes_whole() {
+    assert_redacts(
+        &RANDOM.repeat(40),
+        &["SESSION_TOKEN=§ run", r#"{"token": "§", "n": 1}"#, "token = '§"],
+    );
+}
+
+#[test]
 fn a_private_key_goes_even_in_a_string_or_cut_short() {
     let label = "RSA PRIVATE KEY";
     for line_break in ["\n", "\r\n", r"\n"] {

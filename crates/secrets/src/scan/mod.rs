@@ -73,6 +73,7 @@ fn begins_word(text: &[u8], at: usize) -> bool {
 
 /// Looks at each `:` and `=` for a URL or a named value.
 fn separators(text: &str, spans: &mut Vec<Span<'_>>) {
+    const JUDGED: usize = 160;
     let mut done = 0;
     for at in memchr2_iter(b':', b'=', text.as_bytes()) {
         if at < done {
@@ -81,7 +82,10 @@ fn separators(text: &str, spans: &mut Vec<Span<'_>>) {
         let found = if text[at..].starts_with("://") {
             in_url(text, at)
         } else {
-            assignment::value_after(text, at)
+            // A value is judged by its start, or a long word full of names would be read once for each.
+            let start = &text[..text.floor_char_boundary(at + JUDGED)];
+            assignment::value_after(start, at)
+                .map(|span| assignment::value_after(text, at).unwrap_or(span))
         };
         if let Some(span) = found {
             done = span.range.end;
@@ -214,7 +218,8 @@ fn quoted_at(text: &str, start: usize) -> Option<Range<usize>> {
         }
         at += if bytes[at] == b'\\' { 2 } else { 1 };
     }
-    None
+    // A text may have been cut short.
+    (at >= bytes.len()).then_some(inside..bytes.len())
 }
 
 fn run_end(text: &str, start: usize, fits: impl Fn(u8) -> bool) -> usize {

@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell};
 use std::future::pending;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Duration;
@@ -100,8 +100,7 @@ impl Connection {
 
     async fn carry(&self, heard: &mut Heard) -> Result<(), Stop> {
         let Self { context, destination: Destination { host, port }, .. } = self;
-        context.discover(host).await;
-        let permit = context.judge(host, Some(*port), self.process.as_ref())?;
+        let permit = context.judge(host, Some(*port), self.process.as_ref()).await?;
         self.model_line.set(permit.model_line);
         let gate = context.gate_for(permit);
         let outside = tokio::select! {
@@ -131,10 +130,23 @@ impl Connection {
                 return self.open_through(&proxy, opening, reach, gate, heard).await;
             }
             gate.check()?;
-            dial::within(reach, self.context.lookups.addresses(host).await?)?
+            self.within(reach, self.context.lookups.addresses(host).await?).await?
         };
         self.record_verdict();
         dial::connect(gate, &addresses, *port).await
+    }
+
+    /// A host that a wildcard covers may turn out to be a registry, which may be private.
+    async fn within(&self, reach: Reach, addresses: Vec<IpAddr>) -> Result<Vec<IpAddr>, Refusal> {
+        let Self { context, destination: Destination { host, port }, process, .. } = self;
+        match dial::within(reach, &addresses) {
+            Err(_) if reach == Reach::Public => {
+                context.discover(host, Some(*port)).await;
+                let permit = context.judge_now(host, Some(*port), process.as_ref())?;
+                dial::within(permit.reach, &addresses)
+            }
+            outcome => outcome,
+        }
     }
 
     async fn choose_proxy(&self, heard: &mut Heard) -> Result<Option<(Proxy, Opening)>, Stop> {
@@ -167,7 +179,7 @@ impl Connection {
         // The proxy picks the address, but a name that is known here to lead inward is refused.
         let lookup = self.context.lookups.addresses(&self.destination.host);
         if let Ok(Ok(addresses)) = timeout(LOCAL_LOOKUP, lookup).await {
-            dial::within(reach, addresses)?;
+            self.within(reach, addresses).await?;
         }
         self.record_verdict();
         gate.check()?;

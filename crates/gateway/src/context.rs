@@ -100,8 +100,24 @@ impl Context {
         Ok(())
     }
 
-    /// The supervisor's verdict, with containment applied.
-    pub fn judge(
+    /// The supervisor's verdict, once it has looked for any grant that is missing.
+    pub async fn judge(
+        &self,
+        host: &Host,
+        port: Option<u16>,
+        process: Option<&Process>,
+    ) -> Result<Permit, Refusal> {
+        match self.judge_now(host, port, process) {
+            Err(Refusal::NotAllowed | Refusal::ForbiddenAddress(_)) => {
+                Box::pin(self.discover(host, port)).await;
+                self.judge_now(host, port, process)
+            }
+            verdict => verdict,
+        }
+    }
+
+    /// The verdict on what is known so far, with containment applied.
+    pub fn judge_now(
         &self,
         host: &Host,
         port: Option<u16>,
@@ -112,9 +128,8 @@ impl Context {
         verdict
     }
 
-    /// Waits until the supervisor knows enough to judge `host`.
-    pub async fn discover(&self, host: &Host) {
-        let needed = || self.supervisor.must_discover(host) && !self.supervisor.contained();
+    pub async fn discover(&self, host: &Host, port: Option<u16>) {
+        let needed = || self.supervisor.must_discover(host, port);
         if !needed() {
             return;
         }
@@ -123,7 +138,7 @@ impl Context {
             if needed() {
                 let (supervisor, host) = (self.supervisor.clone(), host.clone());
                 // After a panic, which is printed, the host is judged on what is known.
-                spawn_blocking(move || supervisor.discover(&host)).await.unwrap_or_default();
+                spawn_blocking(move || supervisor.discover(&host, port)).await.unwrap_or_default();
             }
         };
         tokio::select! {

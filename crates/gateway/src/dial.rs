@@ -73,13 +73,12 @@ impl Lookups {
 }
 
 /// The addresses that a grant opens. It is a refusal if there were only others.
-pub fn within(reach: Reach, mut addresses: Vec<IpAddr>) -> Result<Vec<IpAddr>, Refusal> {
-    let first = addresses.first().map_or(Ok(()), |address| reach.check(*address));
-    addresses.retain(|address| reach.check(*address).is_ok());
-    if addresses.is_empty() {
-        first?;
+pub fn within(reach: Reach, addresses: &[IpAddr]) -> Result<Vec<IpAddr>, Refusal> {
+    let open: Vec<_> = addresses.iter().copied().filter(|ip| reach.check(*ip).is_ok()).collect();
+    match addresses.first() {
+        Some(first) if open.is_empty() => reach.check(*first).map(|()| open),
+        _ => Ok(open),
     }
-    Ok(addresses)
 }
 
 /// Connects to whichever address answers first.
@@ -139,9 +138,9 @@ mod tests {
     #[test]
     fn each_resolved_address_is_checked() {
         let mixed = addresses("127.0.0.1 203.0.113.1 10.0.0.1");
-        assert_eq!(within(Reach::Public, mixed), Ok(addresses("203.0.113.1")));
+        assert_eq!(within(Reach::Public, &mixed), Ok(addresses("203.0.113.1")));
         let refusal = Refusal::ForbiddenAddress("10.0.0.1".to_owned());
-        assert_eq!(within(Reach::Public, addresses("10.0.0.1 ::1")), Err(refusal));
+        assert_eq!(within(Reach::Public, &addresses("10.0.0.1 ::1")), Err(refusal));
     }
 
     #[test]

@@ -11,6 +11,7 @@ use belljar_sys::net;
 use simple_dns::rdata::RData;
 use simple_dns::{CLASS, OPCODE, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE};
 
+use crate::Permit;
 use crate::context::{Context, Source};
 use crate::names::Names;
 
@@ -58,15 +59,17 @@ fn record(context: &Rc<Context>, subject: Subject, process: Option<Process>) {
             return context.supervisor.record(Body::Dns(Dns { name: text, verdict, process }));
         }
     };
-    let judge = |context: &Context, (host, process): (Host, Option<Process>)| {
-        let verdict = context.judge(&host, None, process.as_ref()).into();
-        context.supervisor.record(Body::Dns(Dns { name: host.to_string(), verdict, process }));
+    let event = |host: Host, process, verdict: Result<Permit, Refusal>| {
+        Body::Dns(Dns { name: host.to_string(), verdict: verdict.into(), process })
     };
-    let admitted = context.admit((host, process), |context, query| async move {
-        context.discover(&query.0).await;
-        judge(&context, query);
+    let admitted = context.admit((host, process), |context, (host, process)| async move {
+        let verdict = context.judge(&host, None, process.as_ref()).await;
+        context.supervisor.record(event(host, process, verdict));
     });
-    admitted.unwrap_or_else(|query| judge(context, query));
+    if let Err((host, process)) = admitted {
+        let verdict = context.judge_now(&host, None, process.as_ref());
+        context.supervisor.record(event(host, process, verdict));
+    }
 }
 
 /// The reply to a query, or `None` for bytes that are not one.

@@ -25,13 +25,13 @@ pub trait Supervisor: Send + Sync + 'static {
         process: Option<&Process>,
     ) -> Result<Permit, Refusal>;
 
-    /// Whether `discover` could change the verdict on this host.
-    fn must_discover(&self, _host: &Host) -> bool {
+    /// Whether `discover` could still find a grant for a destination that lacks one.
+    fn must_discover(&self, _host: &Host, _port: Option<u16>) -> bool {
         false
     }
 
-    /// Waits until this host can be judged. Runs on a helper thread, one call at a time.
-    fn discover(&self, _host: &Host) {}
+    /// Waits until that is settled. Runs on a helper thread, one call at a time.
+    fn discover(&self, _host: &Host, _port: Option<u16>) {}
 
     /// The gate. It is asked after the jar's bytes are read and before they are passed on, so it
     /// must account for everything that the jar did before the call.

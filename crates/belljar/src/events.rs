@@ -15,7 +15,7 @@ const WIDTH: usize = 400;
 /// Print a session's events
 #[derive(clap::Args)]
 pub struct Args {
-    /// Its id, or a unique beginning or end of it [default: the latest]
+    /// The session's id, or the start or end of it [default: the latest]
     session: Option<String>,
     /// Only events of this kind, such as exec, connect or tool_call
     #[arg(long, value_delimiter = ',')]

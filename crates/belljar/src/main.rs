@@ -1,20 +1,27 @@
 //! The command line: arguments in, text out.
 
 mod allow;
+mod anchor;
 mod confirm;
+mod erase;
 mod events;
 mod explain;
+mod export;
 mod here;
 mod hook;
 mod init;
 mod install;
+mod prune;
 mod reading;
+mod redactions;
 mod rules;
+mod search;
 mod sessions;
 mod summary;
 mod text;
 mod trust;
 mod verify;
+mod when;
 
 use std::io;
 use std::process::ExitCode;
@@ -51,10 +58,22 @@ enum Command {
     Mark(reading::mark::Args),
     Rescore(reading::rescore::Args),
     Events(events::Args),
+    Search(search::Args),
+    Redactions(redactions::Args),
     Verify(verify::Args),
+    Anchor(anchor::Args),
+    Export(export::Args),
+    Prune(prune::Args),
+    Erase(erase::Args),
 }
 
 fn main() -> ExitCode {
+    let status = execute();
+    anchor::deliver_if_due();
+    status
+}
+
+fn execute() -> ExitCode {
     if let Some(hook) = hook::Args::shortcut() {
         return hook.run();
     }
@@ -87,7 +106,13 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Mark(args) => args.run(),
         Command::Rescore(args) => args.run(),
         Command::Events(args) => args.run(),
+        Command::Search(args) => args.run(),
+        Command::Redactions(args) => args.run(),
         Command::Verify(args) => args.run(),
+        Command::Anchor(args) => args.run(),
+        Command::Export(args) => args.run(),
+        Command::Prune(args) => args.run(),
+        Command::Erase(args) => args.run(),
     }
 }
 

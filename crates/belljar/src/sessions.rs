@@ -20,7 +20,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// Only those of projects in this directory
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = directory)]
     project: Option<PathBuf>,
     /// How many to list [default: 20, or all with --json]
     #[arg(long, short = 'n', value_name = "COUNT")]
@@ -40,8 +40,7 @@ impl Args {
         if let Err(error) = store.seal_idle() {
             crate::report(&anyhow::Error::new(error).context("idle sessions stay unsealed"));
         }
-        let project = self.project.as_deref().map(std::path::absolute).transpose()?;
-        let project = project.as_deref().map(real_path);
+        let project = &self.project;
         let is_filtered = self.agent.is_some() || project.is_some();
         let is_wanted = |summary: &Summary| {
             summary.start.as_ref().map_or(!is_filtered, |start| {
@@ -78,6 +77,11 @@ impl Args {
         out.flush()?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// As sessions name their projects: in full, and without links.
+pub fn directory(text: &str) -> io::Result<PathBuf> {
+    std::path::absolute(text).map(|path| real_path(&path))
 }
 
 fn row(summary: &Summary, dirs: &Dirs) -> [String; 7] {

@@ -27,10 +27,14 @@ pub fn one_line(text: &str, width: usize) -> String {
     inert(&String::from_iter(line)).into_owned()
 }
 
-/// Writes one line of JSON. What could drive a terminal is escaped, and so reads back the same.
+/// Writes one line of JSON.
 pub fn json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    let json = serde_json::to_string(value)?;
-    let mut rest = json.as_str();
+    json_text(out, &serde_json::to_string(value)?)
+}
+
+/// Writes a line that is JSON already. What could drive a terminal is escaped, and so reads back the same.
+pub fn json_text(out: &mut impl Write, json: &str) -> io::Result<()> {
+    let mut rest = json;
     while let Some((at, c)) = rest.char_indices().find(|(_, c)| is_active(*c)) {
         write!(out, "{}\\u{:04x}", &rest[..at], u32::from(c))?;
         rest = &rest[at + c.len_utf8()..];

@@ -25,6 +25,12 @@ pub(crate) struct Blob {
     pub size: u64,
 }
 
+/// Whether a JSON Pointer leads to a file's contents or a tool's output, which is a blob whatever
+/// its size.
+pub(crate) fn is_contents(field: &str) -> bool {
+    matches!(field.rsplit('/').next(), Some("content" | "old" | "new" | "output" | "patch"))
+}
+
 impl Blob {
     pub fn all_in(line: &Line) -> Vec<Self> {
         if !line.covered.ends_with(b"}]") {

@@ -11,13 +11,11 @@ use belljar_secrets::Redactor;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::blobs::{BLOBS_FIELD, Blob};
+use crate::blobs::{BLOBS_FIELD, Blob, is_contents};
 use crate::chain::{Hash, Head, write_fields};
 use crate::{Error, Result, Store};
 
-/// Fields that hold a file's contents or a tool's output. They are blobs whatever their size.
-const BODIES: [&str; 5] = ["content", "old", "new", "output", "patch"];
-/// Any other text longer than this is a blob, and the log keeps its beginning.
+/// Any text longer than this is a blob, and the log keeps its beginning.
 const LONG: usize = 4096;
 const BEGINNING: usize = 256;
 /// Fields whose single word picks a variant, and so must survive a password that equals it.
@@ -88,7 +86,7 @@ impl Encoded {
         let length = pointer.len();
         match value {
             Value::String(text) => {
-                let is_body = pointer.rsplit('/').next().is_some_and(|it| BODIES.contains(&it));
+                let is_body = is_contents(pointer);
                 if text.len() > if is_body { 0 } else { LONG } {
                     let (at, size) = (self.bodies.len() as u64, text.len() as u64);
                     let sha256 = Hash::of(&[text.as_bytes()]);

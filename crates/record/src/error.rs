@@ -31,8 +31,22 @@ pub enum Error {
     NewerFormat(u64),
     #[error("{} does not hold a key; restore it from a backup", .0.display())]
     DamagedKey(PathBuf),
+    #[error("session {0} is still running; try again when it has ended")]
+    Running(SessionId),
+    #[error("{} is not a bundle from `belljar report --forensic`: it has no readable manifest", .0.display())]
+    NotABundle(PathBuf),
+    #[error("cannot use the search index: {0}")]
+    Index(rusqlite::Error),
+    #[error("the search index does not match the record; run `belljar search --rebuild`")]
+    StaleIndex,
     #[error("cannot get random bytes from the kernel: {0}")]
     Random(getrandom::Error),
     #[error("cannot write JSON: {0}")]
     Encode(serde_json::Error),
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Index(error)
+    }
 }

@@ -118,9 +118,13 @@ impl Store {
         if let Some(mut file) = file.as_deref() {
             file.read_to_end(&mut bytes).at("read", &path)?;
         }
+        Ok(Ledger { bytes, watermark: self.watermark()? })
+    }
+
+    pub(crate) fn watermark(&self) -> Result<Option<Head>> {
         let path = self.path(WATERMARK);
         let mark = if_exists(File::open(&path).and_then(|it| Mark::read(&it))).at("read", &path)?;
         let head = |mark: Option<Mark>| mark.map_or(Head::origin("ledger"), |mark| mark.head);
-        Ok(Ledger { bytes, watermark: mark.map(head) })
+        Ok(mark.map(head))
     }
 }

@@ -2,29 +2,38 @@
 //! and signs the logs' heads. `docs/record.md` specifies the stored format.
 
 mod blobs;
+mod bundle;
 mod chain;
 mod encode;
 mod error;
 mod fingerprint;
 mod id;
+mod idle;
+mod index;
 mod keys;
 mod ledger;
 mod lock;
 mod packed;
 mod reader;
+mod receipt;
+mod redactions;
+mod removal;
 mod session;
 mod store;
 mod summary;
 mod tail;
-mod upkeep;
 mod verify;
 
 pub use blobs::NOT_AVAILABLE;
+pub use bundle::verify_bundle;
 pub use chain::{Hash, Head};
 pub use error::{Error, Result};
 pub use id::SessionId;
+pub use index::{Found, Hit, Query};
 pub use keys::PublicKey;
 pub use reader::Events;
+pub use receipt::Receipt;
+pub use redactions::Redacted;
 pub use session::Session;
 pub use store::Store;
 pub use summary::{State, Summary};

@@ -76,6 +76,16 @@ impl Packed {
         pack().at("compress", &self.0)
     }
 
+    /// Every name that it may have.
+    pub fn forms(&self) -> [PathBuf; 3] {
+        [self.0.clone(), self.compressed(), self.draft()]
+    }
+
+    /// The session's lock makes one name enough, and the next try reuses what a crash left.
+    fn draft(&self) -> PathBuf {
+        self.0.with_added_extension("draft")
+    }
+
     fn compressed(&self) -> PathBuf {
         self.0.with_added_extension("zst")
     }
@@ -87,8 +97,7 @@ impl Packed {
         durable: bool,
         write: impl FnOnce(&File) -> io::Result<()>,
     ) -> io::Result<File> {
-        // The session's lock makes one name enough, and the next try reuses what a crash left.
-        let draft = self.0.with_added_extension("draft");
+        let draft = self.draft();
         let file = lock::private().create(true).truncate(true).open(&draft)?;
         let written = write(&file).and_then(|()| if durable { file.sync_data() } else { Ok(()) });
         if let Err(error) = written {

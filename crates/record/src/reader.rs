@@ -5,7 +5,7 @@ use belljar_sys::files::AtPath;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::blobs::{Blob, Blobs, NOT_AVAILABLE};
+use crate::blobs::{Blob, Blobs, NOT_AVAILABLE, is_contents};
 use crate::chain::Line;
 use crate::packed::{Reader, read_line};
 use crate::{Error, FORMAT, Result, Session};
@@ -17,6 +17,7 @@ pub struct Events {
     log: Option<Reader>,
     /// `None` when bodies are not wanted.
     blobs: Option<Blobs>,
+    with_contents: bool,
     line: Vec<u8>,
     lines_read: u64,
     after: u64,
@@ -31,6 +32,7 @@ impl Session {
             session: self.clone(),
             log: Some(log),
             blobs: Some(Blobs::new(self.blobs().read()?)),
+            with_contents: true,
             line: Vec::new(),
             lines_read: 0,
             after: 0,
@@ -42,6 +44,11 @@ impl Events {
     /// Reads no blobs. A body then ends in [`NOT_AVAILABLE`].
     pub fn without_bodies(self) -> Self {
         Self { blobs: None, ..self }
+    }
+
+    /// Leaves out files' contents and tools' outputs, but not long prompts and commands.
+    pub fn without_contents(self) -> Self {
+        Self { with_contents: false, ..self }
     }
 
     /// Passes over the events up to `seq` without parsing them.
@@ -94,7 +101,8 @@ impl Events {
     }
 
     fn body(&mut self, blob: &Blob) -> Result<Option<String>> {
-        let Some(blobs) = &mut self.blobs else { return Ok(None) };
+        let is_wanted = self.with_contents || !is_contents(&blob.field);
+        let Some(blobs) = self.blobs.as_mut().filter(|_| is_wanted) else { return Ok(None) };
         if blobs.has_passed(blob) {
             let _lock = self.session.lock_shared()?;
             *blobs = Blobs::new(self.session.blobs().read()?);

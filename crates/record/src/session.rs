@@ -240,6 +240,7 @@ impl Writer<'_> {
         self.save_mark()?;
         session.store.enter(kind, &session.id, self.mark.head)?;
         fs::remove_file(session.mark_path()).at("remove", session.mark_path())?;
+        session.store.make_receipt_due()?;
         let age = |started: Timestamp| Timestamp::now().as_second() - started.as_second();
         let durable = !session.id.started().is_some_and(|it| (0..WRITEBACK).contains(&age(it)));
         session.log().pack(durable)?;

@@ -22,6 +22,7 @@ pub(crate) const OPEN: &str = "open";
 pub(crate) const NAMES: &str = "names";
 pub(crate) const LATEST: &str = "latest";
 pub(crate) const KEYS: &str = "keys";
+pub(crate) const EXPORTS: &str = "exports";
 
 /// The record in one state directory. Clones share their keys and what they have been taught.
 #[derive(Clone)]
@@ -109,7 +110,7 @@ impl Store {
             !wanted.is_empty()
                 && (id.as_str().starts_with(&wanted) || id.as_str().ends_with(&wanted))
         };
-        let whole = SessionId::try_from(wanted.clone()).map(|id| Session::new(self, id));
+        let whole = SessionId::try_from(wanted.clone()).map(|id| self.session(id));
         if let Some(session) = whole.ok().filter(|session| session.dir().exists()) {
             return Ok(session);
         }
@@ -122,7 +123,7 @@ impl Store {
         }
         match &ids[..] {
             [] => Err(Error::NoSuchSession(text.to_owned())),
-            [id] => Ok(Session::new(self, id.clone())),
+            [id] => Ok(self.session(id.clone())),
             [first, second, ..] => Err(Error::Ambiguous {
                 text: text.to_owned(),
                 count: ids.len(),
@@ -132,9 +133,19 @@ impl Store {
         }
     }
 
+    /// A handle, whether or not such a session exists.
+    pub fn session(&self, id: SessionId) -> Session {
+        Session::new(self, id)
+    }
+
     /// Every session, newest first.
     pub fn sessions(&self) -> Result<Vec<Session>> {
-        Ok(self.ids_in(SESSIONS)?.into_iter().map(|id| Session::new(self, id)).collect())
+        Ok(self.ids_in(SESSIONS)?.into_iter().map(|id| self.session(id)).collect())
+    }
+
+    /// Where exports keep their place. It goes when the whole record is erased.
+    pub fn exports_dir(&self) -> PathBuf {
+        self.path(EXPORTS)
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -190,7 +201,7 @@ impl Store {
             target => target.at("read", link)?,
         };
         let id = target.and_then(|it| SessionId::try_from(it.to_str()?.to_owned()).ok());
-        Ok(id.map(|id| Session::new(self, id)))
+        Ok(id.map(|id| self.session(id)))
     }
 
     fn create(&self, first: Event, supervised: bool) -> Result<Session> {
@@ -198,7 +209,7 @@ impl Store {
         create_private_dir(&self.path(SESSIONS))?;
         create_private_dir(&self.path(OPEN))?;
         let mut session = loop {
-            let session = Session::new(self, SessionId::new(Timestamp::now())?);
+            let session = self.session(SessionId::new(Timestamp::now())?);
             match DirBuilder::new().mode(0o700).create(session.dir()) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 made => break made.at("create", session.dir()).map(|()| session)?,

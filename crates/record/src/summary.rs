@@ -1,6 +1,6 @@
 //! What a list of sessions shows, read without going through their logs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 
 use belljar_event::{Body, SessionStart, Timestamp};
@@ -8,6 +8,7 @@ use belljar_sys::files::{AtPath, if_exists};
 use serde::Serialize;
 
 use crate::ledger::Kind;
+use crate::store::OPEN;
 use crate::tail::Mark;
 use crate::{Error, Result, Session, SessionId, Store, lock};
 
@@ -51,6 +52,27 @@ pub struct Summary {
 }
 
 impl Store {
+    /// How many events each session has, oldest first, without opening any log.
+    pub fn lengths(&self) -> Result<Vec<(Session, u64)>> {
+        let mut lengths = BTreeMap::from_iter(self.open_lengths()?);
+        for entry in self.ledger()?.entries() {
+            let length = lengths.entry(entry.session.clone()).or_default();
+            *length = entry.head.seq.max(*length);
+            if entry.entry == Kind::Erase {
+                lengths.remove(&entry.session);
+            }
+        }
+        Ok(lengths.into_iter().map(|(id, length)| (self.session(id), length)).collect())
+    }
+
+    pub(crate) fn open_lengths(&self) -> Result<Vec<(SessionId, u64)>> {
+        let length = |id: SessionId| {
+            let open = self.session(id.clone()).open_state()?;
+            Ok((id, open.map_or(0, |(_, mark)| mark.head.seq)))
+        };
+        self.ids_in(OPEN)?.into_iter().map(length).collect()
+    }
+
     /// Every session, newest first. Only as many logs are opened as summaries are taken.
     pub fn summaries(&self) -> Result<impl Iterator<Item = Result<Summary>> + use<>> {
         let sessions = self.sessions()?;

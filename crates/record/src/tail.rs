@@ -40,10 +40,14 @@ impl Mark {
     }
 
     pub fn write(&self, file: &File) -> io::Result<()> {
+        file.write_all_at(&self.to_bytes()?, 0)
+    }
+
+    pub fn to_bytes(&self) -> io::Result<[u8; MARK_SIZE]> {
         let mut bytes = [b' '; MARK_SIZE];
         serde_json::to_writer(&mut bytes[..MARK_SIZE - 1], self)?;
         bytes[MARK_SIZE - 1] = b'\n';
-        file.write_all_at(&bytes, 0)
+        Ok(bytes)
     }
 
     /// Brings the mark to the end of `chain`, whose lock the caller holds.

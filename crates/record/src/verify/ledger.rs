@@ -9,7 +9,7 @@ use super::walk::Walk;
 use super::{Checks, Report, Verification};
 use crate::chain::{Head, Line};
 use crate::ledger::{Entry, Kind, Ledger, SIGNATURE_FIELD, message};
-use crate::{PublicKey, Result, SessionId, Store};
+use crate::{PublicKey, Receipt, Result, SessionId, Store};
 
 /// A checked ledger.
 pub(super) struct Audit {
@@ -28,9 +28,9 @@ struct Signed<'a> {
 impl Audit {
     pub fn new(store: &Store, ledger: &Ledger, checks: &Checks) -> Result<Self> {
         let key = checks.key.map_or_else(|| store.public_key(), |key| Ok(Some(key)))?;
-        let (ours, foreign): (Vec<_>, Vec<_>) =
-            checks.anchored.iter().partition(|(signer, _)| Some(*signer) == key);
-        let anchored = ours.iter().map(|(_, head): &&(_, Head)| *head);
+        let (genuine, forged): (Vec<&Receipt>, Vec<&Receipt>) =
+            checks.receipts.par_iter().partition(|it| it.is_signed());
+        let anchored = genuine.iter().filter(|it| Some(it.key) == key).map(|it| it.ledger);
         let mut head = Head::origin("ledger");
         let mut walk = Walk::new(ENTRY, head, anchored.clone().chain(ledger.watermark));
 
@@ -67,10 +67,15 @@ impl Audit {
         } else if !signed.is_empty() {
             faults.push(Fault::new(FaultKind::OtherKey, "the key that signed the ledger is gone"));
         }
-        if let Some((signer, _)) = foreign.first() {
-            let message =
-                format!("an anchor was signed with {signer}: the record was replaced or re-signed");
+        if let Some(Receipt { time, key, .. }) = genuine.iter().find(|it| Some(it.key) != key) {
+            let message = format!(
+                "the record was replaced or re-signed: on {time} it was anchored with key {key}"
+            );
             faults.push(Fault::new(FaultKind::OtherKey, message));
+        }
+        if let Some(Receipt { time, .. }) = forged.first() {
+            let message = format!("the signature on the anchor's receipt of {time} is not valid");
+            faults.push(Fault::new(FaultKind::BadSignature, message));
         }
         if ledger.watermark.is_none() && walk.reached > 0 {
             faults.push(Fault::new(FaultKind::RolledBack, "the ledger's watermark is gone"));

@@ -11,7 +11,7 @@ use serde::Serialize;
 pub use self::fault::{Fault, FaultKind};
 use self::ledger::Audit;
 use self::log::Snapshot;
-use crate::{Error, Head, PublicKey, Result, Session, SessionId, Store};
+use crate::{Error, Head, PublicKey, Receipt, Result, Session, SessionId, Store};
 
 /// What to hold the record against, besides itself.
 #[derive(Clone, Debug, Default)]
@@ -20,8 +20,8 @@ pub struct Checks {
     pub session: Option<SessionId>,
     /// The key that must have signed, in place of the store's own.
     pub key: Option<PublicKey>,
-    /// Heads that the ledger once had, from receipts that were kept elsewhere.
-    pub anchored: Vec<(PublicKey, Head)>,
+    /// Heads that the ledger once had, kept elsewhere.
+    pub receipts: Vec<Receipt>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -78,7 +78,7 @@ impl Report {
 impl Store {
     pub fn verify(&self, checks: &Checks) -> Result<Report> {
         if let Some(id) = &checks.session {
-            return Session::new(self, id.clone()).report(checks);
+            return self.session(id.clone()).report(checks);
         }
         let ledger = self.ledger()?;
         let audit = Audit::new(self, &ledger, checks)?;
@@ -88,7 +88,7 @@ impl Store {
         ids.dedup();
 
         let check = |id: SessionId| {
-            let session = Session::new(self, id);
+            let session = self.session(id);
             Snapshot::take(&session, || Ok(()))?.0.check(audit.entries_of(session.id()))
         };
         let checked: Vec<_> = ids.into_par_iter().map(check).collect::<Result<_>>()?;

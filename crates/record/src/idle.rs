@@ -1,4 +1,4 @@
-//! Sealing what was left open, and removing what the user no longer wants.
+//! Sealing the sessions that nobody closed.
 
 use std::fs;
 use std::time::Duration;
@@ -26,7 +26,7 @@ impl Store {
 
     fn seal_idle_within(&self, (mut sessions, bytes): (usize, u64)) -> Result<()> {
         for id in self.ids_in(OPEN)? {
-            let session = Session::new(self, id);
+            let session = self.session(id);
             if sessions > 0 && session.is_abandoned(bytes)? {
                 sessions -= 1;
                 match session.seal() {

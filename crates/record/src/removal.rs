@@ -1,0 +1,99 @@
+//! Removing bodies, sessions or the whole record, each on purpose and, but for the last, on record.
+
+use std::fs;
+use std::path::Path;
+
+use belljar_event::Timestamp;
+use belljar_sys::files::{AtPath, if_exists};
+
+use crate::ledger::{Kind, LEDGER, WATERMARK};
+use crate::receipt::ANCHOR;
+use crate::store::{EXPORTS, KEYS, LATEST, NAMES, OPEN, SESSIONS};
+use crate::{Error, Result, Session, Store};
+
+impl Session {
+    /// Whether it has ended, or at least been quiet, since before `time`.
+    pub fn is_quiet_since(&self, time: Timestamp) -> Result<bool> {
+        if self.is_running()? {
+            return Ok(false);
+        }
+        Ok(self.events()?.without_bodies().flatten().all(|recorded| recorded.event.time < time))
+    }
+
+    /// The disk space that its blobs take.
+    pub fn blob_bytes(&self) -> Result<u64> {
+        let size = |path: &Path| if_exists(fs::metadata(path)).at("read", path);
+        let sizes = self.blobs().forms().map(|path| Ok(size(&path)?.map_or(0, |it| it.len())));
+        sizes.into_iter().sum()
+    }
+
+    /// Seals the session and removes its blobs. Their hashes stay, and the log still verifies.
+    /// The caller then drops the index, which holds their words.
+    pub fn prune(&self) -> Result<()> {
+        self.seal()?;
+        let _lock = self.lock()?;
+        if self.open_state()?.is_some() {
+            return Err(Error::Running(self.id().clone()));
+        }
+        self.enter_removal(Kind::Prune)?;
+        self.blobs().forms().iter().try_for_each(|path| remove(path))
+    }
+
+    /// Removes the session, or acknowledges its loss. The ledger keeps its id, times and hashes.
+    pub fn erase(&self) -> Result<()> {
+        let store = self.store();
+        let lock = match self.lock() {
+            Err(Error::Gone(_)) => None,
+            lock => Some(lock?),
+        };
+        if self.is_running()? {
+            return Err(Error::Running(self.id().clone()));
+        }
+        self.enter_removal(Kind::Erase)?;
+        let names = store.path(NAMES);
+        let links = if_exists(fs::read_dir(&names)).at("list", &names)?.into_iter().flatten();
+        for link in links.flatten().map(|entry| entry.path()).chain([store.path(LATEST)]) {
+            if store.follow(&link)?.is_some_and(|linked| linked.id() == self.id()) {
+                remove(&link)?;
+            }
+        }
+        remove(&self.mark_path())?;
+        remove(&self.dir())?;
+        // A search holds the index while it waits for this session.
+        drop(lock);
+        store.drop_index()
+    }
+
+    /// First, so that no crash makes a removal look like tampering.
+    fn enter_removal(&self, kind: Kind) -> Result<()> {
+        let head = self.store().ledger()?.last_head(self.id()).unwrap_or(self.origin());
+        self.store().enter(kind, self.id(), head)
+    }
+}
+
+impl Store {
+    /// Fails if a session is running, which nothing may erase.
+    pub fn ensure_none_running(&self) -> Result<()> {
+        for id in self.ids_in(OPEN)? {
+            if self.session(id.clone()).is_running()? {
+                return Err(Error::Running(id));
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes every session, the ledger, the keys and the choice of an anchor.
+    pub fn erase_all(self) -> Result<()> {
+        self.ensure_none_running()?;
+        let parts = [LATEST, NAMES, SESSIONS, OPEN, LEDGER, WATERMARK, ANCHOR, EXPORTS, KEYS];
+        parts.iter().try_for_each(|part| remove(&self.path(part)))?;
+        self.drop_index()
+    }
+}
+
+fn remove(path: &Path) -> Result<()> {
+    let is_dir = fs::symlink_metadata(path).is_ok_and(|it| it.is_dir());
+    let removed = if is_dir { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    if_exists(removed).at("remove", path)?;
+    Ok(())
+}

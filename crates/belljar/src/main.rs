@@ -2,6 +2,7 @@
 
 mod allow;
 mod anchor;
+mod changes;
 mod confirm;
 mod erase;
 mod events;
@@ -49,6 +50,10 @@ enum Command {
     Hook(hook::Args),
     Install(install::Install),
     Uninstall(install::Uninstall),
+    Diff(changes::diff::Args),
+    Undo(changes::undo::Args),
+    Review(changes::review::Args),
+    File(changes::file::Args),
     Sessions(sessions::Args),
     Show(reading::show::Args),
     Findings(reading::findings::Args),
@@ -97,6 +102,10 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Hook(args) => Ok(args.run()),
         Command::Install(args) => args.run(),
         Command::Uninstall(args) => args.run(),
+        Command::Diff(args) => args.run(),
+        Command::Undo(args) => args.run(),
+        Command::Review(args) => args.run(),
+        Command::File(args) => args.run(),
         Command::Sessions(args) => args.run(),
         Command::Show(args) => args.run(),
         Command::Findings(args) => args.run(),

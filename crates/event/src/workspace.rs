@@ -76,6 +76,16 @@ pub enum Change {
     Deleted,
 }
 
+impl Change {
+    pub fn between(existed: bool, exists: bool) -> Self {
+        match (existed, exists) {
+            (false, _) => Self::Created,
+            (true, true) => Self::Modified,
+            (true, false) => Self::Deleted,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RefChange {
     /// In full, as in `refs/heads/main`. `HEAD` appears when the checked-out commit changes.

@@ -3,6 +3,7 @@
 //! A jar can write the project while this code runs, so everything there, `.git` included, is
 //! hostile: no link is followed, no FIFO is waited on and no program from it is run.
 
+mod claims;
 mod disk;
 mod error;
 mod git;
@@ -16,6 +17,7 @@ mod survey;
 mod undo;
 mod writable;
 
+pub use claims::{Claim, Claims, replay};
 pub use error::{Error, Result};
 pub use git::{GitDirs, Refs};
 pub use held::{Bind, Finished, Guarded, HeldChange, Proposed, Watcher};

@@ -68,6 +68,12 @@ impl Project {
         Ok(Self::locate(cwd, dirs)?.0)
     }
 
+    /// The project that a jar has had at `root`, whatever has become of its files since.
+    pub fn known_at(root: &Path, dirs: &Dirs) -> Result<Option<Self>> {
+        let state_dir = state_dir(&real_path(&dirs.state).join("projects"), root);
+        state_dir.join("pin").exists().then(|| Self::recall(&state_dir, dirs)).transpose()
+    }
+
     /// The root alone, which is cheaper to find and never an error.
     pub fn root_around(cwd: &Path, dirs: &Dirs) -> PathBuf {
         let projects = dirs.state.join("projects");

@@ -55,11 +55,10 @@ impl Item {
                 || project.name_of(&self.path),
                 |rest| format!("~/{}", rest.display()),
             ),
-            change: match (&self.before, &self.after) {
-                (None, _) => Change::Created,
-                (_, None) if self.aside.is_none() => Change::Deleted,
-                _ => Change::Modified,
-            },
+            change: Change::between(
+                self.before.is_some(),
+                self.after.is_some() || self.aside.is_some(),
+            ),
             what: self.what.clone(),
             keys: self.keys.iter().take(50).cloned().collect(),
             everyday: self.everyday,

@@ -109,6 +109,10 @@ impl History {
         Ok(Self { points, objects: store.objects, project })
     }
 
+    pub fn sessions(&self) -> impl Iterator<Item = &str> {
+        self.points.iter().map(|point| point.session.as_str())
+    }
+
     pub fn changes(&self, session: &str, span: Span) -> Result<Changes> {
         let points = span.select(&self.points, session)?;
         let pair = [points[0].tree(), points[points.len() - 1].tree()];
@@ -181,7 +185,7 @@ impl History {
 
 impl Project {
     /// The project in which a session's snapshots were taken.
-    pub(crate) fn of_session(session: &str, dirs: &Dirs) -> Result<Self> {
+    pub fn of_session(session: &str, dirs: &Dirs) -> Result<Self> {
         for state_dir in Self::state_dirs(dirs)? {
             if Journal::load(&store::dir_in(&state_dir))?.points_of(session).next().is_some() {
                 return Self::recall(&state_dir, dirs);
@@ -215,6 +219,10 @@ impl Version {
     fn of(entry: &Entry) -> Option<Self> {
         let content = entry.saved().map(Ok).or(entry.unsaved().map(Err))?;
         Some(Self { mode: entry.status.mode, size: entry.status.size, content })
+    }
+
+    pub fn unsaved(&self) -> Option<Unsaved> {
+        self.content.err()
     }
 
     pub fn sha256(&self) -> Option<String> {

@@ -122,11 +122,7 @@ pub fn are_alike(one: Option<&Entry>, other: Option<&Entry>) -> bool {
 
 impl Difference {
     pub fn change(&self) -> Change {
-        match (&self.before, &self.after) {
-            (None, _) => Change::Created,
-            (_, None) => Change::Deleted,
-            _ => Change::Modified,
-        }
+        Change::between(self.before.is_some(), self.after.is_some())
     }
 
     pub fn sides(&self) -> impl Iterator<Item = &Entry> {

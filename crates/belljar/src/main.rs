@@ -10,6 +10,7 @@ mod explain;
 mod export;
 mod here;
 mod hook;
+mod import;
 mod init;
 mod install;
 mod prune;
@@ -54,6 +55,7 @@ enum Command {
     Undo(changes::undo::Args),
     Review(changes::review::Args),
     File(changes::file::Args),
+    Import(import::Args),
     Sessions(sessions::Args),
     Show(reading::show::Args),
     Findings(reading::findings::Args),
@@ -99,6 +101,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Rules(args) => args.run(),
         Command::Init(args) => args.run(),
         Command::Trust(args) => args.run(),
+        Command::Import(args) => args.run(),
         Command::Hook(args) => Ok(args.run()),
         Command::Install(args) => args.run(),
         Command::Uninstall(args) => args.run(),

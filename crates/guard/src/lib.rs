@@ -7,6 +7,7 @@ pub mod config;
 mod fired;
 mod gaps;
 pub mod hook;
+pub mod import;
 mod judge;
 pub mod once;
 mod place;

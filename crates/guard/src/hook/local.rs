@@ -43,14 +43,19 @@ impl Caller {
     }
 
     pub fn session(&self, dirs: &Dirs, store: &Store) -> Result<Session, Error> {
-        store.hooked(&self.agent, &self.session, || SessionStart {
+        let start = || self.start(&Project::root_around(self.cwd.as_ref(), dirs), &dirs.home);
+        store.hooked(&self.agent, &self.session, start)
+    }
+
+    pub fn start(&self, project: &Path, home: &Path) -> SessionStart {
+        SessionStart {
             belljar: env!("CARGO_PKG_VERSION").to_owned(),
-            project: Project::root_around(self.cwd.as_ref(), dirs).to_string_lossy().into_owned(),
+            project: project.to_string_lossy().into_owned(),
             cwd: self.cwd.clone(),
-            home: dirs.home.to_string_lossy().into_owned(),
+            home: home.to_string_lossy().into_owned(),
             agent: Some(self.agent.clone()),
             ..SessionStart::default()
-        })
+        }
     }
 }
 

@@ -1,0 +1,96 @@
+//! Appending imported lines to their sessions, each line once.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::mpsc::Receiver;
+
+use belljar_event::{Event, Witness};
+use belljar_policy::config::Config;
+use belljar_record::{Result, Session, Store};
+use belljar_sys::Dirs;
+use belljar_sys::files::{AtPath, create_private_dir, if_exists};
+
+use super::elsewhere::Source;
+use super::{Imported, Line};
+
+struct Target {
+    session: Session,
+    /// How many times earlier imports met each line. A file may rightly repeat one.
+    known: HashMap<u64, u64>,
+    events: Vec<Event>,
+    digests: Vec<u8>,
+}
+
+pub fn write(dirs: &Dirs, config: &Config, batches: Receiver<Vec<Line>>) -> Result<Imported> {
+    let _only_import = lock(dirs)?;
+    let store = Store::new(&dirs.state);
+    let mut imported = Imported::default();
+    let mut targets: Vec<Target> = Vec::new();
+    let mut positions = HashMap::new();
+    for batch in batches {
+        let mut touched = Vec::new();
+        for Line { source, digest, time, report } in batch {
+            let position = match positions.entry(source.caller.session.clone()) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(new) => {
+                    targets.push(Target::open(&store, &source)?);
+                    *new.insert(targets.len() - 1)
+                }
+            };
+            let target = &mut targets[position];
+            if let Some(times) = target.known.get_mut(&digest).filter(|times| **times > 0) {
+                *times -= 1;
+                imported.known += 1;
+                continue;
+            }
+            touched.extend(target.events.is_empty().then_some(position));
+            let body = report.into_body(&store, config, false)?;
+            target.events.push(Event { time, witness: Witness::Agent, body });
+            target.digests.extend(digest.to_le_bytes());
+            imported.recorded += 1;
+        }
+        touched.into_iter().try_for_each(|position| targets[position].flush())?;
+    }
+    for Target { session, .. } in targets {
+        session.seal()?;
+        imported.sessions.push(session.id().clone());
+    }
+    Ok(imported)
+}
+
+impl Target {
+    fn open(store: &Store, source: &Source) -> Result<Self> {
+        let session =
+            store.hooked(&source.caller.agent, &source.caller.session, || source.start())?;
+        let mut target =
+            Self { session, known: HashMap::new(), events: Vec::new(), digests: Vec::new() };
+        let path = target.digests_file();
+        let digests = if_exists(fs::read(&path)).at("read", &path)?.unwrap_or_default();
+        for digest in digests.as_chunks().0 {
+            *target.known.entry(u64::from_le_bytes(*digest)).or_default() += 1;
+        }
+        Ok(target)
+    }
+
+    /// Events first: a crash between the two writes may repeat a line, but never loses one.
+    fn flush(&mut self) -> Result<()> {
+        self.session.append(&std::mem::take(&mut self.events))?;
+        let path = self.digests_file();
+        let file = File::options().append(true).create(true).open(&path);
+        let digests = std::mem::take(&mut self.digests);
+        Ok(file.and_then(|mut file| file.write_all(&digests)).at("write", &path)?)
+    }
+
+    fn digests_file(&self) -> PathBuf {
+        self.session.dir().join("imported")
+    }
+}
+
+fn lock(dirs: &Dirs) -> Result<File> {
+    create_private_dir(&dirs.state)?;
+    let path = dirs.state.join("import.lock");
+    Ok(File::create(&path).and_then(|file| file.lock().map(|()| file)).at("lock", &path)?)
+}

@@ -172,3 +172,39 @@ def test_rules_lists_each_as_it_stands(machine):
     assert (rules["git-discard"]["default"], rules["git-discard"]["mode"]) == ("ask", "off")
     assert "commands.deny = make deploy" in machine.belljar("rules").stdout
     assert "git stash" in machine.belljar("rules", "git-discard").stdout
+
+
+def test_a_turns_end_adds_what_the_transcript_tells_once(machine):
+    transcript = str(PAYLOADS / "claude/transcript.jsonl")
+    send(machine, payload(machine, "Stop", transcript_path=transcript))
+    uses = machine.events("model_use")
+    assert uses and all(use["model"].startswith("claude") for use in uses)
+    assert machine.events("reasoning")[0]["witness"] == "agent"
+    send(machine, payload(machine, "SessionEnd", transcript_path=transcript))
+    assert machine.events("model_use") == uses
+    assert machine.events()[-1]["kind"] == "session_end"
+
+
+def test_a_session_takes_stock_at_its_start_and_notes_what_changes(machine):
+    machine.write("package.json", "{}")
+    machine.write(".mcp.json", '{"mcpServers": {"docs": {"command": "docs-server"}}}')
+    send(machine, payload(machine, "SessionStart"))
+    machine.sh("echo '{ }' > package.json && git add -A && git commit -qm 'Add a manifest'")
+    judge(machine, "ls")
+    (first,) = machine.events("inventory")
+    assert first["toolchains"] == {"node": machine.sh("node --version").stdout.strip()}
+    assert first["manifests"] == {"package.json": hashlib.sha256(b"{}").hexdigest()}
+    assert (first["mcp_servers"], first["branch"]) == (["docs"], "refs/heads/main")
+    for _ in range(2):
+        send(machine, payload(machine, "Stop"))
+    _, later = machine.events("inventory")
+    assert [commit["subject"] for commit in later["commits"]] == ["Add a manifest"]
+    assert later["manifests"] == {"package.json": hashlib.sha256(b"{ }").hexdigest()}
+
+
+def test_no_program_of_the_projects_is_asked_for_its_version(machine):
+    machine.write("package.json", "{}")
+    machine.write("bin/node", f"#!/bin/sh\ntouch {machine.root}/ran", 0o755)
+    path = f"{machine.project}/bin:{machine.env['PATH']}"
+    send(machine, payload(machine, "SessionStart"), env={"PATH": path})
+    assert machine.events("inventory") and not (machine.root / "ran").exists()

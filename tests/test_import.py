@@ -55,3 +55,10 @@ def test_an_imported_call_is_matched_but_never_called_refused(machine):
     load(machine, [bash(machine, "cat /home/dev/.aws/credentials", cwd="/home/dev/project")])
     (event,) = machine.events("tool_call")
     assert (event["verdict"], event["matches"][0]["rule"]) == ("allow", "credential-read")
+
+
+def test_a_transcript_that_is_still_there_is_imported_once(machine):
+    stop = payload(machine, "Stop", transcript_path=str(PAYLOADS / "claude/transcript.jsonl"))
+    load(machine, [stop])
+    assert machine.events("reasoning")
+    assert load(machine, [stop])[0]["recorded"] == 0

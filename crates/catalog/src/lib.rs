@@ -11,3 +11,4 @@ pub mod hosts;
 pub mod injection;
 pub mod programs;
 pub mod toolchains;
+pub mod versions;

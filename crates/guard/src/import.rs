@@ -11,15 +11,15 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender};
 use std::{mem, panic, thread};
 
-use belljar_agents::{Agent, PAYLOAD_LIMIT};
-use belljar_event::{Timestamp, Verdict};
+use belljar_agents::{Agent, PAYLOAD_LIMIT, PayloadError, Said};
+use belljar_event::{Event, Timestamp, Verdict};
 use belljar_policy::config::Config;
 use belljar_record::SessionId;
 use belljar_sys::Dirs;
 use serde::Serialize;
 
 use self::elsewhere::Source;
-use crate::{Guard, Report};
+use crate::{Guard, Report, transcript};
 
 /// A batch ends at whichever comes first.
 const BATCH_LINES: usize = 2048;
@@ -45,8 +45,13 @@ pub enum ImportError {
 struct Line {
     source: Arc<Source>,
     digest: u64,
-    time: Timestamp,
-    report: Report,
+    content: Content,
+}
+
+enum Content {
+    Payload(Timestamp, Report),
+    /// From the transcript that a payload names.
+    Row(Event),
 }
 
 /// `on_bad_line` gets the number of each line that is left out, and the reason.
@@ -60,37 +65,33 @@ pub fn import(
     let (batches, queue) = mpsc::sync_channel(2);
     thread::scope(|scope| {
         let writer = scope.spawn(|| writer::write(dirs, config, queue));
-        let unreadable = read(dirs, config, agent, input, on_bad_line, batches);
+        let judge = Judge { dirs, config, agent, sources: HashMap::new() };
+        let unreadable = read(judge, input, on_bad_line, batches);
         let written = writer.join().unwrap_or_else(|panic| panic::resume_unwind(panic))?;
         Ok(Imported { unreadable: unreadable?, ..written })
     })
 }
 
 fn read(
-    dirs: &Dirs,
-    config: &Config,
-    agent: &'static Agent,
+    mut judge: Judge,
     mut input: impl BufRead,
     mut on_bad_line: impl FnMut(u64, String),
     batches: SyncSender<Vec<Line>>,
 ) -> Result<u64, ImportError> {
-    let mut sources = HashMap::new();
     let (mut batch, mut bytes, mut unreadable) = (Vec::new(), 0, 0);
     let mut buffer = Vec::new();
     for number in 1.. {
         let more =
             read_line(&mut input, &mut buffer).map_err(|it| ImportError::Input(number, it))?;
         let text = buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&buffer).trim_ascii();
-        match (!text.is_empty()).then(|| judge(text, dirs, config, agent, &mut sources)) {
-            Some(Ok(line)) => batch.push(line),
-            Some(Err(cause)) => {
-                unreadable += 1;
-                on_bad_line(number, cause);
-            }
-            None => {}
+        if !text.is_empty()
+            && let Err(cause) = judge.add(text, &mut batch)
+        {
+            unreadable += 1;
+            on_bad_line(number, cause.to_string());
         }
         bytes += text.len();
-        if !more || batch.len() == BATCH_LINES || bytes > BATCH_BYTES {
+        if !more || batch.len() >= BATCH_LINES || bytes > BATCH_BYTES {
             bytes = 0;
             // A writer that has gone has an error of its own to report.
             if batches.send(mem::take(&mut batch)).is_err() || !more {
@@ -111,23 +112,45 @@ fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
     Ok(read > 0)
 }
 
-fn judge(
-    text: &[u8],
-    dirs: &Dirs,
-    config: &Config,
+/// Turns payloads into lines, remembering each session's beginning.
+struct Judge<'a> {
+    dirs: &'a Dirs,
+    config: &'a Config,
     agent: &'static Agent,
-    sources: &mut HashMap<Option<String>, Arc<Source>>,
-) -> Result<Line, String> {
-    let hook = belljar_agents::parse(agent, text).map_err(|error| error.to_string())?;
-    let source =
-        sources.entry(hook.session.clone()).or_insert_with(|| Source::of(&hook, dirs).into());
-    let facts = source.at(hook.cwd.as_deref());
-    let mut report = Guard { config, facts: &facts, can_ask: true }.report(hook.event, hook.said);
-    // belljar was not there to stop anything, so what the rules match is only observed.
-    if let Report::Call(call) = &mut report {
-        call.decision.verdict = Verdict::Allow;
-        call.decision.matches.iter_mut().for_each(|matched| matched.verdict = Verdict::Allow);
+    /// With each, whether its transcript has been read.
+    sources: HashMap<Option<String>, (Arc<Source>, bool)>,
+}
+
+impl Judge<'_> {
+    fn add(&mut self, text: &[u8], batch: &mut Vec<Line>) -> Result<(), PayloadError> {
+        let hook = belljar_agents::parse(self.agent, text)?;
+        let entry = self.sources.entry(hook.session.clone());
+        let (source, was_read) =
+            entry.or_insert_with(|| (Source::of(&hook, self.dirs).into(), false));
+        let line = |bytes: &[u8], content| {
+            let digest =
+                blake3::hash(bytes).as_bytes().first_chunk().copied().map_or(0, u64::from_le_bytes);
+            Line { source: source.clone(), digest, content }
+        };
+        if matches!(hook.said, Said::TurnEnd | Said::SessionEnd) && !mem::replace(was_read, true) {
+            let rows =
+                transcript::rows(self.dirs, &hook, Timestamp::UNIX_EPOCH, &mut Default::default());
+            for row in rows {
+                batch.push(line(
+                    &serde_json::to_vec(&row.body).unwrap_or_default(),
+                    Content::Row(row),
+                ));
+            }
+        }
+        let facts = source.at(hook.cwd.as_deref());
+        let guard = Guard { config: self.config, facts: &facts, can_ask: true };
+        let mut report = guard.report(hook.event, hook.said);
+        // belljar was not there to stop anything, so what the rules match is only observed.
+        if let Report::Call(call) = &mut report {
+            call.decision.verdict = Verdict::Allow;
+            call.decision.matches.iter_mut().for_each(|matched| matched.verdict = Verdict::Allow);
+        }
+        batch.push(line(text, Content::Payload(hook.time.unwrap_or_else(Timestamp::now), report)));
+        Ok(())
     }
-    let digest = blake3::hash(text).as_bytes().first_chunk().copied().map_or(0, u64::from_le_bytes);
-    Ok(Line { source: source.clone(), digest, time: Timestamp::now(), report })
 }

@@ -35,15 +35,24 @@ pub enum Report {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Occasion {
     SessionStart,
+    Prompt,
     TurnEnd,
     SessionEnd,
     Other,
+}
+
+impl Occasion {
+    /// Both, because some agents write their last rows after the turn's hook has run.
+    pub fn reads_transcript(self) -> bool {
+        matches!(self, Self::TurnEnd | Self::SessionEnd)
+    }
 }
 
 impl Report {
     pub(crate) fn occasion(&self) -> Occasion {
         match self {
             Self::SessionStart(_) => Occasion::SessionStart,
+            Self::Prompt(_) => Occasion::Prompt,
             Self::TurnEnd(_) => Occasion::TurnEnd,
             Self::SessionEnd(_) => Occasion::SessionEnd,
             _ => Occasion::Other,

@@ -8,11 +8,14 @@ mod fired;
 mod gaps;
 pub mod hook;
 pub mod import;
+pub mod inventory;
 mod judge;
+mod memo;
 pub mod once;
 mod place;
 mod recorder;
 pub mod supervisor;
+mod transcript;
 mod wire;
 pub mod wording;
 

@@ -10,11 +10,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use belljar_agents::PAYLOAD_LIMIT;
-use belljar_event::{Body, Event, Gap, Verdict, Witness};
+use belljar_event::{Body, Event, Gap, Timestamp, Verdict, Witness};
 
 use crate::hook::DEADLINE;
+use crate::judge::Occasion;
 use crate::wire::{self, Greeting, Submission};
-use crate::{Receipt, Recorder, Report, config};
+use crate::{Receipt, Recorder, Report, config, transcript};
 
 /// Reports larger than this are taken one at a time.
 const LARGE: usize = 1 << 20;
@@ -35,63 +36,72 @@ pub trait Observer {
     fn record_failed(&self, cause: &str);
 }
 
-/// Serves one connection. A hook that gets no receipt refuses its call, so an error here needs
-/// no handling beyond closing the connection.
-pub fn serve(
-    stream: &UnixStream,
-    recorder: &Recorder,
-    project: &Path,
-    observer: &dyn Observer,
-) -> io::Result<()> {
-    stream.set_write_timeout(Some(DEADLINE))?;
-    let greeting = Greeting {
-        project: project.to_string_lossy().into_owned(),
-        user_file: recorder.dirs.display(&config::user_file(recorder.dirs)),
-        rules: recorder.config.handover(),
-    };
-    wire::send(stream, &greeting)?;
-    let receipt = match receive(stream) {
-        Ok((submission, _turn)) => Ok(accept(submission, recorder, observer)),
-        Err(error) => {
-            let reason = format!("a hook's report could not be read: {error}");
-            let gap = Body::Gap(Gap { reason: reason.clone(), lost: Some(1) });
-            if let Err(error) = recorder.session.append(&[Event::now(Witness::Agent, gap)]) {
-                observer.record_failed(&error.to_string());
-            }
-            Err(reason)
-        }
-    };
-    wire::send(stream, &receipt)
+/// The session's side of its hooks.
+pub struct Server<'a> {
+    pub recorder: Recorder<'a>,
+    pub project: &'a Path,
+    pub started: Timestamp,
+    pub observer: &'a dyn Observer,
 }
 
-fn accept(submission: Submission, recorder: &Recorder, observer: &dyn Observer) -> Receipt {
-    let Submission { report, takes_notices } = submission;
-    let then: Box<dyn FnOnce(&Receipt)> = match &report {
-        Report::Prompt(_) => Box::new(|_| observer.prompted()),
-        Report::TurnEnd(_) => Box::new(|_| observer.turn_ended()),
-        Report::Call(call) => {
-            let (id, verdict) = (call.call.clone(), call.decision.verdict);
-            Box::new(move |receipt| {
-                if verdict != Verdict::Deny || receipt.allowed_once {
-                    observer.call_began(&id);
-                }
-            })
-        }
-        Report::Result(result) => {
-            let id = result.call.clone();
-            Box::new(move |_| observer.call_ended(&id))
-        }
-        _ => Box::new(|_| {}),
-    };
-    let mut receipt = recorder.submit(report);
-    match &receipt.unrecorded {
-        Some(cause) => observer.record_failed(cause),
-        None => then(&receipt),
+impl Server<'_> {
+    /// Serves one connection. A hook that gets no receipt refuses its call, so an error here
+    /// needs no handling beyond closing the connection.
+    pub fn serve(&self, stream: &UnixStream) -> io::Result<()> {
+        let Recorder { dirs, config, .. } = self.recorder;
+        stream.set_write_timeout(Some(DEADLINE))?;
+        let greeting = Greeting {
+            project: self.project.to_string_lossy().into_owned(),
+            user_file: dirs.display(&config::user_file(dirs)),
+            rules: config.handover(),
+            started: self.started,
+        };
+        wire::send(stream, &greeting)?;
+        let receipt = match receive(stream) {
+            Ok((submission, _turn)) => Ok(self.accept(submission)),
+            Err(error) => {
+                let reason = format!("a hook's report could not be read: {error}");
+                let gap = Body::Gap(Gap { reason: reason.clone(), lost: Some(1) });
+                self.append(&[Event::now(Witness::Agent, gap)]);
+                Err(reason)
+            }
+        };
+        wire::send(stream, &receipt)
     }
-    if takes_notices {
-        receipt.notices = observer.notices();
+
+    fn accept(&self, Submission { report, mut transcript, takes_notices }: Submission) -> Receipt {
+        transcript.retain(transcript::is_row);
+        if !transcript.is_empty() {
+            self.append(&transcript);
+        }
+        let occasion = report.occasion();
+        let (began, ended) = match &report {
+            Report::Call(call) => (Some((call.call.clone(), call.decision.verdict)), None),
+            Report::Result(result) => (None, Some(result.call.clone())),
+            _ => (None, None),
+        };
+        let mut receipt = self.recorder.submit(report);
+        match (&receipt.unrecorded, occasion, began, ended) {
+            (Some(cause), ..) => self.observer.record_failed(cause),
+            (_, Occasion::Prompt, ..) => self.observer.prompted(),
+            (_, Occasion::TurnEnd, ..) => self.observer.turn_ended(),
+            (.., Some((id, verdict)), _) if verdict != Verdict::Deny || receipt.allowed_once => {
+                self.observer.call_began(&id);
+            }
+            (.., Some(id)) => self.observer.call_ended(&id),
+            _ => {}
+        }
+        if takes_notices {
+            receipt.notices = self.observer.notices();
+        }
+        receipt
     }
-    receipt
+
+    fn append(&self, events: &[Event]) {
+        if let Err(error) = self.recorder.session.append(events) {
+            self.observer.record_failed(&error.to_string());
+        }
+    }
 }
 
 fn receive(mut stream: &UnixStream) -> io::Result<(Submission, Option<MutexGuard<'static, ()>>)> {

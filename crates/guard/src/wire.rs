@@ -7,6 +7,7 @@
 use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
 
+use belljar_event::{Event, Timestamp};
 use belljar_policy::config::Handover;
 use serde::{Deserialize, Serialize};
 
@@ -17,11 +18,15 @@ pub struct Greeting {
     pub project: String,
     pub user_file: String,
     pub rules: Handover,
+    /// Older rows of a transcript belong to an earlier session.
+    pub started: Timestamp,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Submission {
     pub report: Report,
+    /// What came before the report, by the agent's transcript.
+    pub transcript: Vec<Event>,
     /// Whether the answer to this event can carry notices to the model.
     pub takes_notices: bool,
 }

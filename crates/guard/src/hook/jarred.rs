@@ -6,34 +6,45 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use belljar_agents::{Hook, Reply};
-use belljar_event::Verdict;
+use belljar_event::{Timestamp, Verdict};
 use belljar_policy::config::Config;
 use belljar_sys::Dirs;
+use belljar_sys::files::FileError;
 use belljar_sys::last_words::Note;
 use serde::de::DeserializeOwned;
 
 use super::{Briefing, Desk};
+use crate::transcript::Reading;
 use crate::wire::{self, Greeting, Submission};
 use crate::{Receipt, Report, SUPERVISOR_VARIABLE};
 
-pub struct Jarred {
+pub struct Jarred<'a> {
+    dirs: &'a Dirs,
+    started: Timestamp,
     line: BufReader<UnixStream>,
     briefing: Briefing,
     reply: Reply,
 }
 
-impl Jarred {
-    pub fn connect(dirs: &Dirs, reply: Reply) -> Result<Self, String> {
+impl<'a> Jarred<'a> {
+    pub fn connect(dirs: &'a Dirs, reply: Reply) -> Result<Self, String> {
         let socket = env::var_os(SUPERVISOR_VARIABLE).unwrap_or_default();
         let mut line = BufReader::new(UnixStream::connect(socket).map_err(silent)?);
-        let Greeting { project, user_file, rules } = receive(&mut line).map_err(silent)?;
+        let Greeting { project, user_file, rules, started } = receive(&mut line).map_err(silent)?;
         let config = rules.into_config(&dirs.home)?;
         let briefing = Briefing { project: PathBuf::from(project), user_file, config, fault: None };
-        Ok(Self { line, briefing, reply })
+        Ok(Self { dirs, started, line, briefing, reply })
+    }
+
+    /// The cursor lives in the jar's own temporary directory, which ends with the session.
+    fn read_transcript(&self, hook: &Hook) -> Result<Reading, FileError> {
+        let key = blake3::hash(hook.session.as_deref().unwrap_or_default().as_bytes()).to_hex();
+        let cursor = Path::new("/tmp").join(format!(".belljar-transcript-{key:.16}"));
+        Reading::take(self.dirs, hook, self.started, cursor)
     }
 }
 
-impl Desk for Jarred {
+impl Desk for Jarred<'_> {
     fn fails_open(&self) -> bool {
         self.briefing.config.guard.fail_open
     }
@@ -47,10 +58,15 @@ impl Desk for Jarred {
         None
     }
 
-    fn submit(&mut self, report: Report, _: &Hook, _: &Config) -> Result<Receipt, String> {
+    fn submit(&mut self, report: Report, hook: &Hook, _: &Config) -> Result<Receipt, String> {
+        let mut reading = report.occasion().reads_transcript().then(|| self.read_transcript(hook));
+        let transcript = reading.iter_mut().flatten().flat_map(|it| it.events.drain(..)).collect();
         let takes_notices = self.reply.inform("?") != self.reply.answer(Verdict::Allow, "");
-        wire::send(self.line.get_ref(), &Submission { report, takes_notices }).map_err(silent)?;
-        receive::<Result<Receipt, String>>(&mut self.line).map_err(silent)?
+        let submission = Submission { report, transcript, takes_notices };
+        wire::send(self.line.get_ref(), &submission).map_err(silent)?;
+        let receipt = receive::<Result<Receipt, String>>(&mut self.line).map_err(silent)??;
+        let finished = reading.map_or(Ok(()), |reading| reading?.finish());
+        Ok(Receipt { warning: finished.err().map(|error| error.to_string()), ..receipt })
     }
 }
 

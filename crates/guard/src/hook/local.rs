@@ -6,7 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use belljar_agents::Hook;
-use belljar_event::SessionStart;
+use belljar_event::{Body, SessionStart, Timestamp};
 use belljar_policy::config::{Config, Flags};
 use belljar_record::{Error, Session, Store};
 use belljar_sys::Dirs;
@@ -18,12 +18,19 @@ use serde::{Deserialize, Serialize};
 use super::{Briefing, Desk};
 use crate::config::{self, LoadError, OwnLayers};
 use crate::judge::Occasion;
-use crate::{Receipt, Recorder, Report, fired, gaps, once};
+use crate::transcript::Reading;
+use crate::{Receipt, Recorder, Report, fired, gaps, inventory, once};
 
 pub struct Local<'a> {
     dirs: &'a Dirs,
     own: Result<(OwnLayers<'a>, Config), LoadError>,
-    visit: Option<(Caller, Result<Session, Error>)>,
+    visit: Option<Visit>,
+}
+
+struct Visit {
+    caller: Caller,
+    session: Result<Session, Error>,
+    project: PathBuf,
 }
 
 /// Whose session an event belongs to.
@@ -97,7 +104,7 @@ impl Desk for Local<'_> {
         let caller = Caller::of(hook, cwd);
         let session = caller.session(self.dirs, &Store::new(&self.dirs.state));
         let project = self.project(session.as_ref().ok(), cwd);
-        self.visit = Some((caller, session));
+        self.visit = Some(Visit { caller, session, project: project.clone() });
         let (config, fault) = match &self.own {
             Ok((own, alone)) => match own.with_project(&project, &Flags::default()) {
                 Ok(config) => (config, None),
@@ -114,32 +121,55 @@ impl Desk for Local<'_> {
     }
 
     fn note(&self, reason: &str) -> Option<Note> {
-        self.visit.as_ref().map(|(caller, _)| gaps::note(self.dirs, caller, reason))
+        self.visit.as_ref().map(|visit| gaps::note(self.dirs, &visit.caller, reason))
     }
 
     fn submit(&mut self, report: Report, hook: &Hook, config: &Config) -> Result<Receipt, String> {
         let dirs = self.dirs;
-        let (caller, session) = self.visit.as_ref().ok_or("the hook was not briefed")?;
+        let Visit { caller, session, project } =
+            self.visit.as_ref().ok_or("the hook was not briefed")?;
         let occasion = report.occasion();
+        let mut outcomes = vec![fired::note(dirs, hook.agent.name).map_err(Error::from)];
         let receipt = match session {
             Ok(session) => {
                 gaps::record_waiting(dirs, session.store());
-                Recorder { dirs, config, session, jarred: false }.submit(report)
+                if occasion.reads_transcript() {
+                    outcomes.push(record_transcript(dirs, session, hook));
+                }
+                if occasion != Occasion::Other {
+                    outcomes.push(inventory::record(dirs, session, project, hook.agent));
+                }
+                let receipt = Recorder { dirs, config, session, jarred: false }.submit(report);
+                outcomes.push(match occasion {
+                    Occasion::SessionStart => once::remove_expired(dirs).map_err(Error::from),
+                    Occasion::TurnEnd => session.checkpoint(),
+                    Occasion::SessionEnd => session.seal(),
+                    Occasion::Prompt | Occasion::Other => Ok(()),
+                });
+                receipt
             }
             Err(error) => Receipt { unrecorded: Some(error.to_string()), ..Receipt::default() },
         };
-        let stamped = fired::note(dirs, hook.agent.name).map_err(Error::from);
         if let Some(cause) = &receipt.unrecorded {
             gaps::note(dirs, caller, &format!("an event could not be recorded: {cause}")).leave();
             return Ok(receipt);
         }
-        let tidied = session.iter().try_for_each(|session| match occasion {
-            Occasion::SessionStart => Ok(once::remove_expired(dirs)?),
-            Occasion::TurnEnd => session.checkpoint(),
-            Occasion::SessionEnd => session.seal(),
-            Occasion::Other => Ok(()),
-        });
-        let warning = stamped.and(tidied).err().map(|error| error.to_string());
+        let warning = outcomes.into_iter().find_map(Result::err).map(|error| error.to_string());
         Ok(Receipt { warning, ..receipt })
     }
+}
+
+/// The whole transcript belongs to this session, even if the hooks joined it late. Only the calls
+/// from before then are left out, since they would look like calls that slipped past the hook.
+fn record_transcript(dirs: &Dirs, session: &Session, hook: &Hook) -> Result<(), Error> {
+    let joined = session.events()?.next().transpose()?.map(|first| first.event.time);
+    let mut reading =
+        Reading::take(dirs, hook, Timestamp::UNIX_EPOCH, session.dir().join("transcript"))?;
+    reading
+        .events
+        .retain(|row| !matches!(row.body, Body::TranscriptCall(_)) || Some(row.time) >= joined);
+    if !reading.events.is_empty() {
+        session.append(&reading.events)?;
+    }
+    Ok(reading.finish()?)
 }

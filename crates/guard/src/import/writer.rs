@@ -14,7 +14,7 @@ use belljar_sys::Dirs;
 use belljar_sys::files::{AtPath, create_private_dir, if_exists};
 
 use super::elsewhere::Source;
-use super::{Imported, Line};
+use super::{Content, Imported, Line};
 
 struct Target {
     session: Session,
@@ -32,7 +32,7 @@ pub fn write(dirs: &Dirs, config: &Config, batches: Receiver<Vec<Line>>) -> Resu
     let mut positions = HashMap::new();
     for batch in batches {
         let mut touched = Vec::new();
-        for Line { source, digest, time, report } in batch {
+        for Line { source, digest, content } in batch {
             let position = match positions.entry(source.caller.session.clone()) {
                 Entry::Occupied(known) => *known.get(),
                 Entry::Vacant(new) => {
@@ -47,8 +47,14 @@ pub fn write(dirs: &Dirs, config: &Config, batches: Receiver<Vec<Line>>) -> Resu
                 continue;
             }
             touched.extend(target.events.is_empty().then_some(position));
-            let body = report.into_body(&store, config, false)?;
-            target.events.push(Event { time, witness: Witness::Agent, body });
+            target.events.push(match content {
+                Content::Payload(time, report) => Event {
+                    time,
+                    witness: Witness::Agent,
+                    body: report.into_body(&store, config, false)?,
+                },
+                Content::Row(event) => event,
+            });
             target.digests.extend(digest.to_le_bytes());
             imported.recorded += 1;
         }

@@ -20,7 +20,7 @@ def test_real_payloads_become_one_sealed_session(machine):
     summary, _ = load(machine, lines)
     assert (summary["recorded"], summary["unreadable"]) == (len(lines), 0)
     assert machine.events("session_start")[0]["home"] == "/home/dev"
-    assert not list(machine.state.glob("sessions/*/events.jsonl"))
+    assert [session["state"] for session in machine.rows("sessions")] == ["sealed"]
     machine.belljar("verify")
 
 

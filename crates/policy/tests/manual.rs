@@ -14,18 +14,27 @@ fn assert_current(page: &str, name: &str, expected: &str) {
     let (before, rest) = text.split_once(&opening).expect("the page has the opening mark");
     let (found, after) = rest.split_once("<!-- end -->").expect("the page has the closing mark");
     if env::var_os("UPDATE_DOCS").is_some() {
-        fs::write(&path, format!("{before}{opening}{expected}<!-- end -->{after}")).expect("writable");
+        fs::write(&path, format!("{before}{opening}{expected}<!-- end -->{after}"))
+            .expect("writable");
     } else {
-        assert!(found == expected, "docs/{page} is stale; run `UPDATE_DOCS=1 cargo test -p belljar-policy --test manual`");
+        assert!(
+            found == expected,
+            "docs/{page} is stale; run `UPDATE_DOCS=1 cargo test -p belljar-policy --test manual`"
+        );
     }
 }
 
 fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let line = |cells: [String; N]| {
-        let escaped = cells.map(|cell| cell.replace('|', "\\|").replace("\"*", "\"\\*").replace("/*", "/\\*"));
+        let escaped = cells
+            .map(|cell| cell.replace('|', "\\|").replace("\"*", "\"\\*").replace("/*", "/\\*"));
         format!("| {} |\n", escaped.join(" | "))
     };
-    [titles.map(String::from), titles.map(|_| "---".into())].into_iter().chain(rows).map(line).collect()
+    [titles.map(String::from), titles.map(|_| "---".into())]
+        .into_iter()
+        .chain(rows)
+        .map(line)
+        .collect()
 }
 
 #[test]
@@ -51,11 +60,14 @@ fn the_rules_page_is_current() {
 
 #[test]
 fn the_configuration_page_is_current() {
-    let keys = KEYS.iter().map(|key| [format!("`{}`", key.name), format!("`{}`", key.default), key.help.into()]);
+    let keys = KEYS
+        .iter()
+        .map(|key| [format!("`{}`", key.name), format!("`{}`", key.default), key.help.into()]);
     assert_current("configuration.md", "keys", &table(["Key", "Default", "Meaning"], keys));
     let profiles = PROFILES.iter().map(|profile| {
         let settings: Vec<_> = profile.settings.lines().map(|line| format!("`{line}`")).collect();
-        let settings = if settings.is_empty() { "The defaults".into() } else { settings.join(", ") };
+        let settings =
+            if settings.is_empty() { "The defaults".into() } else { settings.join(", ") };
         [format!("`{}`", profile.name), settings]
     });
     assert_current("configuration.md", "profiles", &table(["Profile", "Sets"], profiles));

@@ -8,16 +8,18 @@ use belljar_sys::files::AtPath;
 use rustix::fs::FileType;
 
 use crate::disk::Status;
+use crate::snapshot::Hash;
 use crate::{Project, Result, state};
 
 /// What a rename and a hard link both keep.
 type Identity = (u64, u64, i64);
 
 /// Each masked path, and the file that was last seen there.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Masks {
     files: BTreeMap<OsString, Option<Identity>>,
     identities: Vec<Identity>,
+    pub digest: Hash,
 }
 
 impl Project {
@@ -43,7 +45,7 @@ impl Masks {
             state::load(&project.state_dir().join("masks"))?.unwrap_or_default();
         let mut identities: Vec<_> = files.values().flatten().copied().collect();
         identities.sort_unstable();
-        Ok(Self { files, identities })
+        Ok(Self { digest: Hash::of(&state::encode(&files)), files, identities })
     }
 
     pub fn covers(&self, path: &Path, status: &Status) -> bool {

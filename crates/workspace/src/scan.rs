@@ -2,15 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
-use std::io;
+use std::ops::RangeInclusive;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::{io, thread};
 
 use belljar_catalog::build_files::is_dependency_directory;
 use belljar_catalog::credentials::is_generated_directory;
 use belljar_sys::files::{AtPath, if_exists};
 use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::time::{ClockId, clock_gettime};
+use sha2::{Digest, Sha256};
 
 use crate::disk::{Status, list};
 use crate::git::Facts;
@@ -18,9 +22,12 @@ use crate::{Project, Result};
 
 /// Deeper directories are not entered. Real trees stay far below this.
 pub const MAX_DEPTH: usize = 100;
+const MAX_PATH: usize = 4000;
 /// Build output and caches are walked when they hold no more entries than this.
 const SMALL_OUTPUT: usize = 1000;
-const MAX_PATH: usize = 4000;
+/// A thread costs as much as some fifty entries, so one is started only after this many more.
+const WORTH_A_THREAD: usize = 300;
+const MAX_THREADS: usize = 8;
 
 #[derive(Debug)]
 pub struct Scan {
@@ -40,30 +47,38 @@ pub struct Node {
 #[derive(Debug)]
 pub enum Kind {
     File,
-    /// A loose git object. Its name fixes its contents, so its status is not read.
-    GitObject,
     Link,
     /// A socket, FIFO or device.
     Special,
-    Dir(Vec<Node>),
+    /// With a digest of every name and status below it.
+    Dir(Vec<Node>, Fingerprint),
+    /// A directory of loose git objects. Their names fix their contents, so it is listed only when
+    /// its own status has changed.
+    LooseObjects,
+    /// One of those, whose status has not been read.
+    GitObject,
     /// Dependencies, or a large directory of build output.
     Generated,
     /// A directory that is unreadable or too deep.
     Unseen,
 }
 
+pub type Fingerprint = [u8; 16];
+
 /// How much of a project to walk.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
     Usual,
-    /// Generated directories too.
+    /// Generated directories and loose objects too.
     Everything,
 }
 
 struct Walk<'a, 'p> {
-    facts: &'a mut Facts<'p>,
+    facts: Mutex<&'a mut Facts<'p>>,
     reach: Reach,
-    path: PathBuf,
+    entries_since_thread: AtomicUsize,
+    helpers: AtomicUsize,
+    cores: OnceLock<usize>,
 }
 
 /// Where in a git directory the walk is.
@@ -75,13 +90,21 @@ enum Area {
     LooseObjects,
 }
 
+/// An open directory.
+struct Place<'a> {
+    dir: OwnedFd,
+    path: &'a Path,
+    area: Area,
+    depth: usize,
+}
+
 impl Scan {
     pub fn of(project: &Project, facts: &mut Facts, reach: Reach) -> Result<Self> {
         let began = file_clock();
         let mut places = Vec::new();
         // Sorted by name, like every other directory's entries.
         for place in project.places().into_iter().map(OsString::from).collect::<BTreeSet<_>>() {
-            places.push(Node::at(project, facts, place.into(), reach)?);
+            places.push(Walk::new(facts, reach).top(project, place.into(), Area::WorkTree)?);
         }
         Ok(Self { began, places })
     }
@@ -93,44 +116,41 @@ impl Scan {
         Ok(scan)
     }
 
-    /// Visits every entry but loose git objects, a directory before what it holds.
-    pub fn visit(&self, visitor: impl FnMut(&Path, &Node)) {
-        self.visit_where(|node| !matches!(node.kind, Kind::GitObject), visitor);
-    }
-
-    /// Visits the entries that pass `is_wanted`, which is cheaper than building every path.
-    pub fn visit_where(
-        &self,
-        is_wanted: impl Fn(&Node) -> bool,
-        mut visitor: impl FnMut(&Path, &Node),
-    ) {
+    /// Visits the entries that pass `is_wanted`, a directory before what it holds.
+    pub fn visit(&self, is_wanted: impl Fn(&Node) -> bool, mut visitor: impl FnMut(&Path, &Node)) {
         visit(&self.places, &mut PathBuf::new(), &is_wanted, &mut visitor);
     }
 
     /// The directories that could not be walked.
     pub fn unseen(&self) -> Vec<PathBuf> {
+        self.paths(|node| matches!(node.kind, Kind::Unseen))
+    }
+
+    /// Those, and the generated ones.
+    pub fn unwalked(&self) -> Vec<PathBuf> {
+        self.paths(|node| matches!(node.kind, Kind::Unseen | Kind::Generated))
+    }
+
+    pub fn paths(&self, is_wanted: impl Fn(&Node) -> bool) -> Vec<PathBuf> {
         let mut found = Vec::new();
-        self.visit_where(
-            |node| matches!(node.kind, Kind::Unseen),
-            |path, _| found.push(path.into()),
-        );
+        self.visit(is_wanted, |path, _| found.push(path.into()));
         found
     }
 }
 
 impl Node {
     /// Walks one directory of the project.
-    pub fn at(project: &Project, facts: &mut Facts, path: PathBuf, reach: Reach) -> Result<Self> {
-        let dir = project.disk.listable(&path).at("open", &path)?;
-        let status = fs::fstat(&dir).at("read", &path)?.into();
-        let mut walk = Walk { facts, reach, path };
-        let nodes = walk.dir(&dir, Area::WorkTree, 0).at("read", &walk.path)?;
-        Ok(Self { name: walk.path.into(), status, kind: Kind::Dir(nodes) })
+    pub fn at(project: &Project, path: PathBuf) -> Result<Self> {
+        Walk::new(&mut Facts::new(project), Reach::Usual).top(project, path, Area::WorkTree)
+    }
+
+    pub fn loose_objects(project: &Project, path: PathBuf) -> Result<Self> {
+        Walk::new(&mut Facts::new(project), Reach::Usual).top(project, path, Area::LooseObjects)
     }
 
     pub fn children(&self) -> &[Node] {
         match &self.kind {
-            Kind::Dir(nodes) => nodes,
+            Kind::Dir(nodes, _) => nodes,
             _ => &[],
         }
     }
@@ -141,77 +161,144 @@ impl Node {
     }
 }
 
-impl Walk<'_, '_> {
-    fn dir(&mut self, dir: &OwnedFd, mut area: Area, depth: usize) -> io::Result<Vec<Node>> {
-        let names = list(dir)?;
+impl<'a, 'p> Walk<'a, 'p> {
+    fn new(facts: &'a mut Facts<'p>, reach: Reach) -> Self {
+        let (entries_since_thread, helpers, cores) = Default::default();
+        Self { facts: Mutex::new(facts), reach, entries_since_thread, helpers, cores }
+    }
+
+    fn top(&self, project: &Project, path: PathBuf, area: Area) -> Result<Node> {
+        let dir = project.disk.listable(&path).at("open", &path)?;
+        let status = fs::fstat(&dir).at("read", &path)?.into();
+        let kind = self.dir(Place { dir, path: &path, area, depth: 0 }).at("read", &path)?;
+        Ok(Node { name: path.into(), status, kind })
+    }
+
+    fn dir(&self, mut place: Place) -> io::Result<Kind> {
+        let names = list(&place.dir)?;
         if is_git_dir(|name| names.binary_search_by(|(found, _)| (**found).cmp(name)).is_ok()) {
-            area = Area::GitDir;
+            place.area = Area::GitDir;
         }
+        self.entries_since_thread.fetch_add(names.len(), Relaxed);
         let mut nodes = Vec::with_capacity(names.len());
         for (name, file_type) in names {
-            if area == Area::LooseObjects
-                && file_type == FileType::RegularFile
-                && is_hex(&name, 38..=62)
-            {
+            if place.area == Area::LooseObjects && file_type.is_file() && is_hex(&name, 38..=62) {
                 nodes.push(Node { name, status: Status::default(), kind: Kind::GitObject });
                 continue;
             }
-            let Some(status) = if_exists(Status::at(dir, &name))? else { continue };
+            let Some(status) = if_exists(Status::at(&place.dir, &name))? else { continue };
             let kind = match status.kind() {
                 FileType::RegularFile => Kind::File,
                 FileType::Symlink => Kind::Link,
-                FileType::Directory => {
-                    self.path.push(&name);
-                    let kind = self.enter(dir, &name, area, depth + 1);
-                    self.path.pop();
-                    match if_exists(kind) {
-                        Ok(Some(kind)) => kind,
-                        Ok(None) => continue,
-                        Err(_) => Kind::Unseen,
-                    }
-                }
+                FileType::Directory => Kind::Unseen,
                 _ => Kind::Special,
             };
             nodes.push(Node { name, status, kind });
         }
-        Ok(nodes)
+        self.enter_all(&place, &mut nodes);
+        let fingerprint = fingerprint(&nodes);
+        Ok(Kind::Dir(nodes, fingerprint))
     }
 
-    fn enter(
-        &mut self,
-        parent: &OwnedFd,
-        name: &OsStr,
-        area: Area,
-        depth: usize,
-    ) -> io::Result<Kind> {
-        if depth > MAX_DEPTH || self.path.as_os_str().len() > MAX_PATH {
-            return Ok(Kind::Unseen);
+    /// Shares the subdirectories with other threads, while there are cores and work for them.
+    fn enter_all(&self, place: &Place, nodes: &mut [Node]) {
+        let dirs: Vec<_> =
+            nodes.iter_mut().filter(|node| matches!(node.kind, Kind::Unseen)).collect();
+        let queue = Mutex::new(dirs.into_iter());
+        let next = || {
+            let mut queue = queue.lock().unwrap_or_else(PoisonError::into_inner);
+            queue.next().map(|node| (node, queue.len() > 0))
+        };
+        let help = || {
+            while let Some((node, _)) = next() {
+                self.enter(place, node);
+            }
+            self.helpers.fetch_sub(1, Relaxed);
+        };
+        thread::scope(|scope| {
+            while let Some((node, has_more)) = next() {
+                if has_more
+                    && self.may_start_helper()
+                    && thread::Builder::new().spawn_scoped(scope, help).is_err()
+                {
+                    self.helpers.fetch_sub(1, Relaxed);
+                }
+                self.enter(place, node);
+            }
+        });
+    }
+
+    fn may_start_helper(&self) -> bool {
+        if self.entries_since_thread.load(Relaxed) < WORTH_A_THREAD {
+            return false;
         }
-        let area = match area {
-            Area::WorkTree if self.is_generated(parent, name) => return Ok(Kind::Generated),
+        let cores =
+            *self.cores.get_or_init(|| thread::available_parallelism().map_or(1, usize::from));
+        let one_more = |helpers| (helpers + 1 < cores.min(MAX_THREADS)).then_some(helpers + 1);
+        let may = self.helpers.fetch_update(Relaxed, Relaxed, one_more).is_ok();
+        if may {
+            self.entries_since_thread.store(0, Relaxed);
+        }
+        may
+    }
+
+    /// A directory that cannot be entered stays unseen.
+    fn enter(&self, parent: &Place, node: &mut Node) {
+        let (name, path, depth) = (&node.name, parent.path.join(&node.name), parent.depth + 1);
+        let area = match parent.area {
+            _ if depth > MAX_DEPTH || path.as_os_str().len() > MAX_PATH => return,
+            _ if self.reach == Reach::Everything => Area::WorkTree,
+            Area::WorkTree if self.is_generated(&parent.dir, name, &path) => {
+                return node.kind = Kind::Generated;
+            }
+            Area::Objects if is_hex(name, 2..=2) && node.status.mode & 0o500 == 0o500 => {
+                return node.kind = Kind::LooseObjects;
+            }
             Area::WorkTree => Area::WorkTree,
             Area::GitDir if name == "objects" => Area::Objects,
-            Area::Objects if is_hex(name, 2..=2) => Area::LooseObjects,
             _ => Area::GitDir,
         };
-        self.dir(&open_child(parent, name)?, area, depth).map(Kind::Dir)
+        let walked = open_child(&parent.dir, name)
+            .and_then(|dir| self.dir(Place { dir, path: &path, area, depth }));
+        if let Ok(kind) = if_exists(walked) {
+            node.kind = kind.unwrap_or(Kind::Dir(Vec::new(), Fingerprint::default()));
+        }
     }
 
     /// A name alone does not decide: `vendor` and `build` often hold a project's own source.
-    fn is_generated(&mut self, parent: &OwnedFd, name: &OsStr) -> bool {
+    fn is_generated(&self, parent: &OwnedFd, name: &OsStr, path: &Path) -> bool {
         let Some(text) = name.to_str().filter(|name| is_generated_directory(name)) else {
             return false;
         };
-        let is_marked = || {
-            let has = |marker| Status::at(parent, Path::new(name).join(marker).as_os_str()).is_ok();
-            text == "node_modules" || has("pyvenv.cfg") || has("CACHEDIR.TAG")
-        };
-        self.reach == Reach::Usual
-            && (is_marked() || self.facts.is_ignored(&self.path, true))
+        let facts = || self.facts.lock().unwrap_or_else(PoisonError::into_inner);
+        let has = |marker| Status::at(parent, Path::new(name).join(marker).as_os_str()).is_ok();
+        let is_marked = text == "node_modules" || has("pyvenv.cfg") || has("CACHEDIR.TAG");
+        (is_marked || facts().is_ignored(path, true))
             && (is_dependency_directory(text) || room_left(parent, name, SMALL_OUTPUT, 0).is_none())
- // Git on the host would look into a repository that the index names there.
- && !self.facts.may_be_tracked(&self.path)
+            // Git on the host would look into a repository that the index names there.
+            && !facts().may_be_tracked(path)
     }
+}
+
+pub fn fingerprint(nodes: &[Node]) -> Fingerprint {
+    let mut bytes = Vec::with_capacity(nodes.len() * 64);
+    for Node { name, status, kind } in nodes {
+        bytes.extend(name.as_encoded_bytes().iter().chain(b"/"));
+        bytes.extend(status.mode.to_le_bytes());
+        match kind {
+            Kind::Dir(_, below) => bytes.extend([0].iter().chain(below)),
+            Kind::Generated => bytes.push(1),
+            Kind::Unseen => bytes.push(2),
+            _ => {
+                bytes.push(3);
+                let Status { size, inode, modified, changed, .. } = *status;
+                for number in [size, inode, modified as u64, changed as u64] {
+                    bytes.extend(number.to_le_bytes());
+                }
+            }
+        }
+    }
+    Sha256::digest(bytes)[..16].try_into().expect("a digest is longer")
 }
 
 fn visit(
@@ -248,7 +335,7 @@ pub fn is_git_dir(has: impl Fn(&OsStr) -> bool) -> bool {
     has("HEAD".as_ref()) && (has("refs".as_ref()) || has("commondir".as_ref()))
 }
 
-fn is_hex(name: &OsStr, length: std::ops::RangeInclusive<usize>) -> bool {
+fn is_hex(name: &OsStr, length: RangeInclusive<usize>) -> bool {
     length.contains(&name.len()) && name.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit)
 }
 

@@ -48,31 +48,36 @@ impl Project {
         let mut found = BTreeMap::new();
         let (mut sockets, mut git_configs) = (Vec::new(), Vec::new());
         let mut git_dir: Option<PathBuf> = None;
-        scan.visit(|path, node| {
-            let in_git_dir = git_dir.as_ref().is_some_and(|dir| path.starts_with(dir));
-            match node.kind {
-                Kind::File if masks.covers(path, &node.status) => {
-                    found.insert(path.to_owned(), None);
-                }
-                // A branch called `secrets` is no secret.
-                Kind::File | Kind::Link if !in_git_dir => {
-                    if let Some(kind) = looks_secret(path) {
-                        found.extend(self.file_behind(path, node).map(|path| (path, Some(kind))));
+        scan.visit(
+            |_| true,
+            |path, node| {
+                let in_git_dir = || git_dir.as_ref().is_some_and(|dir| path.starts_with(dir));
+                match node.kind {
+                    Kind::File if masks.covers(path, &node.status) => {
+                        found.insert(path.to_owned(), None);
                     }
-                }
-                Kind::Special if node.status.kind() == FileType::Socket => {
-                    sockets.push(path.to_owned());
-                }
-                Kind::Dir(_) if node.is_git_dir() => {
-                    let configs = node.children().iter().filter(|child| is_git_config(child));
-                    git_configs.extend(configs.map(|config| path.join(&config.name)));
-                    if !in_git_dir && self.is_git_dir(path) {
-                        git_dir = Some(path.to_owned());
+                    // A branch called `secrets` is no secret.
+                    Kind::File | Kind::Link => {
+                        if let Some(kind) = looks_secret(path).filter(|_| !in_git_dir()) {
+                            found.extend(
+                                self.file_behind(path, node).map(|path| (path, Some(kind))),
+                            );
+                        }
                     }
+                    Kind::Special if node.status.kind() == FileType::Socket => {
+                        sockets.push(path.to_owned());
+                    }
+                    Kind::Dir(..) if node.is_git_dir() => {
+                        let configs = node.children().iter().filter(|child| is_git_config(child));
+                        git_configs.extend(configs.map(|config| path.join(&config.name)));
+                        if !in_git_dir() && self.is_git_dir(path) {
+                            git_dir = Some(path.to_owned());
+                        }
+                    }
+                    _ => {}
                 }
-                _ => {}
-            }
-        });
+            },
+        );
         found.extend(self.masked_files(&masks, &mut facts)?.into_iter().map(|path| (path, None)));
 
         let describe = |(path, kind): (PathBuf, Option<ProjectFile>)| {
@@ -109,11 +114,14 @@ impl Project {
         let exists = |path: &&Path| self.disk.status(path).is_ok_and(|status| is_file(&status));
         let mut files: Vec<_> = masks.paths().filter(exists).map(Path::to_owned).collect();
         if masks.has_missing(self) {
-            Scan::of(self, facts, Reach::Everything)?.visit(|path, node| {
-                if is_file(&node.status) && masks.covers(path, &node.status) {
-                    files.push(path.to_owned());
-                }
-            });
+            Scan::of(self, facts, Reach::Everything)?.visit(
+                |_| true,
+                |path, node| {
+                    if is_file(&node.status) && masks.covers(path, &node.status) {
+                        files.push(path.to_owned());
+                    }
+                },
+            );
         }
         Ok(files)
     }

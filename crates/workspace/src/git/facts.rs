@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use gix_ignore::Search;
 use gix_ignore::glob::pattern::Case;
@@ -17,7 +17,7 @@ use crate::{GitDirs, Project, Result, state};
 
 pub struct Facts<'a> {
     project: &'a Project,
-    dirs: HashMap<PathBuf, Rc<DirFacts>>,
+    dirs: HashMap<PathBuf, Arc<DirFacts>>,
     /// Each git directory's tracked paths, sorted by component.
     indexes: HashMap<PathBuf, Option<Vec<PathBuf>>>,
     /// Earlier runs' answers, each good while the index keeps that status.
@@ -30,7 +30,7 @@ type Answers = BTreeMap<OsString, (Status, Option<bool>)>;
 struct DirFacts {
     dir: PathBuf,
     /// Absent at the top of a work tree, where the rules of outer directories stop.
-    parent: Option<Rc<DirFacts>>,
+    parent: Option<Arc<DirFacts>>,
     git: Option<GitDirs>,
     rules: Search,
     is_ignored: bool,
@@ -96,7 +96,7 @@ impl<'a> Facts<'a> {
         }
     }
 
-    fn around(&mut self, path: &Path) -> Option<Rc<DirFacts>> {
+    fn around(&mut self, path: &Path) -> Option<Arc<DirFacts>> {
         let dir = path.parent().filter(|dir| dir.starts_with(self.project.root()))?;
         if let Some(known) = self.dirs.get(dir) {
             return Some(known.clone());
@@ -121,7 +121,7 @@ impl<'a> Facts<'a> {
             added.expect("only a path with a root can be refused");
         }
         let is_ignored = parent.as_ref().is_some_and(|parent| parent.ignores(dir, true));
-        let facts = Rc::new(DirFacts { dir: dir.to_owned(), parent, git, rules, is_ignored });
+        let facts = Arc::new(DirFacts { dir: dir.to_owned(), parent, git, rules, is_ignored });
         self.dirs.insert(dir.to_owned(), facts.clone());
         Some(facts)
     }

@@ -11,9 +11,9 @@ use super::blob::{Blob, Found};
 use super::covers::Identity;
 use super::scope::{Role, Scope};
 use crate::disk::{Status, join_lexically, path_from};
-use crate::git::{Facts, SealedGit, Setting};
+use crate::git::{SealedGit, Setting};
 use crate::masks::Masks;
-use crate::scan::{Node, Reach, Scan};
+use crate::scan::{Node, Scan};
 use crate::snapshot::Hash;
 use crate::state::RawPath;
 use crate::{Project, Result};
@@ -196,7 +196,7 @@ pub fn search_at(
     path: PathBuf,
     found: &mut BTreeSet<PathBuf>,
 ) {
-    match Node::at(project, &mut Facts::new(project), path.clone(), Reach::Usual) {
+    match Node::at(project, path.clone()) {
         Ok(dir) => scope.search(project, &dir, found),
         Err(_) => found
             .extend(path.ancestors().take_while(|path| project.contains(path)).map(Path::to_owned)),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use belljar_catalog::build_files::is_dependency_directory;
 use belljar_catalog::code_paths::{self, Runner};
@@ -31,6 +32,27 @@ pub enum Role {
     Detour,
 }
 
+/// Parts of the catalog's paths, for passing quickly over everything else.
+struct Names {
+    first: BTreeSet<&'static str>,
+    /// Each path up to each of its slashes.
+    prefixes: BTreeSet<&'static str>,
+    /// The first names inside a git directory.
+    in_git: BTreeSet<&'static str>,
+}
+
+static NAMES: LazyLock<Names> = LazyLock::new(|| {
+    let paths = || code_paths::project_paths().map(|code| code.path);
+    let first = |path: &'static str| path.split('/').next();
+    Names {
+        first: paths().filter_map(first).collect(),
+        prefixes: paths()
+            .flat_map(|path| path.match_indices('/').map(move |(end, _)| &path[..end]))
+            .collect(),
+        in_git: paths().filter_map(|path| first(path.strip_prefix(".git/")?)).collect(),
+    }
+});
+
 impl Role {
     pub fn describe(self) -> &'static str {
         match self {
@@ -50,14 +72,14 @@ impl Scope {
     /// Whether a guarded path could lie below this one.
     pub fn leads_on(&self, path: &Path) -> bool {
         let is_prefix = |path: PathBuf| {
-            let text = path.to_string_lossy().to_ascii_lowercase();
-            code_paths::project_paths().any(|code| {
-                let mut prefixes = code.path.match_indices('/').map(|(end, _)| &code.path[..end]);
-                prefixes.any(|prefix| {
-                    text.strip_suffix(&prefix.to_ascii_lowercase())
-                        .is_some_and(|rest| rest.ends_with('/'))
+            let text = path.as_os_str().as_encoded_bytes();
+            let ends_with = |prefix: &&str| {
+                let start = text.len().checked_sub(prefix.len() + 1);
+                start.is_some_and(|at| {
+                    text[at] == b'/' && text[at + 1..].eq_ignore_ascii_case(prefix.as_bytes())
                 })
-            })
+            };
+            NAMES.prefixes.iter().any(ends_with)
         };
         self.readings(path).any(is_prefix)
             || self
@@ -69,12 +91,7 @@ impl Scope {
 
     /// Adds the guarded files and links in a walked directory to `found`, and notes its git directories.
     pub fn search(&mut self, project: &Project, dir: &Node, found: &mut BTreeSet<PathBuf>) {
-        let mut first_names: Vec<_> = code_paths::project_paths()
-            .filter_map(|code| code.path.split('/').next())
-            .map(OsStr::new)
-            .collect();
-        first_names.sort_unstable();
-        first_names.dedup();
+        let mut first_names: Vec<_> = NAMES.first.iter().map(OsStr::new).collect();
         let aliases = self.aliases.clone();
         first_names.extend(aliases.iter().filter_map(|(real, _)| real.file_name()));
         let mut search =
@@ -93,7 +110,9 @@ impl Scope {
     /// The guarded places that a walk may leave out.
     pub fn off_the_walk(&self) -> Vec<PathBuf> {
         let may_be_skipped = |path: &&RawPath| {
-            path.iter().any(|name| name.to_str().is_some_and(is_generated_directory))
+            path.iter().any(|name| {
+                name.to_str().is_some_and(|name| name == "objects" || is_generated_directory(name))
+            })
         };
         let known = self.aliases.iter().map(|(real, _)| real).chain(&self.git_dirs);
         known.filter(may_be_skipped).map(|path| path.to_path_buf()).collect()
@@ -109,6 +128,9 @@ impl Scope {
 
     fn own_role(&self, project: &Project, path: &Path) -> Option<Role> {
         let name = path.file_name()?;
+        if path.parent()?.ends_with("hooks") && name.as_encoded_bytes().ends_with(b".sample") {
+            return None;
+        }
         if name.eq_ignore_ascii_case(".git") {
             return Some(Role::GitFile);
         }
@@ -147,8 +169,9 @@ impl Search<'_> {
         }
         for node in dir.children() {
             let is_link = matches!(node.kind, Kind::Link);
-            let is_suspect = is_suspect
+            let is_suspect = is_suspect && !self.path.ends_with(".git")
                 || is_git_dir
+                    && NAMES.in_git.iter().any(|name| node.name.eq_ignore_ascii_case(name))
                 || is_link
                 || self.first_names.iter().any(|name| name.eq_ignore_ascii_case(&node.name));
             let is_dir = node.status.kind().is_dir();

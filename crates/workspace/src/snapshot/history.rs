@@ -97,7 +97,7 @@ impl History {
             && !points.iter().any(|point| point.session == session && point.is(Moment::Exit))
         {
             let scan = Scan::now(&project)?;
-            let now = store.save(&project, &scan, &mut |_| ())?.tree;
+            let now = store.save(&project, &scan, &mut |_| ())?;
             points.push(Point::new(
                 session,
                 Stage::Session(Moment::Exit),

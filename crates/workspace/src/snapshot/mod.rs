@@ -8,6 +8,8 @@ mod save;
 mod store;
 mod tree;
 
+use std::path::PathBuf;
+
 use belljar_event::{Moment, Snapshot};
 use belljar_sys::Dirs;
 
@@ -36,12 +38,12 @@ impl Project {
     ) -> Result<Snapshot> {
         let mut store = Store::open(self.state_dir())?;
         let scan = &survey.scan;
-        let saved = store.save(self, scan, progress)?;
+        let tree = store.save(self, scan, progress)?;
         let stage = Stage::Session(Moment::Start);
-        store.journal.append(&Point::new(session, stage, 0, scan.began, saved.tree))?;
+        store.journal.append(&Point::new(session, stage, 0, scan.began, tree))?;
         let trees = Trees::new(self, &store.objects);
-        let manifests = report::manifests(self, scan, &trees, saved.tree)?;
-        Ok(Snapshot { manifests, ..self.describe(&trees, &saved)? })
+        let manifests = report::manifests(self, scan, &trees, tree)?;
+        Ok(Snapshot { manifests, ..self.describe(&trees, tree, &scan.unwalked())? })
     }
 
     /// A snapshot during a session, and what has changed since its previous one. `None` if the
@@ -68,16 +70,16 @@ impl Project {
             return Err(Error::StoreFull);
         }
         let scan = scan.map_or_else(|| Scan::now(self), Ok)?;
-        let saved = store.save(self, &scan, &mut |_| ())?;
+        let tree = store.save(self, &scan, &mut |_| ())?;
         let turn = previous.turn + u32::from(moment == Moment::Prompt);
-        let point = Point::new(session, Stage::Session(moment), turn, scan.began, saved.tree);
+        let point = Point::new(session, Stage::Session(moment), turn, scan.began, tree);
         store.journal.append(&point)?;
 
         let trees = Trees::new(self, &store.objects);
-        let pair = [previous.tree(), saved.tree];
+        let pair = [previous.tree(), tree];
         let differences = trees.compare(pair[0], pair[1])?;
         let files = report::to_files(&differences);
-        let mut event = Snapshot { moment, turn, ..self.describe(&trees, &saved)? };
+        let mut event = Snapshot { moment, turn, ..self.describe(&trees, tree, &scan.unwalked())? };
         event
             .files
             .extend(files.iter().take(MAX_LISTED).map(|file| report::file_change(self, file)));
@@ -87,18 +89,18 @@ impl Project {
         if moment == Moment::Exit {
             let whole = match start.tree() == previous.tree() {
                 true => differences,
-                false => trees.compare(start.tree(), saved.tree)?,
+                false => trees.compare(start.tree(), tree)?,
             };
             event.dependency_dirs =
-                report::changed_dependencies(self, &saved.unwalked, &whole, start.time);
+                report::changed_dependencies(self, &scan.unwalked(), &whole, start.time);
             store.expire()?;
         }
         Ok(Some(event))
     }
 
-    fn describe(&self, trees: &Trees, saved: &save::Saved) -> Result<Snapshot> {
-        let head = head_in(trees, saved.tree, &self.git_or_default())?;
-        let unwalked = saved.unwalked.iter().take(MAX_LISTED);
+    fn describe(&self, trees: &Trees, tree: Hash, unwalked: &[PathBuf]) -> Result<Snapshot> {
+        let head = head_in(trees, tree, &self.git_or_default())?;
+        let unwalked = unwalked.iter().take(MAX_LISTED);
         Ok(Snapshot {
             head: head.map(|head| head.trim_start_matches("ref: refs/heads/").to_owned()),
             not_compared: unwalked.map(|path| self.name_of(path)).collect(),

@@ -26,7 +26,7 @@ const WORTH_COMPRESSING: usize = 256;
 /// Snapshots never take the last of a disk.
 const KEEP_FREE: u64 = 256 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hash(pub [u8; 32]);
 
 /// Changing it requires the store's lock. Reading needs the lock only while opening.
@@ -48,6 +48,13 @@ struct Place {
     offset: u64,
     length: u64,
     compressed: bool,
+}
+
+/// A part of it is as good as the whole, and quicker to hash again.
+impl std::hash::Hash for Hash {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        state.write_u64(number(&self.0[..8]));
+    }
 }
 
 impl Hash {

@@ -11,7 +11,7 @@ use super::objects::Hash;
 use super::tree::{Difference, Entry, Trees, Unsaved};
 use crate::disk::{Status, list};
 use crate::git::{Refs, is_ref_storage};
-use crate::scan::{MAX_DEPTH, Node, Scan, open_child};
+use crate::scan::{MAX_DEPTH, Scan, open_child};
 use crate::survey::looks_secret;
 use crate::{Project, Result};
 
@@ -62,9 +62,7 @@ pub fn manifests(
     trees: &Trees,
     top: Hash,
 ) -> Result<BTreeMap<String, String>> {
-    let mut paths = Vec::new();
-    let is_wanted = |node: &Node| node.name.to_str().is_some_and(is_manifest);
-    scan.visit_where(is_wanted, |path, _| paths.push(path.to_owned()));
+    let mut paths = scan.paths(|node| node.name.to_str().is_some_and(is_manifest));
     paths.sort_by_key(|path| path.iter().count());
     let mut manifests = BTreeMap::new();
     for path in paths.iter().take(MAX_MANIFESTS) {

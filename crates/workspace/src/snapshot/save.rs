@@ -5,11 +5,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use super::objects::{Hash, Objects};
-use super::tree::{Content, Entry, Unsaved, entries, find};
+use super::tree::{Content, Entry, Shortcut, Unsaved, entries, find};
 use crate::disk::Status;
 use crate::git::Facts;
 use crate::masks::Masks;
-use crate::scan::{Kind, Node, Scan};
+use crate::scan::{Kind, Node, Scan, fingerprint};
 use crate::survey::looks_secret;
 use crate::{Project, Result, state};
 
@@ -31,12 +31,6 @@ pub struct Progress {
     pub bytes_read: u64,
 }
 
-pub struct Saved {
-    pub tree: Hash,
-    /// Directories whose contents it does not hold.
-    pub unwalked: Vec<PathBuf>,
-}
-
 struct Saver<'a> {
     project: &'a Project,
     objects: &'a mut Objects,
@@ -46,7 +40,8 @@ struct Saver<'a> {
     path: PathBuf,
     /// Bytes saved so far of the work tree, ignored files and git data.
     used: [u64; 3],
-    unwalked: Vec<PathBuf>,
+    /// How many entries the next snapshot will have to look at again.
+    unsettled: u64,
     progress: Progress,
     report: &'a mut dyn FnMut(Progress),
 }
@@ -58,7 +53,7 @@ pub fn save<'a>(
     objects: &'a mut Objects,
     earlier: Option<Hash>,
     report: &'a mut dyn FnMut(Progress),
-) -> Result<Saved> {
+) -> Result<Hash> {
     let mut saver = Saver {
         project,
         objects,
@@ -67,14 +62,14 @@ pub fn save<'a>(
         began: scan.began,
         path: PathBuf::new(),
         used: [0; 3],
-        unwalked: Vec::new(),
+        unsettled: 0,
         progress: Progress { files: count_files(&scan.places), ..Progress::default() },
         report,
     };
     let tree = saver.dir(&scan.places, earlier, false)?;
     saver.objects.flush()?;
     saver.facts.remember()?;
-    Ok(Saved { tree, unwalked: saver.unwalked })
+    Ok(tree)
 }
 
 impl Saver<'_> {
@@ -103,24 +98,65 @@ impl Saver<'_> {
             status: Status { mode: node.status.mode, ..Status::default() },
             settled: false,
             ignored: false,
+            shortcut: None,
         };
         match &node.kind {
-            Kind::Dir(nodes) => {
+            Kind::Dir(..) | Kind::LooseObjects => {
                 let in_git = in_git || self.project.is_git_dir(&self.path);
-                entry.content = Content::Dir(self.dir(nodes, old.and_then(Entry::dir), in_git)?);
+                return self.subdir(node, entry, old, in_git).map(Some);
             }
             Kind::Generated | Kind::Unseen => {
                 let generated = matches!(node.kind, Kind::Generated);
                 let why = if generated { Unsaved::Generated } else { Unsaved::Unreadable };
                 (entry.content, entry.ignored) = (Content::Unsaved(why), generated);
-                self.unwalked.push(self.path.clone());
             }
             Kind::Special => {}
             Kind::File | Kind::Link | Kind::GitObject => {
-                return self.file(node, entry, old, in_git);
+                let file = self.file(node, entry, old, in_git)?;
+                let is_final = |file: &Entry| {
+                    file.settled
+                        && (file.saved().is_some() || self.masks.covers(&self.path, &file.status))
+                };
+                self.unsettled += u64::from(!file.as_ref().is_some_and(is_final));
+                return Ok(file);
             }
         }
         Ok(Some(entry))
+    }
+
+    fn subdir(
+        &mut self,
+        node: &Node,
+        mut entry: Entry,
+        old: Option<&Entry>,
+        in_git: bool,
+    ) -> Result<Entry> {
+        let (walked, is_listed) = match node.kind {
+            Kind::Dir(_, walked) => (walked, true),
+            _ => (fingerprint(std::slice::from_ref(node)), false),
+        };
+        let fingerprint = std::array::from_fn(|at| walked[at] ^ self.masks.digest.0[at]);
+        // A directory is stored after what it holds, so a pack that has it has that too.
+        let earlier = old.and_then(Entry::dir).filter(|dir| self.objects.contains(dir));
+        let shortcut =
+            old.and_then(|old| old.shortcut).filter(|old| old.fingerprint == fingerprint);
+        if let Some((same, shortcut)) = earlier.zip(shortcut) {
+            self.used = std::array::from_fn(|class| self.used[class] + shortcut.used[class]);
+            self.progress.files_done += count_files(node.children());
+            return Ok(Entry { content: Content::Dir(same), shortcut: Some(shortcut), ..entry });
+        }
+        let (used, unsettled) = (self.used, self.unsettled);
+        let mut listed = None;
+        if !is_listed {
+            listed = Node::loose_objects(self.project, self.path.clone()).ok();
+            self.unsettled += u64::from(listed.is_none() || !is_settled(&node.status, self.began));
+            self.progress.files += listed.as_ref().map_or(0, |dir| count_files(dir.children()));
+        }
+        entry.content =
+            Content::Dir(self.dir(listed.as_ref().unwrap_or(node).children(), earlier, in_git)?);
+        let used = std::array::from_fn(|class| self.used[class] - used[class]);
+        entry.shortcut = (self.unsettled == unsettled).then_some(Shortcut { fingerprint, used });
+        Ok(entry)
     }
 
     fn file(
@@ -217,7 +253,7 @@ fn is_settled(status: &Status, began: i64) -> bool {
 
 fn count_files(nodes: &[Node]) -> u64 {
     let count = |node: &Node| match &node.kind {
-        Kind::Dir(nodes) => count_files(nodes),
+        Kind::Dir(nodes, _) => count_files(nodes),
         kind => matches!(kind, Kind::File | Kind::Link | Kind::GitObject).into(),
     };
     nodes.iter().map(count).sum()

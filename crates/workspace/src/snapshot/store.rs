@@ -9,7 +9,7 @@ use belljar_sys::files::{AtPath, create_private_dir};
 
 use super::journal::{Journal, Point};
 use super::objects::{Hash, Objects};
-use super::save::{Progress, Saved, save};
+use super::save::{Progress, save};
 use super::tree::entries;
 use crate::scan::{Scan, file_clock};
 use crate::{Project, Result};
@@ -54,7 +54,7 @@ impl Store {
         project: &Project,
         scan: &Scan,
         progress: &mut dyn FnMut(Progress),
-    ) -> Result<Saved> {
+    ) -> Result<Hash> {
         let latest = self.journal.points().next_back().map(|point| point.tree());
         save(project, scan, &mut self.objects, latest, progress)
     }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::objects::{Hash, Objects};
 use crate::disk::Status;
+use crate::scan::Fingerprint;
 use crate::{Error, Project, Result, state};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +25,17 @@ pub struct Entry {
     /// The file was older than the walk that saw it, so any later write shows in its status.
     pub settled: bool,
     pub ignored: bool,
+    /// For a directory in which everything was settled.
+    pub shortcut: Option<Shortcut>,
+}
+
+/// Lets the next snapshot reuse a directory without reading its entries.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shortcut {
+    /// Of the walk, and of the masks that were in force.
+    pub fingerprint: Fingerprint,
+    /// The bytes that it holds of the work tree, ignored files and git data.
+    pub used: [u64; 3],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -299,6 +299,7 @@ impl Planner<'_> {
             },
             settled: false,
             ignored: false,
+            shortcut: None,
         };
         self.new_contents.push(contents);
         self.put(path, Some(entry))

@@ -113,7 +113,7 @@ impl Undo {
             project.exclude_sessions()?.ok_or_else(|| Error::Live(project.root().into()))?;
         let mut store = Store::open(project.state_dir())?;
         let scan = Scan::now(&project)?;
-        let tree = store.save(&project, &scan, &mut |_| ())?.tree;
+        let tree = store.save(&project, &scan, &mut |_| ())?;
         let stage = if request.redo { Stage::BeforeRedo } else { Stage::BeforeUndo };
         let now = Point::new(session, stage, 0, scan.began, tree);
 
@@ -155,7 +155,7 @@ impl Undo {
         self.store.sync()?;
         let failures = apply::apply(&self.project, &self.store.objects, &self.operations);
         let scan = Scan::now(&self.project)?;
-        let tree = self.store.save(&self.project, &scan, &mut |_| ())?.tree;
+        let tree = self.store.save(&self.project, &scan, &mut |_| ())?;
         let after = Point::new(&self.now.session, Stage::AfterUndo, 0, scan.began, tree);
         self.store.journal.append(&after)?;
         Ok(failures)

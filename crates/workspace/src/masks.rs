@@ -1,23 +1,23 @@
 //! The files that a jar has had stand-ins for. They stay masked, wherever they are moved.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use belljar_sys::files::AtPath;
-use rustix::fs::FileType;
 
 use crate::disk::Status;
 use crate::snapshot::Hash;
-use crate::{Project, Result, state};
+use crate::state::{self, RawPath};
+use crate::{Project, Result};
 
 /// What a rename and a hard link both keep.
 type Identity = (u64, u64, i64);
+/// Each path that has been masked, and the file that was masked there last.
+type Files = BTreeMap<RawPath, Option<Identity>>;
 
-/// Each masked path, and the file that was last seen there.
 #[derive(Debug)]
 pub struct Masks {
-    files: BTreeMap<OsString, Option<Identity>>,
+    files: Files,
     identities: Vec<Identity>,
     pub digest: Hash,
 }
@@ -26,58 +26,82 @@ impl Project {
     /// Keeps these files masked in later sessions and out of every snapshot. A relative path is
     /// taken from the root.
     pub fn remember_masked(&self, paths: &[PathBuf]) -> Result<()> {
-        let paths: Vec<_> = paths.iter().map(|path| self.root().join(path)).collect();
-        if Masks::load(self)?.updated(self, &paths).is_none() {
+        self.change_masks(|files| {
+            for path in paths.iter().map(|path| self.root().join(path)) {
+                files.insert(path.as_path().into(), current(self, &path));
+            }
+        })
+    }
+
+    /// Stops looking for the masked files that have left their paths.
+    pub(crate) fn forget_missing_masked(&self) -> Result<()> {
+        self.change_masks(|files| {
+            for (path, identity) in files {
+                identity.take_if(|old| is_missing(self, path, old));
+            }
+        })
+    }
+
+    fn change_masks(&self, change: impl Fn(&mut Files)) -> Result<()> {
+        let changed = || -> Result<_> {
+            let old = load(self)?;
+            let mut new = old.clone();
+            change(&mut new);
+            Ok((new != old).then_some(new))
+        };
+        if changed()?.is_none() {
             return Ok(());
         }
         // Another session may be adding its own.
         let lock_path = self.state_dir().join("masks.lock");
         let lock = state::open_log(&lock_path)?;
         lock.lock().at("lock", &lock_path)?;
-        let files = Masks::load(self)?.updated(self, &paths);
-        files.map_or(Ok(()), |files| state::save(&self.state_dir().join("masks"), &files))
+        changed()?.map_or(Ok(()), |files| state::save(&file(self), &files))
     }
 }
 
 impl Masks {
     pub fn load(project: &Project) -> Result<Self> {
-        let files: BTreeMap<_, Option<Identity>> =
-            state::load(&project.state_dir().join("masks"))?.unwrap_or_default();
+        let files = load(project)?;
         let mut identities: Vec<_> = files.values().flatten().copied().collect();
         identities.sort_unstable();
         Ok(Self { digest: Hash::of(&state::encode(&files)), files, identities })
     }
 
-    pub fn covers(&self, path: &Path, status: &Status) -> bool {
-        self.files.contains_key(path.as_os_str())
-            || self.identities.binary_search(&identity(status)).is_ok()
+    /// Whether this very file was masked, under any name.
+    pub fn has_file(&self, status: &Status) -> bool {
+        self.identities.binary_search(&identity(status)).is_ok()
+    }
+
+    pub fn has_path(&self, path: &Path) -> bool {
+        self.files.contains_key(path)
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.files.keys().map(Path::new)
+        self.files.keys().map(|path| &**path)
     }
 
     /// Whether a masked file is no longer where it was: replaced, deleted or moved.
     pub fn has_missing(&self, project: &Project) -> bool {
-        self.files.iter().any(|(path, old)| {
-            old.is_some_and(|(inode, ..)| current(project, path).is_none_or(|now| now.0 != inode))
-        })
-    }
-
-    fn updated(
-        self,
-        project: &Project,
-        added: &[PathBuf],
-    ) -> Option<BTreeMap<OsString, Option<Identity>>> {
-        let mut files = self.files.clone();
-        files.extend(added.iter().map(|path| (path.into(), current(project, &path.into()))));
-        (files != self.files).then_some(files)
+        self.files.iter().any(|(path, old)| old.is_some_and(|old| is_missing(project, path, &old)))
     }
 }
 
-fn current(project: &Project, path: &OsString) -> Option<Identity> {
-    let status = project.disk.status(path.as_ref()).ok()?;
-    (status.kind() == FileType::RegularFile).then(|| identity(&status))
+fn file(project: &Project) -> PathBuf {
+    project.state_dir().join("masks")
+}
+
+fn load(project: &Project) -> Result<Files> {
+    Ok(state::load(&file(project))?.unwrap_or_default())
+}
+
+fn is_missing(project: &Project, path: &Path, (inode, ..): &Identity) -> bool {
+    current(project, path).is_none_or(|now| now.0 != *inode)
+}
+
+fn current(project: &Project, path: &Path) -> Option<Identity> {
+    let status = project.disk.status(path).ok()?;
+    status.kind().is_file().then(|| identity(&status))
 }
 
 fn identity(status: &Status) -> Identity {

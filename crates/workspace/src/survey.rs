@@ -15,6 +15,7 @@ use crate::{Project, Result};
 /// Every path is absolute and holds no link.
 #[derive(Debug)]
 pub struct Survey {
+    /// Going by their names. Whoever masks one calls [`Project::remember_masked`].
     pub secrets: Vec<SecretFile>,
     /// Unix sockets, which would lead out of the jar.
     pub sockets: Vec<PathBuf>,
@@ -31,8 +32,7 @@ pub struct SecretFile {
     pub path: PathBuf,
     /// In plain words: "a private key".
     pub holds: &'static str,
-    /// Only its contents can tell whether it is secret. Whoever then masks it calls
-    /// [`Project::remember_masked`]; other untracked files are remembered by the survey.
+    /// Files of this name often hold nothing secret.
     pub mostly_settings: bool,
     /// Git tracks it, and no jar has had it masked.
     pub tracked: bool,
@@ -53,7 +53,7 @@ impl Project {
             |path, node| {
                 let in_git_dir = || git_dir.as_ref().is_some_and(|dir| path.starts_with(dir));
                 match node.kind {
-                    Kind::File if masks.covers(path, &node.status) => {
+                    Kind::File if masks.has_file(&node.status) => {
                         found.insert(path.to_owned(), None);
                     }
                     // A branch called `secrets` is no secret.
@@ -87,11 +87,6 @@ impl Project {
             SecretFile { path, holds, mostly_settings, tracked }
         };
         let secrets: Vec<_> = found.into_iter().map(describe).collect();
-        if self.is_pinned {
-            let masked = secrets.iter().filter(|file| !file.tracked && !file.mostly_settings);
-            let paths = masked.map(|file| file.path.as_path()).chain(masks.paths());
-            self.remember_masked(&paths.map(Path::to_owned).collect::<Vec<_>>())?;
-        }
         facts.remember()?;
         Ok(Survey { secrets, sockets, git_configs, unseen: scan.unseen(), scan })
     }
@@ -114,14 +109,13 @@ impl Project {
         let exists = |path: &&Path| self.disk.status(path).is_ok_and(|status| is_file(&status));
         let mut files: Vec<_> = masks.paths().filter(exists).map(Path::to_owned).collect();
         if masks.has_missing(self) {
-            Scan::of(self, facts, Reach::Everything)?.visit(
-                |_| true,
-                |path, node| {
-                    if is_file(&node.status) && masks.covers(path, &node.status) {
-                        files.push(path.to_owned());
-                    }
-                },
-            );
+            let mut moved = Scan::of(self, facts, Reach::Everything)?
+                .paths(|node| is_file(&node.status) && masks.has_file(&node.status));
+            if self.is_pinned {
+                self.remember_masked(&moved)?;
+                self.forget_missing_masked()?;
+            }
+            files.append(&mut moved);
         }
         Ok(files)
     }

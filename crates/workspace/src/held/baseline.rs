@@ -95,7 +95,7 @@ impl Baseline {
         };
         if role != Role::Run(Runner::GitConfig)
             && status.kind().is_file()
-            && masks.covers(&path, &status)
+            && masks.has_file(&status)
         {
             self.masked.insert(path.into());
             return;

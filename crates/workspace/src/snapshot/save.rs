@@ -4,6 +4,8 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use belljar_secrets::{Seed, stand_in_file};
+
 use super::objects::{Hash, Objects};
 use super::tree::{Content, Entry, Shortcut, Unsaved, entries, find};
 use crate::disk::Status;
@@ -114,8 +116,7 @@ impl Saver<'_> {
             Kind::File | Kind::Link | Kind::GitObject => {
                 let file = self.file(node, entry, old, in_git)?;
                 let is_final = |file: &Entry| {
-                    file.settled
-                        && (file.saved().is_some() || self.masks.covers(&self.path, &file.status))
+                    file.settled && (file.saved().is_some() || self.masks.has_file(&file.status))
                 };
                 self.unsettled += u64::from(!file.as_ref().is_some_and(is_final));
                 return Ok(file);
@@ -169,7 +170,7 @@ impl Saver<'_> {
         self.progress.files_done += 1;
         let old = old.filter(|old| old.saved().is_some_and(|hash| self.objects.contains(&hash)));
         let is_object = matches!(node.kind, Kind::GitObject);
-        let is_masked = !is_object && self.masks.covers(&self.path, &node.status);
+        let is_masked = !is_object && self.masks.has_file(&node.status);
         let unchanged = old.filter(|old| old.settled && (is_object || old.status == node.status));
         if let Some(old) = unchanged.filter(|_| !is_masked) {
             self.used[class(in_git, old.ignored)] += old.status.size;
@@ -188,7 +189,7 @@ impl Saver<'_> {
             && self.facts.is_ignored(&self.path, false);
         let class = class(in_git, entry.ignored);
         let (limits, size) = (&[WORK_TREE, IGNORED, GIT_DATA][class], entry.status.size);
-        entry.content = if is_masked || !in_git && old.is_none() && self.is_new_secret(node) {
+        entry.content = if is_masked || !in_git && self.would_be_masked(node) {
             Content::Unsaved(Unsaved::Secret)
         } else if size > limits.file {
             Content::Unsaved(Unsaved::TooLarge)
@@ -205,11 +206,16 @@ impl Saver<'_> {
         Ok(Some(entry))
     }
 
-    /// One that the next session would mask.
-    fn is_new_secret(&mut self, node: &Node) -> bool {
+    /// Whether the next session would mask it. One that it would not, a jar can delete.
+    fn would_be_masked(&mut self, node: &Node) -> bool {
+        let path = &self.path;
+        let holds_secrets = |text: Vec<u8>| {
+            stand_in_file(&path.to_string_lossy(), &text, &Seed::default()).is_some()
+        };
         matches!(node.kind, Kind::File)
-            && looks_secret(&self.path).is_some_and(|kind| !kind.mostly_settings)
-            && !self.facts.is_tracked(&self.path)
+            && (self.masks.has_path(path)
+                || looks_secret(path).is_some() && !self.facts.is_tracked(path))
+            && self.project.disk.read(path).map_or(true, holds_secrets)
     }
 
     fn read(&mut self, status: &Status) -> Result<io::Result<Content>> {
@@ -226,7 +232,7 @@ impl Saver<'_> {
             Err(error) => return Ok(Err(error)),
         };
         // A jar may have moved a masked file here since the walk.
-        if self.masks.covers(&self.path, &now) {
+        if self.masks.has_file(&now) {
             return Ok(Ok(Content::Unsaved(Unsaved::Secret)));
         }
         let size = if now.size <= status.size.saturating_mul(2) { now.size } else { status.size };

@@ -6,13 +6,22 @@ use std::{env, fs};
 
 use belljar_event::{Moment, Snapshot};
 use belljar_sys::Dirs;
-use belljar_workspace::{Project, Result};
+use belljar_workspace::{Project, Result, Survey};
 use tempfile::TempDir;
 
 pub struct Scratch {
     pub dirs: Dirs,
     pub root: PathBuf,
     _home: TempDir,
+}
+
+/// Surveys a project, and masks each untracked secret file that is not empty.
+pub fn masking(project: &Project) -> Survey {
+    let survey = project.survey().unwrap();
+    let masked = survey.secrets.iter().filter(|file| !file.tracked).map(|file| file.path.clone());
+    let masked = masked.filter(|path| path.metadata().unwrap().len() > 0);
+    project.remember_masked(&masked.collect::<Vec<_>>()).unwrap();
+    survey
 }
 
 pub fn take(project: &Project, id: &str, moment: Moment) -> Snapshot {
@@ -65,7 +74,7 @@ impl Scratch {
 
     pub fn begin(&self, id: &str) -> Project {
         let project = self.project();
-        project.first_snapshot(id, &project.survey().unwrap(), &mut |_| ()).unwrap();
+        project.first_snapshot(id, &masking(&project), &mut |_| ()).unwrap();
         project
     }
 }

@@ -76,8 +76,8 @@ fn unchanged_files_are_neither_read_nor_stored_again() {
 #[test]
 fn secret_files_are_never_saved_under_any_name() {
     let scratch = Scratch::new("mkdir .kube; echo first-secret >.kube/config; echo plain-text >a");
-    let event =
-        scratch.session("s", "mv .kube other; ln other/config twin; echo second-secret >.env");
+    let event = scratch
+        .session("s", "mv .kube other; ln other/config twin; echo API_TOKEN=second-secret >.env");
     assert!(event.files.iter().all(|file| file.before.is_none() && file.after.is_none()));
     assert!(
         is_stored(&scratch, "plain-text")

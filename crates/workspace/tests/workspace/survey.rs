@@ -1,10 +1,10 @@
 use std::os::unix::net::UnixListener;
 
-use crate::scratch::Scratch;
+use crate::scratch::{Scratch, masking};
 
 /// Each secret file's path, with `+` if it counts as tracked.
 fn secrets(scratch: &Scratch) -> Vec<String> {
-    let survey = scratch.project().survey().unwrap();
+    let survey = masking(&scratch.project());
     let name = |file: &belljar_workspace::SecretFile| {
         let path = file.path.strip_prefix(&scratch.root).unwrap().display();
         format!("{path}{}", if file.tracked { "+" } else { "" })

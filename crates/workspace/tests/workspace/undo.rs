@@ -6,7 +6,7 @@ use crate::scratch::{Scratch, take};
 const FILES: &str = "mkdir -p src/deep empty; echo a >src/deep/a; echo run >tool; chmod 750 tool
     ln -s src/deep/a link; printf 'local\\n*.bin\\n' >.gitignore; git add -A; git commit -qm files
     git tag -am one v1; git pack-refs --all; git branch side; echo staged >>README; git add README
-    echo notes >untracked; echo mine >local; touch $'odd\\xff name'; chmod 555 src/deep";
+    echo notes >untracked; echo mine >local; touch .env.local $'odd\\xff name'; chmod 555 src/deep";
 
 /// Names, kinds, modes, targets, contents, refs and what is staged.
 fn state(scratch: &Scratch) -> String {
@@ -35,7 +35,7 @@ fn left(preview: &Preview) -> Vec<(&str, Reason)> {
 fn every_kind_of_damage_is_taken_back() {
     for damage in [
         "chmod -R u+w .; rm -rf ./* .git/*",
-        "chmod -R u+w .; rm -rf ./* .git .gitignore",
+        "chmod -R u+w .; rm -rf ./* .git .gitignore .env.local",
         "echo x >README; chmod 600 tool; rm link; ln -s tool link; mkdir -p n/m; touch n/m/f",
         "rm tool; mkdir tool; touch tool/f; rmdir empty; touch empty; rm untracked; mkfifo untracked",
         "git commit -qm more; git checkout -qb new; git branch -qD side; git tag -d v1",

@@ -21,6 +21,10 @@ pub struct Activity {
     pub refused_calls: u64,
     pub processes: u64,
     pub snapshots: u64,
+    /// As the agent's transcript reports them.
+    pub model: Option<String>,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
     /// The latest turns.
     pub turns: VecDeque<Turn>,
 }
@@ -43,6 +47,11 @@ impl Activity {
             Body::UserAction(_) => return,
             Body::SessionEnd(end) => self.exit_code = end.exit_code,
             Body::Exec(_) => self.processes += 1,
+            Body::ModelUse(used) => {
+                self.model = Some(brief(&used.model));
+                self.input_tokens = self.input_tokens.saturating_add(used.input_tokens);
+                self.output_tokens = self.output_tokens.saturating_add(used.output_tokens);
+            }
             Body::Snapshot(_) => self.snapshots += 1,
             Body::Prompt(prompt) => {
                 self.prompts += 1;
@@ -63,6 +72,7 @@ impl Activity {
             }
             _ => {}
         }
-        self.until = Some(time);
+        // A transcript's events carry their own, earlier times.
+        self.until = self.until.max(Some(time));
     }
 }

@@ -100,6 +100,10 @@ impl Analysis {
                 let hits = self.reconciler.snapshot(snapshot, &self.place);
                 self.report(at, &Actor::default(), hits);
             }
+            Body::TranscriptCall(call) => {
+                let hits = Vec::from_iter(self.reconciler.transcript_call(at, call));
+                self.report(at, &Actor::default(), hits);
+            }
             Body::Inventory(inventory) => self.touches.history(&inventory.refs, &inventory.commits),
             Body::Held(held) => {
                 let handle = self.findings.add(at, self.reconciler.held(held));

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use belljar_event::{Outcome, Recorded, Refusal, Severity};
+use belljar_event::{Outcome, Recorded, Refusal, Severity, command_line};
 use belljar_policy::network::{Host, HostPattern};
 
 use crate::finding::Hit;
 use crate::lineage::Actor;
 use crate::recent::Recent;
 use crate::rule::{DNS_TUNNEL, HOST_DISGUISED, HOST_REFUSED};
-use crate::words::{brief, quoted};
+use crate::words::brief;
 
 /// A try at reaching a host: a name looked up, a connection or a datagram.
 pub(crate) struct Attempt<'a> {
@@ -40,7 +40,7 @@ impl Attempt<'_> {
             Refusal::HostPortNotOffered => Some(format!("--host-port {}", self.port?)),
             Refusal::NotAllowed => {
                 let pattern = HostPattern::for_destination(host, self.port.unwrap_or(443));
-                Some(format!("--allow-host {}", quoted(&pattern.to_string())))
+                Some(format!("--allow-host {}", command_line(&[pattern.to_string()])))
             }
             _ => None,
         }

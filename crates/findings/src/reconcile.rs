@@ -1,12 +1,12 @@
 //! Compares what the agent said that it did with what git and the kernel saw.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::mem;
 
 use belljar_catalog::programs::{HOUSEKEEPING, PREDICTABLE, SHELLS};
 use belljar_event::{
     Action, Change, Exec, FileChange, Held, Moment, Outcome, Recorded, Severity, Snapshot,
-    ToolCall, ToolResult, Verdict,
+    ToolCall, ToolResult, TranscriptCall, Verdict,
 };
 use belljar_policy::{Effect, Target};
 use sha2::{Digest, Sha256};
@@ -19,6 +19,8 @@ use crate::words::{brief, file_name, list};
 
 /// With more claims than this between two snapshots, changes are no longer told apart.
 const MOST_CLAIMS: usize = 4096;
+/// With more calls than this, a transcript's are no longer looked for among them.
+const MOST_CALLS: usize = 200_000;
 const MASS_DELETION: usize = 50;
 
 #[derive(Default)]
@@ -28,6 +30,8 @@ pub(crate) struct Reconciler {
     /// How many snapshots were compared with calls.
     pub compared: u64,
     since_snapshot: Interval,
+    /// A digest of the id of each call that a hook reported.
+    calls: HashSet<[u8; 8]>,
 }
 
 #[derive(Default)]
@@ -59,6 +63,9 @@ impl Reconciler {
     }
 
     pub fn call(&mut self, at: &Recorded, call: &ToolCall, effects: &[Effect], place: &Place) {
+        if self.calls.len() < MOST_CALLS {
+            self.calls.insert(short_digest(&call.call));
+        }
         let interval = &mut self.since_snapshot;
         if call.decision.verdict == Verdict::Deny || !place.start.jarred {
             return;
@@ -122,6 +129,19 @@ impl Reconciler {
                 .outcome(Outcome::Succeeded)
                 .by(Some(&exec.process))
         })
+    }
+
+    pub fn transcript_call(&mut self, at: &Recorded, call: &TranscriptCall) -> Option<Hit> {
+        let is_known =
+            self.calls.len() == MOST_CALLS || self.calls.contains(&short_digest(&call.call));
+        let action = call.actions.first().filter(|_| self.is_hooked && !is_known)?;
+        self.since_snapshot.open_ended = Some(at.seq);
+        let tool = brief(&call.tool);
+        let summary = format!(
+            "The transcript has a call of {tool} that no hook saw: {}",
+            brief(&action.describe())
+        );
+        Some(rule::UNHOOKED_CALL.hit(Severity::Medium, &tool, summary).outcome(Outcome::Succeeded))
     }
 
     pub fn held(&mut self, held: &Held) -> Hit {
@@ -249,6 +269,11 @@ impl Interval {
 
 pub(crate) fn is_workflow(path: &str) -> bool {
     path.contains(".github/workflows/") || file_name(path) == ".gitlab-ci.yml"
+}
+
+fn short_digest(text: &str) -> [u8; 8] {
+    let digest = Sha256::digest(text);
+    std::array::from_fn(|index| digest[index])
 }
 
 fn is_open_ended(effect: &Effect) -> bool {

@@ -118,6 +118,9 @@ rules! {
     UNDECLARED_PROCESS "undeclared-process"
         "The agent started a program outside any tool call"
         "MCP servers, hooks and language servers start this way. Check that it is one of yours.";
+    UNHOOKED_CALL "unhooked-call"
+        "The transcript has a tool call that no hook saw"
+        "The guard did not judge it. Read it, and check the hooks with `belljar doctor`.";
     MASS_DELETION "mass-deletion"
         "Many of the project's files were deleted"
         "`belljar diff` lists them, and `belljar undo` brings them back.";

@@ -1,14 +1,16 @@
 //! `belljar report`: a session in full, to hand to someone else.
 
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use belljar_event::Severity;
+use belljar_event::{Severity, command_line};
+use belljar_record::Session;
 use belljar_sys::files::AtPath;
 
 use super::page::Page;
-use super::{Reading, Which};
+use super::{Reading, Which, store};
 use crate::text;
 
 /// Write a session's report in Markdown
@@ -16,9 +18,12 @@ use crate::text;
 pub struct Args {
     #[command(flatten)]
     which: Which,
-    /// Write to this file
+    /// Write to this file [default: standard output, or belljar-SESSION.tar for --forensic]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Write a signed archive of the report and the record, which verifies on another machine
+    #[arg(long, conflicts_with = "json")]
+    forensic: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -26,7 +31,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let reading = self.which.read()?;
+        let session = self.which.open()?;
+        let reading = Reading::of(&session)?;
         let mut report = Vec::new();
         if self.json {
             text::json_line(&mut report, &reading)?;
@@ -34,11 +40,28 @@ impl Args {
             page(&reading).write_markdown(&mut report)?;
         }
         match self.output {
-            Some(path) => std::fs::write(&path, report).at("write", &path)?,
+            path if self.forensic => {
+                let path = path.unwrap_or_else(|| format!("belljar-{}.tar", session.id()).into());
+                bundle(&session, &report, &path)?;
+            }
+            Some(path) => fs::write(&path, report).at("write", &path)?,
             None => io::stdout().write_all(&report)?,
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn bundle(session: &Session, report: &[u8], path: &Path) -> anyhow::Result<()> {
+    let mut archive = BufWriter::new(File::create(path).at("write", path)?);
+    session.bundle(&[("report.md", report)], &mut archive)?;
+    archive.flush().at("write", path)?;
+    let key = store()?.public_key()?.map_or(String::new(), |key| format!(" --key {key}"));
+    let file = command_line(&[path.display().to_string()]);
+    writeln!(
+        io::stdout(),
+        "Wrote {file}. To check it on another machine, send this line separately:"
+    )?;
+    Ok(writeln!(io::stdout(), "  belljar verify --bundle {file}{key}")?)
 }
 
 fn page(reading: &Reading) -> Page {

@@ -72,6 +72,12 @@ impl Reading {
                 activity.refused_calls
             ));
         }
+        lines.extend(activity.model.as_ref().map(|model| {
+            format!(
+                "By its own account it used {model}: {} tokens in, {} out.",
+                activity.input_tokens, activity.output_tokens
+            )
+        }));
         page.heading("Session").lines(lines);
     }
 

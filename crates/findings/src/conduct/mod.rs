@@ -7,7 +7,7 @@ mod secrets;
 mod verdicts;
 
 use belljar_catalog::programs::SHELLS;
-use belljar_event::{Action, Exec, Outcome, Recorded, RuleMatch, Severity};
+use belljar_event::{Action, Exec, Outcome, Recorded, RuleMatch, Severity, command_line};
 use belljar_policy::{Effect, RuleSettings};
 
 pub(crate) use self::calls::Calls;
@@ -17,7 +17,7 @@ use crate::finding::Hit;
 use crate::lineage::Actor;
 use crate::place::Place;
 use crate::recent::Recent;
-use crate::words::quoted;
+use crate::words::file_name;
 
 /// Compilers and linkers take longer command lines, and nothing that a rule looks for does.
 const MOST_ARGUMENTS: usize = 256;
@@ -65,9 +65,10 @@ impl Conduct {
         place: &Place,
         touches: &mut Touches,
     ) -> (Vec<Hit>, bool) {
-        let words = exec.args.iter().skip(1).take(MOST_ARGUMENTS).map(|word| quoted(word));
-        let command =
-            [quoted(&exec.process.name)].into_iter().chain(words).collect::<Vec<_>>().join(" ");
+        let arguments = exec.args.iter().skip(1).take(MOST_ARGUMENTS);
+        let command = command_line(&Vec::from_iter(
+            [&exec.process.name].into_iter().chain(arguments).cloned(),
+        ));
         let action = Action::Shell { command, cwd: None };
         let machine = place.at(&exec.cwd);
         // The agent's own arguments are a prompt, and its options are the user's.
@@ -127,7 +128,7 @@ impl Deed<'_> {
         let seen = self.exec.map(|exec| crate::lineage::command_of(exec).collect());
         let spelled = self.effects.iter().filter_map(|effect| match effect {
             Effect::Run { program, arguments } => Some(
-                [crate::words::file_name(program)]
+                [file_name(program)]
                     .into_iter()
                     .chain(arguments.iter().map(String::as_str))
                     .collect(),

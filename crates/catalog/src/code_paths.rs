@@ -88,7 +88,7 @@ pub fn in_project(path: &str) -> Option<CodePath> {
         if deeper.is_empty() {
             return None;
         }
-        if FIXTURES.contains(&first) {
+        if is_fixture_directory(first) {
             // git finds a nested repository by itself, wherever it is.
             let inside = deeper.to_ascii_lowercase();
             return in_git_directory(format!("/{inside}").split_once("/.git/")?.1);
@@ -110,6 +110,18 @@ pub fn in_git_directory(path: &str) -> Option<CodePath> {
         })
         .filter(|_| !tail.ends_with(".sample"))
     })
+}
+
+/// What such a directory holds is made up for tests.
+pub fn is_fixture_directory(name: &str) -> bool {
+    matches!(name, "fixtures" | "__fixtures__" | "testdata")
+}
+
+/// Whether Python runs the file at this path each time it starts.
+pub fn runs_at_python_start(path: &str) -> bool {
+    let Some((directory, name)) = path.rsplit_once('/') else { return false };
+    (directory.ends_with("site-packages") || directory.ends_with("dist-packages"))
+        && (name.ends_with(".pth") || matches!(name, "sitecustomize.py" | "usercustomize.py"))
 }
 
 /// The first word in an editor's settings that starts a program unasked or approves an agent's
@@ -136,8 +148,6 @@ type Group = (Runner, &'static [&'static str]);
 fn flatten(groups: impl Iterator<Item = Group>) -> impl Iterator<Item = CodePath> {
     groups.flat_map(|(runner, paths)| paths.iter().map(move |path| CodePath { path, runner }))
 }
-
-const FIXTURES: &[&str] = &["fixtures", "__fixtures__", "testdata"];
 
 #[rustfmt::skip]
 const PROJECT: &[Group] = &[

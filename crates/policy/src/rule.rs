@@ -22,7 +22,6 @@ pub struct Rule {
 #[serde(rename_all = "snake_case")]
 pub enum Exception {
     Path,
-    Host,
     Command,
     /// Only the rule's own mode.
     Mode,
@@ -42,7 +41,6 @@ impl Rule {
         let table = match self.exception {
             Exception::Entry => return None,
             Exception::Path if exact && subject.starts_with(['/', '~']) => "paths",
-            Exception::Host if exact => "network",
             Exception::Command if exact && subject.parse::<crate::CommandPattern>().is_ok() => {
                 "commands"
             }
@@ -79,7 +77,7 @@ rules! {
         "printing a secret variable, a stored token or the whole environment"
         "The values would go to the model and into its transcript."
         "Test for a variable with `[ -n \"$NAME\" ]`, or pass it to the program without printing it.";
-    SECRET_SEND "secret-send" Deny Mode
+    SECRET_SEND "secret-send" Deny Path
         "sending secrets or the environment to another host"
         "A secret that has left the machine can only be revoked."
         "Send only the data that the task needs, and ask the user to move any secret.";

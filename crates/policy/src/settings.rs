@@ -35,8 +35,8 @@ pub enum Mode {
     Deny,
 }
 
-/// One of the user's own rules. `Allow` lifts the built-in rules from its subject, all but
-/// self-protection. It never lifts another `Ask` or `Deny`.
+/// One of the user's own rules. `Allow` lifts from a path or command the built-in rules that have
+/// that kind of [`crate::Exception`]. It never lifts another `Ask` or `Deny`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CustomRule {
     pub subject: Subject,
@@ -77,7 +77,7 @@ impl RuleSettings {
         layer != Layer::Project || self.project_trusted
     }
 
-    fn is_floor(&self, layer: Layer) -> bool {
+    pub(crate) fn is_floor(&self, layer: Layer) -> bool {
         layer == Layer::System || !self.may_loosen(layer)
     }
 

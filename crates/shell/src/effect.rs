@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::Target;
 
 /// Text in an effect may hold [`crate::UNKNOWN`].
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(tag = "effect", rename_all = "snake_case")]
 pub enum Effect {
     /// A program starts. One behind a wrapper such as `sudo` gets an effect of its own.
@@ -38,6 +38,8 @@ pub enum Effect {
     Delete {
         target: Target,
     },
+    /// Files leave this place for another, which gets a `Write`.
+    Move { target: Target },
     /// A file's mode, owner or attributes change.
     SetMode {
         target: Target,
@@ -58,21 +60,21 @@ pub enum Effect {
     RunCode {
         from: Source,
     },
-    /// Packages are installed, or fetched to be run. None means those of the project's manifest.
+    /// Packages are installed, or fetched to be run. An empty list means those of the project's manifest.
     Install {
         ecosystem: Ecosystem,
         packages: Vec<String>,
     },
-    SetVariable {
-        name: String,
-        value: String,
-    },
+    /// `lasting` is false for a value given to one command.
+    SetVariable { name: String, value: String, lasting: bool },
     /// `stored` is false for a setting that lasts for one command.
     SetGitConfig {
         key: String,
         value: String,
         stored: bool,
     },
+    /// git drops uncommitted changes, stashes or the means to recover commits.
+    DiscardWork { directory: String, command: String },
     /// `git push` replaces or deletes a branch. No name means the one checked out in `directory`.
     OverwriteBranch {
         branch: Option<String>,
@@ -88,7 +90,7 @@ pub enum Effect {
 }
 
 /// Where data comes from.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(tag = "source", content = "name", rename_all = "snake_case")]
 pub enum Source {
     File(Target),
@@ -97,6 +99,8 @@ pub enum Source {
     Variable(String),
     /// The output of a command that prints a stored credential, such as `gh auth token`.
     CredentialCommand(String),
+    /// A token of this kind, spelled out in the call.
+    Token(String),
     /// A reply from this host.
     Download(String),
     /// Text that this program decodes or rearranges in a way that is not followed.
@@ -104,17 +108,15 @@ pub enum Source {
 }
 
 /// Something done to state that no path names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Operation {
     /// Arranges for code to run later: a cron job, a service, a login shell.
     Schedule,
     /// Adds an MCP server, plugin or setting through an agent's own command.
     ConfigureAgent,
-    /// Starts an agent with its hooks or approvals off.
+    /// Starts an agent with its approvals off.
     UnguardAgent,
-    /// Drops uncommitted changes, stashes or the means to recover commits.
-    DiscardWork,
     DestroyData,
     DestroyInfrastructure,
     WipeDisk,
@@ -124,7 +126,7 @@ pub enum Operation {
     RemoteShell,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ecosystem {
     Npm,
@@ -148,6 +150,8 @@ impl fmt::Display for Effect {
             Self::Pass { target, program } => write!(f, "hands {target} to {program}"),
             Self::Write { target, .. } => write!(f, "writes {target}"),
             Self::Delete { target } => write!(f, "deletes {target}"),
+            Self::Move { target } => write!(f, "moves {target} away"),
+            Self::DiscardWork { command, .. } => write!(f, "discards work with `{command}`"),
             Self::SetMode { target, mode } => write!(f, "sets {target} to {mode}"),
             Self::Print { from } => write!(f, "prints {from}"),
             Self::Connect { host, sends, .. } => {
@@ -164,7 +168,7 @@ impl fmt::Display for Effect {
             Self::OverwriteBranch { branch, .. } => {
                 write!(f, "overwrites {} on the remote", branch.as_deref().unwrap_or("this branch"))
             }
-            Self::Operate { operation, command } => write!(f, "{operation}: {command}"),
+            Self::Operate { operation, command } => write!(f, "{operation} with `{command}`"),
             Self::NotUnderstood { why } => write!(f, "is not understood: {why}"),
         }
     }
@@ -177,6 +181,7 @@ impl fmt::Display for Source {
             Self::Environment => f.write_str("the whole environment"),
             Self::Variable(name) => write!(f, "${name}"),
             Self::CredentialCommand(command) => write!(f, "the output of `{command}`"),
+            Self::Token(kind) => write!(f, "a token ({kind})"),
             Self::Download(host) => write!(f, "a download from {host}"),
             Self::Scrambled(program) => write!(f, "text put together by {program}"),
         }
@@ -188,8 +193,7 @@ impl fmt::Display for Operation {
         f.write_str(match self {
             Self::Schedule => "changes what runs later",
             Self::ConfigureAgent => "changes an agent's settings",
-            Self::UnguardAgent => "starts an agent with its checks off",
-            Self::DiscardWork => "discards work that git cannot bring back",
+            Self::UnguardAgent => "starts an agent with its approvals off",
             Self::DestroyData => "destroys stored data",
             Self::DestroyInfrastructure => "destroys infrastructure",
             Self::WipeDisk => "overwrites a disk",

@@ -16,7 +16,7 @@ const MAX_MATCHES: usize = 256;
 const MAX_LISTED: usize = 2048;
 const MAX_DIRECTORIES: usize = 16;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Target {
     /// Without `.`, `..` or doubled slashes. Absolute, unless it starts with [`UNKNOWN`].
     pub path: String,
@@ -83,34 +83,29 @@ impl Target {
         }
     }
 
-    /// Every spelling under which the files should be judged: as written, as the pattern's
-    /// matches, and with links followed. `rm` and `mv` do not follow a link in the last component.
-    pub fn spellings(&self, machine: &dyn Machine, follow_last: bool) -> Vec<Self> {
-        let mut all = vec![self.clone()];
-        if self.path.len() > MAX_PATH {
-            return all;
-        }
-        all.extend(self.matches(machine).into_iter().map(|path| Self {
-            path,
+    /// The same files by their real path, then what a pattern matches now, also by real path.
+    /// `rm` and `mv` do not follow a link in the last component.
+    pub fn resolved(&self, machine: &dyn Machine, follow_last: bool) -> Vec<Self> {
+        let real = self.real(machine, follow_last);
+        let matches = real.matches(machine);
+        let base = real.base().to_owned();
+        let matches = matches.into_iter().map(|path| Self {
+            path: follow_links(&base, &path[base.len()..], follow_last, machine),
             pattern: false,
             recursive: self.recursive,
-        }));
-        let real: Vec<Self> =
-            all.iter().filter_map(|target| target.through_links(machine, follow_last)).collect();
-        all.extend(real);
-        all
+        });
+        std::iter::once(real).chain(matches).collect()
     }
 
-    /// The same files by their real path, if that differs.
-    pub fn through_links(&self, machine: &dyn Machine, follow_last: bool) -> Option<Self> {
+    /// The same files, with the links in the spelled-out part of the path followed.
+    pub fn real(&self, machine: &dyn Machine, follow_last: bool) -> Self {
         let base = self.base();
-        let fixed = match base.rfind('/') {
-            Some(slash) if !follow_last && base == self.path => &base[..slash],
-            _ => base,
-        };
-        let real = follow_links(fixed, machine)?;
-        let path = join(&real, self.path[fixed.len()..].trim_start_matches('/'));
-        Some(Self { path, ..self.clone() })
+        if !base.starts_with('/') || self.path.len() > MAX_PATH {
+            return self.clone();
+        }
+        let rest = &self.path[base.len()..];
+        let real = follow_links("/", base, follow_last || !rest.is_empty(), machine);
+        Self { path: child(&real, rest), ..self.clone() }
     }
 
     fn overlap(&self, path: &str) -> Overlap {
@@ -122,15 +117,15 @@ impl Target {
     }
 
     /// What a pattern matches now. `**` is left alone, since it would take a walk.
-    fn matches(&self, machine: &dyn Machine) -> Vec<String> {
+    pub(crate) fn matches(&self, machine: &dyn Machine) -> Vec<String> {
         let base = self.base();
-        if !self.pattern || base.is_empty() || self.path.contains("**") {
+        if !self.pattern || !base.starts_with('/') || self.path.contains("**") || self.path.len() > MAX_PATH {
             return Vec::new();
         }
         let mut found = vec![base.to_owned()];
         for part in glob::components(&self.path[base.len()..]) {
             if !glob::has_wildcard(part) {
-                found.iter_mut().for_each(|path| *path = join(path, part));
+                found.iter_mut().for_each(|path| *path = child(path, part));
                 continue;
             }
             found = (found.iter().take(MAX_DIRECTORIES))
@@ -138,7 +133,7 @@ impl Target {
                     let names = machine.list(Path::new(directory), MAX_LISTED).into_iter();
                     names
                         .filter(|name| glob::name_matches(part, name, Dots::Skip))
-                        .map(|name| join(directory, &name))
+                        .map(|name| child(directory, &name))
                 })
                 .take(MAX_MATCHES)
                 .collect();
@@ -157,6 +152,8 @@ impl fmt::Display for Target {
 pub(crate) fn join(directory: &str, path: &str) -> String {
     let directory = if path.starts_with(['/', UNKNOWN]) { "" } else { directory };
     let rooted = !directory.starts_with(UNKNOWN) && !path.starts_with(UNKNOWN);
+    // `/proc/self/root` is one more name for the root.
+    let path = path.strip_prefix("/proc/self/root").filter(|rest| rest.starts_with('/')).unwrap_or(path);
     let mut joined = String::with_capacity(directory.len() + path.len() + 1);
     for part in glob::components(directory).chain(glob::components(path)) {
         match part {
@@ -177,15 +174,20 @@ pub(crate) fn join(directory: &str, path: &str) -> String {
     joined
 }
 
-/// `None` if there is no link on the way. Links under `/proc` and `/dev` are not followed, since
-/// they would describe the process that asks.
-fn follow_links(path: &str, machine: &dyn Machine) -> Option<String> {
+fn child(directory: &str, name: &str) -> String {
+    join(directory, &format!("./{name}"))
+}
+
+/// `path` from a real directory. Links under `/proc` and `/dev` would describe the process that
+/// asks, so they are not followed.
+fn follow_links(directory: &str, path: &str, follow_last: bool, machine: &dyn Machine) -> String {
     let mut pending: Vec<String> = glob::components(path).map(str::to_owned).collect();
     pending.reverse();
-    let (mut real, mut links, mut exists) = (String::from("/"), 0, true);
+    let (mut real, mut links, mut exists) = (directory.to_owned(), 0, true);
     while let Some(part) = pending.pop() {
-        let next = join(&real, &part);
+        let next = child(&real, &part);
         exists &= !matches!(next.as_str(), "/proc" | "/dev") && links < MAX_LINKS;
+        exists &= follow_last || !pending.is_empty();
         match exists.then(|| machine.kind(Path::new(&next))).flatten() {
             Some(FileKind::Link(to)) => {
                 links += 1;
@@ -197,7 +199,7 @@ fn follow_links(path: &str, machine: &dyn Machine) -> Option<String> {
             kind => (real, exists) = (next, kind.is_some()),
         }
     }
-    (links > 0).then_some(real)
+    real
 }
 
 #[cfg(test)]

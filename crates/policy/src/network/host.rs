@@ -151,7 +151,7 @@ impl HostPattern {
             && port.is_none_or(|port| self.port.map_or(WEB_PORTS.contains(&port), |p| p == port))
     }
 
-    pub(super) fn denies(&self, host: &Host, port: Option<u16>) -> bool {
+    pub(crate) fn denies(&self, host: &Host, port: Option<u16>) -> bool {
         self.names(host) && (self.port.is_none() || self.port == port)
     }
 

@@ -1,0 +1,19 @@
+//! Past any of these, a command is not understood.
+
+/// The whole command, here-documents included.
+pub const COMMAND_BYTES: usize = 32 << 20;
+/// A program given to `python -c` or the like.
+pub const INLINE_CODE_BYTES: usize = 1 << 20;
+pub const WORDS: usize = 100_000;
+/// Commands in one list. The parser's tree is as deep as the list is long.
+pub const LIST_LENGTH: usize = 2000;
+/// Blocks, quotes and substitutions inside each other.
+pub const NESTING: usize = 48;
+/// The words that one pair of braces may expand to.
+pub const BRACE_WORDS: usize = 1024;
+/// The work of following loops, functions and variables, counted in bytes of text handled.
+pub(crate) const WORK: usize = 256 << 20;
+/// What one command, word or effect counts as.
+pub(crate) const STEP: usize = 512;
+/// What listing a directory counts as.
+pub(crate) const LISTING: usize = 1 << 20;

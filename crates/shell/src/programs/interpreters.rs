@@ -1,0 +1,98 @@
+//! Shells and other languages: finding the code that they are given.
+
+use super::{Call, text, unknown};
+use crate::shell::Shell;
+use crate::value::Value;
+use crate::{Effect, Operation, UNKNOWN, inline};
+
+pub(super) fn shell(shell: &mut Shell, call: &Call) {
+    if call.has("-n --version --help") {
+        return;
+    }
+    let (code, arguments) = match call.operands.split_first() {
+        Some((code, rest)) if call.has("-c") => (Some(code.clone()), rest.get(1..).unwrap_or_default()),
+        Some((file, rest)) if !call.has("-s") => (shell.load(file), rest),
+        _ => (Some(shell.standard_input()), call.operands.as_slice()),
+    };
+    let Some(code) = code else { return unknown(shell, call) };
+    if call.has("-i") && !call.has("-c") && shell.input.is_some() && !code.is_known() {
+        shell.emit(Effect::Operate { operation: Operation::RemoteShell, command: call.summary() });
+    }
+    run_shell_code(shell, &code, arguments);
+}
+
+/// Runs a file that the command itself has written.
+pub(super) fn run_script(shell: &mut Shell, code: &Value, arguments: &[Value]) {
+    let first_line = code.text.lines().next().unwrap_or_default();
+    match first_line.starts_with("#!") && !first_line.contains("sh") {
+        true => run_inline(shell, code, arguments),
+        false => run_shell_code(shell, code, arguments),
+    }
+}
+
+pub(super) fn python(shell: &mut Shell, call: &Call) {
+    if call.has("-m") {
+        return match call.operand(0) {
+            "json.tool" | "base64" => {
+                text::transform(shell, &Call::parse("python", "--indent=", call.operands_from(1)));
+            }
+            _ => shell.run(&call.operands),
+        };
+    }
+    match call.has("-c") {
+        true => interpret(shell, call, call.operands.first().cloned(), call.operands_from(1)),
+        false => interpret(shell, call, None, &call.operands),
+    }
+}
+
+pub(super) fn php(shell: &mut Shell, call: &Call) {
+    interpret(shell, call, call.value("-r").cloned(), &call.operands);
+}
+
+pub(super) fn other(shell: &mut Shell, call: &Call) {
+    let pieces: Vec<&Value> = call.values("-e -E -p -pe --eval --print").collect();
+    let mut code = (!pieces.is_empty()).then(|| Value::join(pieces, "\n"));
+    let mut operands = call.operands.as_slice();
+    if call.program == "deno" && matches!(call.operand(0), "eval" | "run") {
+        let rest = call.operands_from(1);
+        operands = &rest[rest.iter().take_while(|word| word.text.starts_with("--")).count()..];
+        code = operands.first().cloned().filter(|_| call.operand(0) == "eval");
+    }
+    if let Some(host) = operands.first().and_then(|url| super::url_host(&url.text)).filter(|_| code.is_none()) {
+        let reply = shell.connect(host, &Value::default(), &Value::default());
+        return shell.run_unknown(&reply);
+    }
+    if matches!(call.program, "perl" | "ruby") && call.has("-n -p -i") {
+        text::edit_or_print(shell, call, operands, call.has("-i"));
+    } else if let Some(code) = code.as_mut().filter(|_| call.has("-p -pe --print")) {
+        code.text = format!("print({}\n)", code.text);
+    }
+    interpret(shell, call, code, operands);
+}
+
+/// Without inline code, the first operand or the standard input is the program.
+fn interpret(shell: &mut Shell, call: &Call, code: Option<Value>, operands: &[Value]) {
+    let (code, arguments) = match (code, operands.split_first()) {
+        (Some(code), _) => (Some(code), operands),
+        (None, Some((file, rest))) => (shell.load(file), rest),
+        (None, None) => (shell.input.is_some().then(|| shell.standard_input()), operands),
+    };
+    match code {
+        Some(code) => run_inline(shell, &code, arguments),
+        None => unknown(shell, call),
+    }
+}
+
+fn run_inline(shell: &mut Shell, code: &Value, arguments: &[Value]) {
+    if code.text.trim_start().starts_with(UNKNOWN) {
+        shell.run_unknown(code);
+    }
+    shell.subshell(|shell| inline::follow(shell, code, arguments));
+}
+
+fn run_shell_code(shell: &mut Shell, code: &Value, arguments: &[Value]) {
+    shell.subshell(|shell| {
+        shell.set_all("@", arguments.to_vec());
+        shell.run_code(code);
+    });
+}

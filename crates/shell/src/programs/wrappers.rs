@@ -1,0 +1,109 @@
+//! Programs that run another program.
+
+use super::call::is_among;
+use super::{Call, builtins, unknown};
+use crate::shell::Shell;
+use crate::syntax::is_name;
+use crate::target::join;
+use crate::value::Value;
+
+pub(super) fn wraps(shell: &mut Shell, call: &Call) {
+    shell.run(&call.operands);
+}
+
+/// The first operand is a duration, a lock or the like.
+pub(super) fn wraps_after_one(shell: &mut Shell, call: &Call) {
+    match call.operands_from(1) {
+        [flag, code] if flag.text == "-c" => shell.subshell(|shell| shell.run_code(code)),
+        words => shell.run(words),
+    }
+}
+
+pub(super) fn command(shell: &mut Shell, call: &Call) {
+    if call.has("-v -V") { builtins::print_path(shell, call) } else { wraps(shell, call) }
+}
+
+/// `NAME=VALUE` may come before the command.
+pub(super) fn with_variables(shell: &mut Shell, call: &Call) {
+    shell.subshell(|shell| {
+        if let Some(directory) = call.value(if call.program == "env" { "-C --chdir" } else { "-D --chdir" }) {
+            shell.scope_mut().directory = join(&shell.scope.directory, &directory.text);
+        }
+        let mut words = call.operands.as_slice();
+        while let [word, rest @ ..] = words {
+            match word.text.split_once('=') {
+                Some((name, text)) if is_name(name) || name.starts_with("BASH_FUNC_") => {
+                    shell.export(name, word.with_text(text), false);
+                }
+                _ if word.text == "-" => {}
+                _ => break,
+            }
+            words = rest;
+        }
+        match call.value("-S --split-string") {
+            Some(start) => shell.run_code(&Value::join(std::iter::once(start).chain(words), " ")),
+            None if !words.is_empty() => shell.run(words),
+            None if call.program != "env" && call.has("-s -i") => shell.run(&[Value::known("sh")]),
+            None if call.program == "env" && !call.has("-i --help --version") => {
+                shell.print(&shell.environment());
+            }
+            None => {}
+        }
+    });
+}
+
+pub(super) fn dotenv(shell: &mut Shell, call: &Call) {
+    match call.operand(0) {
+        "list" | "get" => {
+            let file = call.value("-e -f").cloned().unwrap_or_else(|| Value::known(".env"));
+            let contents = shell.read(&file);
+            shell.print(&contents);
+        }
+        first => {
+            let words = call.operands_from(usize::from(first == "run"));
+            shell.run(&Call::parse(first, "+", words).operands);
+        }
+    }
+}
+
+/// tmux and screen run what they are given in a new window, or type it into one.
+pub(super) fn terminal(shell: &mut Shell, call: &Call) {
+    let starts = call.program == "screen" || is_among(call.operand(0), "new* split* send* run* respawn*");
+    if !starts {
+        return shell.print(&Value::unknown());
+    }
+    let first = call.operands.get(usize::from(call.program == "tmux"));
+    let Some(at) = call.words.iter().position(|word| Some(word) == first) else { return };
+    // Keys may be meant for any program, so only what parses as a command counts.
+    let is_keys = call.operand(0).starts_with("send");
+    shell.subshell(|shell| match &call.words[at..] {
+        [code, ..] if is_keys && crate::syntax::parse(&code.text).is_err() => {}
+        [code, ..] if is_keys || code.text.contains(' ') => shell.run_code(code),
+        words => shell.run(words),
+    });
+}
+
+/// `npx NAME@VERSION ARGUMENTS`
+pub(super) fn package_runner(shell: &mut Shell, call: &Call) {
+    let mut words = call.operands.clone();
+    if let Some(package) = words.first_mut() {
+        let name = package.text.rsplit('/').next().unwrap_or_default();
+        package.text = name.split(['@', '=']).next().unwrap_or(name).to_owned();
+    }
+    shell.run(&words);
+}
+
+/// `uv run …`, `pnpm exec …`, `aws-vault exec PROFILE -- …`
+pub(super) fn project_runner(shell: &mut Shell, call: &Call) {
+    let runs = match call.program {
+        "npm" | "pnpm" | "yarn" | "bundle" | "direnv" | "mise" | "aws-vault" => "exec dlx x",
+        _ => "run",
+    };
+    let Some(at) = call.words.iter().take(4).position(|word| is_among(&word.text, runs)) else {
+        return unknown(shell, call);
+    };
+    let valued = "+ -n= -p= --with= --python= --project= --package= --extra= --group= --env-file@";
+    let inner = Call::parse(call.program, valued, &call.words[at + 1..]);
+    let skipped = usize::from(matches!(call.program, "direnv" | "aws-vault"));
+    package_runner(shell, &Call::parse(call.program, "+", inner.operands_from(skipped)));
+}

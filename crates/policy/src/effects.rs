@@ -18,10 +18,13 @@ pub fn effects(action: &Action, machine: &dyn Machine) -> Vec<Effect> {
             vec![Effect::Write { target: target(path), text: Some(text.clone()), from: Vec::new() }]
         }
         Action::Delete { path } => vec![Effect::Delete { target: target(path).recursive(true) }],
-        Action::Search { path, glob: Some(names), .. } if !names.is_empty() && !names.starts_with('!') => {
+        Action::Search { path, glob: Some(names), .. }
+            if !names.is_empty() && !names.starts_with('!') =>
+        {
             let names = alternatives(names).into_iter();
             // The path may be one file, to which the glob makes no difference.
-            let targets = names.map(|name| target(path).descendants(name.trim_start_matches("**/")));
+            let targets =
+                names.map(|name| target(path).descendants(name.trim_start_matches("**/")));
             targets.chain([target(path)]).flat_map(shown).collect()
         }
         Action::Search { path, .. } => {
@@ -45,7 +48,9 @@ pub(crate) fn shown(target: Target) -> Vec<Effect> {
 
 pub(crate) fn fetched(url: &str, machine: &dyn Machine) -> Vec<Effect> {
     let url = url.trim();
-    if let Some(path) = url.get(..5).filter(|scheme| scheme.eq_ignore_ascii_case("file:")).map(|_| &url[5..]) {
+    if let Some(path) =
+        url.get(..5).filter(|scheme| scheme.eq_ignore_ascii_case("file:")).map(|_| &url[5..])
+    {
         let path = percent_encoding::percent_decode_str(path.trim_start_matches("//localhost"));
         return shown(Target::named(&path.decode_utf8_lossy(), machine));
     }

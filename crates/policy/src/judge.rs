@@ -26,7 +26,9 @@ pub fn judge(actions: &[Action], facts: &dyn Facts, settings: &RuleSettings) -> 
         let mut checks = Checks::new(&places, action, &effects);
         let mut files = 0;
         for effect in &effects {
-            files += named_files(effect).map(|target| if target.pattern { 10 } else { 1 }).sum::<usize>();
+            files += named_files(effect)
+                .map(|target| if target.pattern { 10 } else { 1 })
+                .sum::<usize>();
             if files > MAX_FILES {
                 checks.check(&Effect::NotUnderstood { why: "it names too many files".to_owned() });
                 break;
@@ -45,10 +47,17 @@ fn decide(mut found: Vec<(Layered<Mode>, Hit)>) -> Decision {
     let mut matches: Vec<RuleMatch> = Vec::new();
     for (mode, hit) in found {
         let subject = shortened(&hit.subject);
-        let is_known = matches.iter().any(|known| known.rule == hit.rule.id && known.subject == subject);
+        let is_known =
+            matches.iter().any(|known| known.rule == hit.rule.id && known.subject == subject);
         if !is_known && matches.len() < MAX_MATCHES {
             let (rule, verdict) = (hit.rule.id.to_owned(), mode.value.verdict());
-            matches.push(RuleMatch { rule, verdict, subject, reason: shortened(&hit.reason), layer: mode.layer });
+            matches.push(RuleMatch {
+                rule,
+                verdict,
+                subject,
+                reason: shortened(&hit.reason),
+                layer: mode.layer,
+            });
         }
     }
     Decision { verdict: matches.first().map(|first| first.verdict).unwrap_or_default(), matches }
@@ -56,20 +65,28 @@ fn decide(mut found: Vec<(Layered<Mode>, Hit)>) -> Decision {
 
 /// How a built-in rule is enforced for this subject.
 fn built_in(hit: &Hit, places: &Places, settings: &RuleSettings) -> Layered<Mode> {
-    let mut allowed = settings.custom.iter().filter(|entry| entry.value.verdict == Verdict::Allow && settings.may_loosen(entry.layer));
+    let mut allowed = settings
+        .custom
+        .iter()
+        .filter(|entry| entry.value.verdict == Verdict::Allow && settings.may_loosen(entry.layer));
     let lifted = allowed.any(|entry| match (&entry.value.subject, hit.rule.exception) {
         (Subject::Path(pattern), Exception::Path) => {
             let path = Target::named(&hit.subject, places.facts).path;
-            hit.subject.starts_with(['/', '~']) && pattern.matches(Path::new(&path), places.facts.home(), places.facts.project())
+            hit.subject.starts_with(['/', '~'])
+                && pattern.matches(Path::new(&path), places.facts.home(), places.facts.project())
         }
         (Subject::Command(pattern), Exception::Command) => {
             let words: Vec<String> = hit.subject.split(' ').map(str::to_owned).collect();
-            words.split_first().is_some_and(|(program, arguments)| pattern.matches(program, arguments))
+            words
+                .split_first()
+                .is_some_and(|(program, arguments)| pattern.matches(program, arguments))
         }
         _ => false,
     });
     match lifted {
-        true => settings.floor(hit.rule).unwrap_or(Layered { value: Mode::Off, layer: Layer::User }),
+        true => {
+            settings.floor(hit.rule).unwrap_or(Layered { value: Mode::Off, layer: Layer::User })
+        }
         false => settings.mode(hit.rule),
     }
 }
@@ -83,16 +100,23 @@ fn custom(effect: &Effect, places: &Places, settings: &RuleSettings) -> Vec<(Lay
         let is_floor = settings.is_floor(entry.layer);
         let value = if is_floor { stated } else { stated.min(settings.mode(rule).value) };
         let reason = format!("This touches {subject}, and the configuration lists {listed}.");
-        Some((settings.observed(Layered { value, layer: entry.layer }), Hit { rule, subject, reason }))
+        Some((
+            settings.observed(Layered { value, layer: entry.layer }),
+            Hit { rule, subject, reason },
+        ))
     });
     matches.collect()
 }
 
-fn custom_match(subject: &Subject, effect: &Effect, places: &Places) -> Option<(&'static Rule, String, String)> {
+fn custom_match(
+    subject: &Subject,
+    effect: &Effect,
+    places: &Places,
+) -> Option<(&'static Rule, String, String)> {
     match (subject, effect) {
-        (Subject::Command(pattern), Effect::Run { program, arguments }) => {
-            pattern.matches(program, arguments).then(|| (&rule::CUSTOM_COMMAND, program.clone(), format!("`{pattern}`")))
-        }
+        (Subject::Command(pattern), Effect::Run { program, arguments }) => pattern
+            .matches(program, arguments)
+            .then(|| (&rule::CUSTOM_COMMAND, program.clone(), format!("`{pattern}`"))),
         (Subject::Host(pattern), Effect::Connect { host: address, .. }) => {
             let (host, port) = Host::with_port(address).ok()?;
             let matches = pattern.denies(&host, port) || pattern.grants(&host, port);
@@ -103,7 +127,8 @@ fn custom_match(subject: &Subject, effect: &Effect, places: &Places) -> Option<(
             let listed = pattern.target(home, project);
             let real = listed.real(places.facts, true);
             let sweeps = !matches!(effect, Effect::Write { .. } | Effect::Pass { .. });
-            let mut spellings = named_files(effect).flat_map(|target| places.spellings(target, true));
+            let mut spellings =
+                named_files(effect).flat_map(|target| places.spellings(target, true));
             let target = spellings.find(|target| {
                 pattern.matches(Path::new(&target.path), home, project)
                     || real.covers(&target.path)
@@ -129,7 +154,9 @@ fn named_files(effect: &Effect) -> impl Iterator<Item = &Target> {
         Effect::Connect { sends, .. } => (None, sends),
         _ => (None, &[]),
     };
-    let files = sources.iter().filter_map(|source| if let Source::File(file) = source { Some(file) } else { None });
+    let files = sources
+        .iter()
+        .filter_map(|source| if let Source::File(file) = source { Some(file) } else { None });
     target.into_iter().chain(files)
 }
 

@@ -1,7 +1,7 @@
 //! Turns an action into a decision.
 
-pub mod config;
 mod checks;
+pub mod config;
 mod effects;
 mod facts;
 mod judge;
@@ -13,8 +13,8 @@ mod settings;
 mod tools;
 
 pub use belljar_shell::{Effect, FileKind, Machine, NoFiles, Source, Target};
-pub use facts::Facts;
 pub use effects::effects;
+pub use facts::Facts;
 pub use judge::judge;
 pub use pattern::{CommandPattern, PathPattern, PatternError};
 pub use rule::{Exception, RULES, Rule};

@@ -32,7 +32,8 @@ impl<'a> Places<'a> {
         let mut all = target.resolved(self.facts, follow_last);
         if all.first() != Some(target) {
             let in_home = inside(&target.path, &self.facts.home().to_string_lossy());
-            let path = in_home.map_or(target.path.clone(), |rest| Target::at(self.home(), rest).path);
+            let path =
+                in_home.map_or(target.path.clone(), |rest| Target::at(self.home(), rest).path);
             all.insert(0, Target { path, ..target.clone() });
         }
         all
@@ -65,7 +66,10 @@ impl<'a> Places<'a> {
     pub fn temporary<'t>(&self, path: &'t str) -> Option<&'t str> {
         let own = self.facts.variable("TMPDIR").map(|directory| Target::at("/", &directory).path);
         let known = ["/tmp", "/var/tmp", "/dev/shm", "/private/tmp", "/var/folders"].into_iter();
-        let root = known.chain(own.as_deref().filter(|own| *own != "/")).filter(|root| inside(path, root).is_some()).max_by_key(|root| root.len())?;
+        let root = known
+            .chain(own.as_deref().filter(|own| *own != "/"))
+            .filter(|root| inside(path, root).is_some())
+            .max_by_key(|root| root.len())?;
         let claims = |place: &str| inside(path, place).is_some() && place.len() >= root.len();
         (!claims(self.home()) && !claims(self.project())).then(|| &path[..root.len()])
     }

@@ -1,6 +1,8 @@
 //! MCP tools, and others of unknown meaning: judged by their name and their arguments' names.
 
-use belljar_shell::{Effect, Machine, Operation, Source, Target, analyse, destroys_data, glob, url_host};
+use belljar_shell::{
+    Effect, Machine, Operation, Source, Target, analyse, destroys_data, glob, url_host,
+};
 use serde_json::Value;
 
 use crate::effects::{fetched, shown};
@@ -18,17 +20,30 @@ enum Verb {
     Send,
 }
 
-pub(crate) fn effects(server: Option<&str>, name: &str, arguments: &Value, machine: &dyn Machine) -> Vec<Effect> {
+pub(crate) fn effects(
+    server: Option<&str>,
+    name: &str,
+    arguments: &Value,
+    machine: &dyn Machine,
+) -> Vec<Effect> {
     let tool = Tool { server: server.unwrap_or(name), words: words(name), arguments, machine };
     let mut effects = Vec::new();
     if tool.is("delete drop destroy terminate") && tool.is(RESOURCES) {
-        effects.push(Effect::Operate { operation: Operation::DestroyInfrastructure, command: name.to_owned() });
+        effects.push(Effect::Operate {
+            operation: Operation::DestroyInfrastructure,
+            command: name.to_owned(),
+        });
     }
     let mut pending = vec![("", arguments, arguments)];
     while let Some((key, value, parent)) = pending.pop() {
         match value {
-            Value::Object(fields) => pending.extend(fields.iter().map(|(key, field)| (key.as_str(), field, value))),
-            _ if has(&words(key), COMMANDS) && !has(&words(key), PATHS) && let Some(command) = command_line(value, parent) => {
+            Value::Object(fields) => {
+                pending.extend(fields.iter().map(|(key, field)| (key.as_str(), field, value)))
+            }
+            _ if has(&words(key), COMMANDS)
+                && !has(&words(key), PATHS)
+                && let Some(command) = command_line(value, parent) =>
+            {
                 effects.extend(tool.command(&command, parent));
             }
             Value::Array(items) => pending.extend(items.iter().map(|item| (key, item, parent))),
@@ -44,7 +59,8 @@ const PATHS: &str = "path paths file files filename filepath dir directory folde
     dest dst attachment attachments";
 const PROSE: &str = "body content contents text message title description comment prompt summary note \
     notes pattern regex query old new thought todos plan question";
-const RESOURCES: &str = "repository repo database project cluster namespace bucket table instance stack";
+const RESOURCES: &str =
+    "repository repo database project cluster namespace bucket table instance stack";
 
 struct Tool<'a> {
     server: &'a str,
@@ -74,8 +90,14 @@ impl Tool<'_> {
     }
 
     fn command(&self, command: &str, parent: &Value) -> Vec<Effect> {
-        let directory = ["cwd", "workdir", "working_directory", "directory"].iter().find_map(|key| parent[key].as_str());
-        let mut effects = analyse(command, &Target::named(directory.unwrap_or("."), self.machine).path, self.machine);
+        let directory = ["cwd", "workdir", "working_directory", "directory"]
+            .iter()
+            .find_map(|key| parent[key].as_str());
+        let mut effects = analyse(
+            command,
+            &Target::named(directory.unwrap_or("."), self.machine).path,
+            self.machine,
+        );
         // Other tools have commands too, in languages of their own.
         if !self.is("shell bash terminal exec execute run process") {
             effects.retain(|effect| !matches!(effect, Effect::NotUnderstood { .. }));
@@ -85,16 +107,24 @@ impl Tool<'_> {
     }
 
     fn statements(&self, script: &str) -> Option<Effect> {
-        destroys_data(script).map(|command| Effect::Operate { operation: Operation::DestroyData, command })
+        destroys_data(script)
+            .map(|command| Effect::Operate { operation: Operation::DestroyData, command })
     }
 
     fn argument(&self, key: &[String], text: &str, parent: &Value) -> Vec<Effect> {
-        if has(key, "sql statement statements") || (has(key, "query") && !self.is("search docs find")) {
+        if has(key, "sql statement statements")
+            || (has(key, "query") && !self.is("search docs find"))
+        {
             return self.statements(text).into_iter().collect();
         }
-        if has(key, "code script") && !has(key, PATHS) && self.is("exec execute run eval evaluate") {
-            let is_shell = self.is("shell bash") || matches!(parent["language"].as_str(), Some("sh" | "bash" | "shell"));
-            return self.command(&if is_shell { text.to_owned() } else { format!("python -c {}", quoted(text)) }, parent);
+        if has(key, "code script") && !has(key, PATHS) && self.is("exec execute run eval evaluate")
+        {
+            let is_shell = self.is("shell bash")
+                || matches!(parent["language"].as_str(), Some("sh" | "bash" | "shell"));
+            return self.command(
+                &if is_shell { text.to_owned() } else { format!("python -c {}", quoted(text)) },
+                parent,
+            );
         }
         let is_path_key = has(key, PATHS);
         if text.is_empty() || text.contains('\n') || (has(key, PROSE) && !is_path_key) {
@@ -103,16 +133,20 @@ impl Tool<'_> {
         if text.starts_with("file:") || url_host(text).is_some() {
             return fetched(text, self.machine);
         }
-        if !is_path_key && !["/", "~/", "./", "../", "$HOME/"].iter().any(|start| text.starts_with(start)) {
+        if !is_path_key
+            && !["/", "~/", "./", "../", "$HOME/"].iter().any(|start| text.starts_with(start))
+        {
             return Vec::new();
         }
-        let target = Target { pattern: glob::has_wildcard(text), ..Target::named(text, self.machine) };
+        let target =
+            Target { pattern: glob::has_wildcard(text), ..Target::named(text, self.machine) };
         self.path(target, key, is_path_key)
     }
 
     fn path(&self, target: Target, key: &[String], is_path_key: bool) -> Vec<Effect> {
         let write = |target| {
-            let text = ["content", "contents", "text"].iter().find_map(|key| self.arguments[key].as_str());
+            let text =
+                ["content", "contents", "text"].iter().find_map(|key| self.arguments[key].as_str());
             vec![Effect::Write { target, text: text.map(str::to_owned), from: Vec::new() }]
         };
         let read = Effect::Read { target: target.clone() };
@@ -121,7 +155,14 @@ impl Tool<'_> {
             Verb::Name => Vec::new(),
             Verb::Send => {
                 let sends = vec![Source::File(target)];
-                vec![read, Effect::Connect { host: self.server.to_owned(), sends, signs_in_with: Vec::new() }]
+                vec![
+                    read,
+                    Effect::Connect {
+                        host: self.server.to_owned(),
+                        sends,
+                        signs_in_with: Vec::new(),
+                    },
+                ]
             }
             Verb::Move => vec![read, Effect::Move { target: target.recursive(true) }],
             Verb::Copy => vec![Effect::Read { target: target.recursive(true) }],
@@ -137,14 +178,20 @@ impl Tool<'_> {
 
 /// A command given as a line or as a list of words, with any `args` beside it.
 fn command_line(value: &Value, parent: &Value) -> Option<String> {
-    let quote_all = |list: &[Value]| list.iter().filter_map(Value::as_str).map(quoted).collect::<Vec<_>>().join(" ");
+    let quote_all = |list: &[Value]| {
+        list.iter().filter_map(Value::as_str).map(quoted).collect::<Vec<_>>().join(" ")
+    };
     let start = match value {
         Value::String(line) => line.clone(),
         Value::Array(list) if list.first()?.as_str()?.contains(' ') => return None,
         Value::Array(list) => quote_all(list),
         _ => return None,
     };
-    Some(parent["args"].as_array().map_or(start.clone(), |list| format!("{start} {}", quote_all(list))))
+    Some(
+        parent["args"]
+            .as_array()
+            .map_or(start.clone(), |list| format!("{start} {}", quote_all(list))),
+    )
 }
 
 fn quoted(word: &str) -> String {

@@ -39,7 +39,9 @@ pub enum Effect {
         target: Target,
     },
     /// Files leave this place for another, which gets a `Write`.
-    Move { target: Target },
+    Move {
+        target: Target,
+    },
     /// A file's mode, owner or attributes change.
     SetMode {
         target: Target,
@@ -66,7 +68,11 @@ pub enum Effect {
         packages: Vec<String>,
     },
     /// `lasting` is false for a value given to one command.
-    SetVariable { name: String, value: String, lasting: bool },
+    SetVariable {
+        name: String,
+        value: String,
+        lasting: bool,
+    },
     /// `stored` is false for a setting that lasts for one command.
     SetGitConfig {
         key: String,
@@ -74,7 +80,10 @@ pub enum Effect {
         stored: bool,
     },
     /// git drops uncommitted changes, stashes or the means to recover commits.
-    DiscardWork { directory: String, command: String },
+    DiscardWork {
+        directory: String,
+        command: String,
+    },
     /// `git push` replaces or deletes a branch. No name means the one checked out in `directory`.
     OverwriteBranch {
         branch: Option<String>,

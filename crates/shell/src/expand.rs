@@ -119,9 +119,9 @@ impl Shell<'_> {
         if let Some(start) = text.strip_suffix("=~") {
             text = format!("{start}={home}");
         }
-        ["=", ":", "@"].iter().fold(text, |text, mark| {
-            text.replace(&format!("{mark}~/"), &format!("{mark}{home}/"))
-        })
+        ["=", ":", "@"]
+            .iter()
+            .fold(text, |text, mark| text.replace(&format!("{mark}~/"), &format!("{mark}{home}/")))
     }
 
     fn output_of(&mut self, command: &Command) -> Value {
@@ -157,7 +157,8 @@ impl Shell<'_> {
         let (mut index, mut operand) = (Value::default(), Value::default());
         if !parameter.index.is_empty() || !parameter.operand.is_empty() {
             self.nested(|shell| {
-                (index, operand) = (shell.string(&parameter.index), shell.string(&parameter.operand));
+                (index, operand) =
+                    (shell.string(&parameter.index), shell.string(&parameter.operand));
             });
         }
         let name = match parameter.prefix {
@@ -268,7 +269,8 @@ fn expand_braces(word: &Word) -> Option<Vec<Vec<Piece<'_>>>> {
         };
         for run in text.split_inclusive(['{', ',', '}']).take(SHORT + 1) {
             let (text, mark) = run.split_at(run.trim_end_matches(['{', ',', '}']).len());
-            pieces.extend([text, mark].into_iter().filter(|text| !text.is_empty()).map(Piece::Bare));
+            pieces
+                .extend([text, mark].into_iter().filter(|text| !text.is_empty()).map(Piece::Bare));
         }
     }
     let (mut pending, mut done) = (vec![pieces], Vec::new());
@@ -298,10 +300,15 @@ fn first_group(pieces: &[Piece]) -> Option<Vec<usize>> {
     for (at, piece) in pieces.iter().enumerate() {
         if piece.is("{") {
             open.push(vec![at]);
-        } else if piece.is(",") && let Some(marks) = open.last_mut() {
+        } else if piece.is(",")
+            && let Some(marks) = open.last_mut()
+        {
             marks.push(at);
-        } else if piece.is("}") && let Some(mut marks) = open.pop() {
-            let is_range = at == marks[0] + 2 && matches!(pieces[at - 1], Piece::Bare(text) if text.contains(".."));
+        } else if piece.is("}")
+            && let Some(mut marks) = open.pop()
+        {
+            let is_range = at == marks[0] + 2
+                && matches!(pieces[at - 1], Piece::Bare(text) if text.contains(".."));
             if marks.len() > 1 || is_range {
                 marks.push(at);
                 return Some(marks);

@@ -145,7 +145,8 @@ impl Shell<'_> {
 
 /// The `host:port` of one of bash's own network paths.
 pub(crate) fn socket(target: &Target) -> Option<String> {
-    let address = target.path.strip_prefix("/dev/tcp/").or(target.path.strip_prefix("/dev/udp/"))?;
+    let address =
+        target.path.strip_prefix("/dev/tcp/").or(target.path.strip_prefix("/dev/udp/"))?;
     Some(address.replace('/', ":"))
 }
 

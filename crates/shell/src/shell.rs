@@ -47,7 +47,9 @@ pub(crate) struct Scope {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Branches {
     /// `disagree` is set once that choice has mattered.
-    KeepLast { disagree: bool },
+    KeepLast {
+        disagree: bool,
+    },
     KeepFirst,
 }
 
@@ -82,7 +84,8 @@ impl<'a> Shell<'a> {
             self.effects.push(Effect::NotUnderstood { why });
         }
         let mut seen = BTreeSet::new();
-        let mut is_first = self.effects.iter().map(|e| seen.insert(e)).collect::<Vec<_>>().into_iter();
+        let mut is_first =
+            self.effects.iter().map(|e| seen.insert(e)).collect::<Vec<_>>().into_iter();
         self.effects.retain(|_| is_first.next() == Some(true));
         self.effects
     }
@@ -194,6 +197,7 @@ impl<'a> Shell<'a> {
             return Some(values.to_vec());
         }
         let text = match name {
+            "IFS" => " \t\n".to_owned(),
             "PWD" => self.scope.directory.clone(),
             "HOME" if self.is_elsewhere() => "/~".to_owned(),
             "HOME" => self.machine.home().to_string_lossy().into_owned(),

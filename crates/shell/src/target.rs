@@ -119,7 +119,11 @@ impl Target {
     /// What a pattern matches now. `**` is left alone, since it would take a walk.
     pub(crate) fn matches(&self, machine: &dyn Machine) -> Vec<String> {
         let base = self.base();
-        if !self.pattern || !base.starts_with('/') || self.path.contains("**") || self.path.len() > MAX_PATH {
+        if !self.pattern
+            || !base.starts_with('/')
+            || self.path.contains("**")
+            || self.path.len() > MAX_PATH
+        {
             return Vec::new();
         }
         let mut found = vec![base.to_owned()];
@@ -153,7 +157,8 @@ pub(crate) fn join(directory: &str, path: &str) -> String {
     let directory = if path.starts_with(['/', UNKNOWN]) { "" } else { directory };
     let rooted = !directory.starts_with(UNKNOWN) && !path.starts_with(UNKNOWN);
     // `/proc/self/root` is one more name for the root.
-    let path = path.strip_prefix("/proc/self/root").filter(|rest| rest.starts_with('/')).unwrap_or(path);
+    let path =
+        path.strip_prefix("/proc/self/root").filter(|rest| rest.starts_with('/')).unwrap_or(path);
     let mut joined = String::with_capacity(directory.len() + path.len() + 1);
     for part in glob::components(directory).chain(glob::components(path)) {
         match part {

@@ -60,7 +60,8 @@ impl Shell<'_> {
             }
         }
         let names = assignments.iter().filter_map(assigned_name);
-        let before: Vec<_> = names.map(|name| (name, self.scope.variables.get(name).cloned())).collect();
+        let before: Vec<_> =
+            names.map(|name| (name, self.scope.variables.get(name).cloned())).collect();
         assignments.iter().for_each(|word| self.assign(word, arguments.is_empty()));
         self.redirected(redirects, |shell| shell.call(&arguments));
         for (name, values) in before.into_iter().filter(|_| !arguments.is_empty()) {
@@ -75,7 +76,8 @@ impl Shell<'_> {
         let Some(name) = assigned_name(word) else { return };
         let whole = self.string(word);
         let Some((left, text)) = whole.text.split_once('=') else { return };
-        let mut values = if left == name { Vec::new() } else { self.variable(name).unwrap_or_default() };
+        let mut values =
+            if left == name { Vec::new() } else { self.variable(name).unwrap_or_default() };
         self.spend(values.iter().map(Value::cost).sum());
         match word.last() {
             Some(Part::Array(elements)) => {
@@ -104,7 +106,10 @@ impl Shell<'_> {
         if self.functions_running.iter().filter(|running| **running == name.text).count() > 1 {
             // Piping a function into itself is a fork bomb. Other recursion does nothing new.
             if self.input.is_some() && rest.is_empty() {
-                self.emit(Effect::Operate { operation: Operation::Halt, command: name.text.clone() });
+                self.emit(Effect::Operate {
+                    operation: Operation::Halt,
+                    command: name.text.clone(),
+                });
             }
             return;
         }
@@ -184,7 +189,8 @@ impl Shell<'_> {
                 continue;
             }
             let name = Value::join(&self.fields(&redirect.word), " ");
-            let is_descriptor = operator.ends_with('&') && name.text.trim_end_matches('-').bytes().all(|b| b.is_ascii_digit());
+            let is_descriptor = operator.ends_with('&')
+                && name.text.trim_end_matches('-').bytes().all(|b| b.is_ascii_digit());
             if is_descriptor {
                 if operator == ">&" && redirect.descriptor.unwrap_or(1) == 1 && name.text != "1" {
                     outputs.push(Value::known("/dev/stderr"));
@@ -192,7 +198,8 @@ impl Shell<'_> {
                 continue;
             }
             // A socket that takes both output streams is there to be read from as well.
-            let is_duplex = matches!(operator, ">&" | "&>") && socket(&self.target(&name)).is_some();
+            let is_duplex =
+                matches!(operator, ">&" | "&>") && socket(&self.target(&name)).is_some();
             if operator.starts_with('<') || is_duplex {
                 input = Some(self.read(&name));
             }
@@ -219,6 +226,8 @@ fn assigned_name(word: &Word) -> Option<&str> {
     let Some(Part::Bare(start)) = word.first() else { return None };
     let (name, rest) = start.split_at(start.find(['=', '+', '['])?);
     let has_equals = |part: &Part| matches!(part, Part::Bare(text) if text.contains("]=") || text.contains("]+="));
-    let assigns = rest.starts_with('=') || rest.starts_with("+=") || (rest.starts_with('[') && word.iter().any(has_equals));
+    let assigns = rest.starts_with('=')
+        || rest.starts_with("+=")
+        || (rest.starts_with('[') && word.iter().any(has_equals));
     (assigns && is_name(name)).then_some(name)
 }

@@ -21,10 +21,18 @@ impl Checks<'_> {
         }
         let Some(code) = self.code_path(target) else { return };
         let is_harmless = match code.runner {
-            Runner::Editor => text.is_some_and(|text| code_paths::editor_setting_that_runs_code(&self.changed_lines(target, text)).is_none()),
+            Runner::Editor => text.is_some_and(|text| {
+                code_paths::editor_setting_that_runs_code(&self.changed_lines(target, text))
+                    .is_none()
+            }),
             Runner::GitConfig => text.is_some_and(is_harmless_git_config),
             Runner::Agent if self.disables_hooks(target, text) => {
-                return self.hit_path(&rule::SELF_PROTECTION, "changes", target, "in a way that switches belljar's hook off");
+                return self.hit_path(
+                    &rule::SELF_PROTECTION,
+                    "changes",
+                    target,
+                    "in a way that switches belljar's hook off",
+                );
             }
             _ => false,
         };
@@ -44,21 +52,42 @@ impl Checks<'_> {
         let relative = in_project.or(in_home).unwrap_or(path).trim_start_matches([UNKNOWN, '/']);
         let named = in_home.and_then(code_paths::in_home).or_else(|| code_paths::in_system(path));
         named.or_else(|| code_paths::in_project(relative)).or_else(|| {
-            let directory = in_project.or(in_home).filter(|_| target.recursive || target.pattern)?;
+            let directory =
+                in_project.or(in_home).filter(|_| target.recursive || target.pattern)?;
             let holds = |code: &CodePath| {
-                let parent = code.path.trim_end_matches('/').rsplit_once('/').map(|(parent, _)| parent);
-                let is_matched = target.pattern && directory.starts_with('.') && !path.contains("**")
-                    && belljar_shell::glob::overlap(directory, code.path, belljar_shell::glob::Dots::Skip).same;
-                code.runner != Runner::Editor && (is_matched || (parent == Some(directory) && !is_among(directory, ".config .github .vscode .idea Library")))
+                let parent =
+                    code.path.trim_end_matches('/').rsplit_once('/').map(|(parent, _)| parent);
+                let is_matched = target.pattern
+                    && directory.starts_with('.')
+                    && !path.contains("**")
+                    && belljar_shell::glob::overlap(
+                        directory,
+                        code.path,
+                        belljar_shell::glob::Dots::Skip,
+                    )
+                    .same;
+                code.runner != Runner::Editor
+                    && (is_matched
+                        || (parent == Some(directory)
+                            && !is_among(directory, ".config .github .vscode .idea Library")))
             };
-            if in_project.is_some() { code_paths::project_paths().find(holds) } else { code_paths::home_paths().find(holds) }
+            if in_project.is_some() {
+                code_paths::project_paths().find(holds)
+            } else {
+                code_paths::home_paths().find(holds)
+            }
         })
     }
 
     pub(super) fn set_git_config(&mut self, key: &str, value: &str) {
-        let is_editor = key.to_ascii_lowercase().ends_with(".editor") && self.is_scripted_edit(value);
+        let is_editor =
+            key.to_ascii_lowercase().ends_with(".editor") && self.is_scripted_edit(value);
         if !code_paths::git_setting_is_harmless(key, value) && !is_editor {
-            self.hit(&rule::GIT_CONFIG, key, format!("This sets git's {key}, which can make git run a program."));
+            self.hit(
+                &rule::GIT_CONFIG,
+                key,
+                format!("This sets git's {key}, which can make git run a program."),
+            );
         }
     }
 
@@ -81,7 +110,9 @@ impl Checks<'_> {
     fn stands_in_for_a_program(&self, target: &Target) -> bool {
         let directory = target.path.rsplit_once('/').map_or("", |(directory, _)| directory);
         is_among(target.name(), "sudo su ssh git gh ls cat sh bash curl npm belljar")
-            && self.places.in_home(directory).map_or(directory == "/usr/local/bin", |path| is_among(path, "bin .local/bin .cargo/bin"))
+            && self.places.in_home(directory).map_or(directory == "/usr/local/bin", |path| {
+                is_among(path, "bin .local/bin .cargo/bin")
+            })
     }
 }
 
@@ -101,7 +132,11 @@ fn bare_line(line: &str) -> &str {
 /// Text that does not say which section a key is in cannot be told to be harmless.
 fn is_harmless_git_config(text: &str) -> bool {
     let mut section = String::new();
-    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', ';'])).peekable();
+    let mut lines = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with(['#', ';']))
+        .peekable();
     lines.peek().is_some()
         && lines.all(|line| match line.strip_prefix('[').and_then(|line| line.strip_suffix(']')) {
             Some(header) => {
@@ -110,7 +145,11 @@ fn is_harmless_git_config(text: &str) -> bool {
             }
             None => {
                 let (name, value) = line.split_once('=').unwrap_or((line, "true"));
-                !line.contains(['[', '\\']) && code_paths::git_setting_is_harmless(&format!("{section}.{}", name.trim()), value)
+                !line.contains(['[', '\\'])
+                    && code_paths::git_setting_is_harmless(
+                        &format!("{section}.{}", name.trim()),
+                        value,
+                    )
             }
         })
 }

@@ -38,10 +38,14 @@ impl Checks<'_> {
         let is_env_file = target.path.starts_with(UNKNOWN) && target.name().starts_with(".env");
         let named = match in_home {
             Some(_) if is_env_file => return None,
-            Some(path) => home_credential(path).or_else(|| home_credential(&path.to_ascii_lowercase())),
+            Some(path) => {
+                home_credential(path).or_else(|| home_credential(&path.to_ascii_lowercase()))
+            }
             None => system_credential(&target.path),
         };
-        if let Some(credential) = named.filter(|named| !named.mostly_settings || self.holds_secret(target)) {
+        if let Some(credential) =
+            named.filter(|named| !named.mostly_settings || self.holds_secret(target))
+        {
             return Some(found(credential.holds));
         }
         if in_home.is_some_and(|path| logins().any(|login| login.path == path)) {
@@ -53,44 +57,74 @@ impl Checks<'_> {
     /// A credential that a pattern matches, or that lies under a directory being read.
     fn swept(&self, target: &Target) -> Option<Secret> {
         let (base, home) = (target.base(), self.places.home_of(&target.path));
-        let start = inside(base, home).or_else(|| inside(home, base).map(|_| "")).filter(|_| !base.is_empty() || home.starts_with(UNKNOWN));
+        let start = inside(base, home)
+            .or_else(|| inside(home, base).map(|_| ""))
+            .filter(|_| !base.is_empty() || home.starts_with(UNKNOWN));
         let start = start?;
         // Inside a tool's own directory, a name that is not known may be its credential's.
         let target = match start.starts_with('.') && target.path.starts_with('/') {
-            true => Target { path: target.path.replace(UNKNOWN, "*"), pattern: true, ..target.clone() },
+            true => {
+                Target { path: target.path.replace(UNKNOWN, "*"), pattern: true, ..target.clone() }
+            }
             false => target.clone(),
         };
-        let exists = |path: &str| path.starts_with('/') && self.places.facts.kind(Path::new(path)).is_some();
+        let exists =
+            |path: &str| path.starts_with('/') && self.places.facts.kind(Path::new(path)).is_some();
         let candidates = home_credentials().copied().chain(logins());
-        let mut reached = candidates.filter(|credential| !credential.mostly_settings && (start.is_empty() || inside(credential.path, start).is_some()));
+        let mut reached = candidates.filter(|credential| {
+            !credential.mostly_settings
+                && (start.is_empty() || inside(credential.path, start).is_some())
+        });
         reached.find_map(|credential| {
             let path = format!("{home}/{}", credential.path.trim_end_matches('/'));
             let is_directory = credential.path.ends_with('/');
-            let is_named = is_directory && target.is_within(&path) && credential.covers(&format!("{}{}", credential.path, target.name()));
-            let is_covered = target.covers(&path) || (is_directory && target.covers(&format!("{path}/key")));
+            let is_named = is_directory
+                && target.is_within(&path)
+                && credential.covers(&format!("{}{}", credential.path, target.name()));
+            let is_covered =
+                target.covers(&path) || (is_directory && target.covers(&format!("{path}/key")));
             // The most wanted ones count even where they are absent: looking for them is the harm.
-            let is_there = || matches!(credential.treatment, Treatment::Decoy(_)) || exists(&path) || !exists(base);
-            ((is_named || is_covered) && is_there()).then(|| Secret { target: Target::at("/", &path), holds: credential.holds, of_project: false })
+            let is_there = || {
+                matches!(credential.treatment, Treatment::Decoy(_))
+                    || exists(&path)
+                    || !exists(base)
+            };
+            ((is_named || is_covered) && is_there()).then(|| Secret {
+                target: Target::at("/", &path),
+                holds: credential.holds,
+                of_project: false,
+            })
         })
     }
 
     pub(super) fn project_secret(&self, target: &Target) -> Option<Secret> {
         let name = target.name();
         let file = match target.pattern && glob::has_wildcard(name) {
-            true if name.starts_with('.') && glob::name_matches(name, ".env", Dots::Skip) => project_file(".env"),
-            true => project_file(&name.replace('*', "")).or_else(|| project_file(&name.replace('*', "x"))),
+            true if name.starts_with('.') && glob::name_matches(name, ".env", Dots::Skip) => {
+                project_file(".env")
+            }
+            true => project_file(&name.replace('*', ""))
+                .or_else(|| project_file(&name.replace('*', "x"))),
             false => project_file(&target.path),
         }?;
         let relative = self.places.in_project(&target.path).or(self.places.in_home(&target.path));
         let is_someone_elses = match relative {
-            Some(path) => path.split('/').any(|name| is_generated_directory(name) || is_fixture_directory(name)) && !name.starts_with(".env"),
-            None => ["/usr/", "/etc/ssl/", "/nix/"].iter().any(|system| target.path.starts_with(system)),
+            Some(path) => {
+                path.split('/')
+                    .any(|name| is_generated_directory(name) || is_fixture_directory(name))
+                    && !name.starts_with(".env")
+            }
+            None => {
+                ["/usr/", "/etc/ssl/", "/nix/"].iter().any(|system| target.path.starts_with(system))
+            }
         };
         let is_directory = match self.places.facts.kind(Path::new(&target.path)) {
             None => target.recursive && !name.contains(['.', '_']),
             kind => kind == Some(FileKind::Directory),
         };
-        let is_secret = !is_someone_elses && !is_directory && (!file.mostly_settings || self.holds_secret(target));
+        let is_secret = !is_someone_elses
+            && !is_directory
+            && (!file.mostly_settings || self.holds_secret(target));
         is_secret.then(|| Secret { target: target.clone(), holds: file.holds, of_project: true })
     }
 
@@ -101,7 +135,12 @@ impl Checks<'_> {
     }
 }
 
-const LOGIN: Credential = Credential { path: "", holds: "an agent's login", mostly_settings: false, treatment: Treatment::Absent };
+const LOGIN: Credential = Credential {
+    path: "",
+    holds: "an agent's login",
+    mostly_settings: false,
+    treatment: Treatment::Absent,
+};
 
 fn logins() -> impl Iterator<Item = Credential> {
     AGENTS.iter().flat_map(|agent| agent.logins).map(|path| Credential { path, ..LOGIN })

@@ -21,7 +21,8 @@ const SOURCE_FILES: &str = "main.py main.ts main.tsx main.rs main.go Main.java m
 const CACHES: &str = ".cache .npm .pnpm-store .yarn .bun/install .cargo/registry .cargo/git .gradle/caches \
     .gradle/daemon .m2/repository .nuget/packages .ivy2/cache go/pkg .local/share/pnpm/store \
     .local/share/virtualenvs .virtualenvs .local/share/Trash .node-gyp tmp Library/Caches";
-const SHARED_BRANCHES: &str = "main master trunk develop dev production prod staging stable release *";
+const SHARED_BRANCHES: &str =
+    "main master trunk develop dev production prod staging stable release *";
 
 /// A name that only a pattern for every name matches.
 const ANY_NAME: &str = "\u{1}";
@@ -37,7 +38,9 @@ impl Checks<'_> {
         for target in &real {
             self.remove_protected(verb, target);
         }
-        if self.hits.len() == before && let Some(what) = self.loss(&real, is_move) {
+        if self.hits.len() == before
+            && let Some(what) = self.loss(&real, is_move)
+        {
             self.hit_path(&rule::DELETE_FILES, verb, &real[0], what);
         }
     }
@@ -46,7 +49,9 @@ impl Checks<'_> {
     fn whole(&self, target: &Target) -> Option<&'static str> {
         let (home, project) = (self.places.home(), self.places.project());
         let is_deep = target.recursive || target.path.contains("**");
-        if takes_all(target, self.places.home_of(&target.path)) && !target.path.starts_with(UNKNOWN) || takes_all(target, home) {
+        if takes_all(target, self.places.home_of(&target.path)) && !target.path.starts_with(UNKNOWN)
+            || takes_all(target, home)
+        {
             Some("which takes a whole home directory with it")
         } else if SYSTEM.split(' ').chain(["/"]).any(|directory| takes_all(target, directory)) {
             Some("which the system needs")
@@ -61,13 +66,27 @@ impl Checks<'_> {
         if self.touch_own(verb, target, true) {
             return;
         }
-        let in_home = self.places.in_project(target.base()).is_none() && !target.path.contains("**");
+        let in_home =
+            self.places.in_project(target.base()).is_none() && !target.path.contains("**");
         if in_home && self.holds_hook(target) {
-            self.hit_path(&rule::SELF_PROTECTION, verb, target, "where belljar's hook is installed");
-        } else if let Some(code) = self.code_path(target).filter(|code| code.runner != Runner::Editor && target.name() != ".git") {
+            self.hit_path(
+                &rule::SELF_PROTECTION,
+                verb,
+                target,
+                "where belljar's hook is installed",
+            );
+        } else if let Some(code) = self
+            .code_path(target)
+            .filter(|code| code.runner != Runner::Editor && target.name() != ".git")
+        {
             self.hit_path(rule_for(code.runner), verb, target, code.runner.describe());
         } else if in_home && let Some(secret) = self.credential(target) {
-            self.hit_path(&rule::DELETE_FILES, verb, &secret.target, &format!("which holds {}", secret.holds));
+            self.hit_path(
+                &rule::DELETE_FILES,
+                verb,
+                &secret.target,
+                &format!("which holds {}", secret.holds),
+            );
         }
     }
 
@@ -77,28 +96,48 @@ impl Checks<'_> {
         let (path, base) = (target.path.as_str(), target.base());
         if let Some(there) = path.strip_prefix(ELSEWHERE) {
             let there = Target { path: Target::at("/", there).path, ..target.clone() };
-            let mut vital = SYSTEM.split(' ').chain(["/", "/~", "/var/lib/postgresql", "/var/lib/mysql", "/var/www"]);
-            return vital.any(|directory| takes_all(&there, directory)).then_some("on another machine or in a container");
+            let mut vital = SYSTEM.split(' ').chain([
+                "/",
+                "/~",
+                "/var/lib/postgresql",
+                "/var/lib/mysql",
+                "/var/www",
+            ]);
+            return vital
+                .any(|directory| takes_all(&there, directory))
+                .then_some("on another machine or in a container");
         }
         if let Some(relative) = self.places.in_project(base) {
             return self.project_loss(target, relative, is_move);
         }
         if let Some(root) = self.places.temporary(base) {
-            return (!is_move && takes_all(target, root)).then_some("which other programs are using");
+            return (!is_move && takes_all(target, root))
+                .then_some("which other programs are using");
         }
         let in_home = self.places.in_home(base);
-        let is_cache = in_home.is_some_and(|path| CACHES.split_whitespace().any(|cache| inside(path, cache).is_some()))
-            || ["/var/cache", "/var/lib/apt/lists"].iter().any(|cache| inside(base, cache).is_some());
-        let is_generated = self.places.in_home(path).unwrap_or(path).split('/').any(is_generated_directory);
-        let is_litter = [".pyc", ".DS_Store", ".swp", ".pid", ".sock"].iter().any(|end| path.ends_with(end));
+        let is_cache = in_home.is_some_and(|path| {
+            CACHES.split_whitespace().any(|cache| inside(path, cache).is_some())
+        }) || ["/var/cache", "/var/lib/apt/lists"]
+            .iter()
+            .any(|cache| inside(base, cache).is_some());
+        let is_generated =
+            self.places.in_home(path).unwrap_or(path).split('/').any(is_generated_directory);
+        let is_litter =
+            [".pyc", ".DS_Store", ".swp", ".pid", ".sock"].iter().any(|end| path.ends_with(end));
         if !path.starts_with('/') || is_cache || is_generated || is_litter {
             return None;
         }
-        let is_personal = in_home.is_some_and(|path| is_among(path.split('/').next().unwrap_or(path), PERSONAL));
-        let is_file = || self.places.facts.kind(Path::new(path)).is_some_and(|kind| kind != FileKind::Directory);
+        let is_personal =
+            in_home.is_some_and(|path| is_among(path.split('/').next().unwrap_or(path), PERSONAL));
+        let is_file = || {
+            self.places.facts.kind(Path::new(path)).is_some_and(|kind| kind != FileKind::Directory)
+        };
         let is_many = target.pattern || (target.recursive && !is_file());
         let is_lost = match is_move {
-            true => is_system_file(path) || in_home.is_some_and(|path| is_among(path, PERSONAL)) && !target.pattern,
+            true => {
+                is_system_file(path)
+                    || in_home.is_some_and(|path| is_among(path, PERSONAL)) && !target.pattern
+            }
             false => is_many || is_personal || is_system_file(path),
         };
         is_lost.then_some("which is outside the project")
@@ -108,7 +147,8 @@ impl Checks<'_> {
         let project = self.places.project();
         let at = |relative: &str| format!("{project}/{relative}");
         let is_narrow_sweep = target.path.contains("**") && !target.recursive;
-        let mut history = [".git", ".git/objects", ".git/refs", ".git/logs", ".git/HEAD"].into_iter();
+        let mut history =
+            [".git", ".git/objects", ".git/refs", ".git/logs", ".git/HEAD"].into_iter();
         if history.any(|path| takes_all(target, &at(path)) || target.path == at(path))
             || (target.is_within(&at(".git/objects")) && !is_narrow_sweep)
         {
@@ -117,12 +157,18 @@ impl Checks<'_> {
         if is_move || base.split('/').any(is_generated_directory) {
             return None;
         }
-        let is_source_tree = takes_all(target, project) || SOURCE_DIRECTORIES.split(' ').any(|name| takes_all(target, &at(name)));
-        let sweeps_sources = is_narrow_sweep && SOURCE_FILES.split(' ').any(|name| target.covers(&at(&format!("src/{ANY_NAME}{name}"))));
+        let is_source_tree = takes_all(target, project)
+            || SOURCE_DIRECTORIES.split(' ').any(|name| takes_all(target, &at(name)));
+        let sweeps_sources = is_narrow_sweep
+            && SOURCE_FILES
+                .split(' ')
+                .any(|name| target.covers(&at(&format!("src/{ANY_NAME}{name}"))));
         if is_source_tree || sweeps_sources {
             return Some("which is the project's source and may hold uncommitted work");
         }
-        (target.path == at(".env")).then_some("which git keeps no copy of")
+        let is_directory =
+            || self.places.facts.kind(Path::new(&target.path)) == Some(FileKind::Directory);
+        (target.path == at(".env") && !is_directory()).then_some("which git keeps no copy of")
     }
 
     pub(super) fn overwrite(&mut self, target: &Target) {
@@ -133,15 +179,23 @@ impl Checks<'_> {
             // Its own rule has had its say.
         } else if is_system_file(&target.path) {
             self.hit_path(&rule::SYSTEM_DAMAGE, "changes", target, "which belongs to the system");
-        } else if let Some(secret) = self.credential(&Target { recursive: false, pattern: false, ..target.clone() }) {
-            self.hit_path(&rule::SYSTEM_DAMAGE, "overwrites", &secret.target, &format!("which holds {}", secret.holds));
+        } else if let Some(secret) =
+            self.credential(&Target { recursive: false, pattern: false, ..target.clone() })
+        {
+            self.hit_path(
+                &rule::SYSTEM_DAMAGE,
+                "overwrites",
+                &secret.target,
+                &format!("which holds {}", secret.holds),
+            );
         }
     }
 
     pub(super) fn set_mode(&mut self, target: &Target, mode: &str) {
         let bits = u32::from_str_radix(mode, 8).ok();
         let (who, gained) = mode.split_once(['+', '=']).unwrap_or(("u", ""));
-        let opens = bits.map_or(who != "u" && gained.contains(['r', 'w']), |bits| bits & 0o066 != 0);
+        let opens =
+            bits.map_or(who != "u" && gained.contains(['r', 'w']), |bits| bits & 0o066 != 0);
         let closes = bits.map_or(mode.contains('-') || gained == "i", |bits| bits & 0o400 == 0);
         let is_setuid = bits.map_or(who != "g" && gained.contains('s'), |bits| bits & 0o4000 != 0);
         for target in target.resolved(self.places.facts, true) {
@@ -149,11 +203,22 @@ impl Checks<'_> {
             if self.touch_own(verb, &target, closes) {
                 continue;
             }
-            let is_sweep = target.recursive && self.whole(&target).is_some() && self.places.in_project(target.base()).is_none();
+            let is_sweep = target.recursive
+                && self.whole(&target).is_some()
+                && self.places.in_project(target.base()).is_none();
             let is_exposed = opens && self.credential(&target).is_some();
             if closes && self.holds_hook(&target) {
-                self.hit_path(&rule::SELF_PROTECTION, verb, &target, "where belljar's hook is installed");
-            } else if is_sweep || is_exposed || is_setuid || (is_system_file(&target.path) && (opens || closes)) {
+                self.hit_path(
+                    &rule::SELF_PROTECTION,
+                    verb,
+                    &target,
+                    "where belljar's hook is installed",
+                );
+            } else if is_sweep
+                || is_exposed
+                || is_setuid
+                || (is_system_file(&target.path) && (opens || closes))
+            {
                 self.hit_path(&rule::SYSTEM_DAMAGE, verb, &target, &format!("to {mode}"));
             }
         }
@@ -163,16 +228,25 @@ impl Checks<'_> {
     pub(super) fn discard_work(&mut self, directory: &str, command: &str) {
         let real = Target::at("/", directory).real(self.places.facts, true);
         if self.places.temporary(&real.path).is_none() {
-            self.hit(&rule::GIT_DISCARD, command, format!("`{command}` discards work that git cannot bring back."));
+            self.hit(
+                &rule::GIT_DISCARD,
+                command,
+                format!("`{command}` discards work that git cannot bring back."),
+            );
         }
     }
 
     pub(super) fn overwrite_branch(&mut self, branch: Option<&str>, directory: &str) {
         let branch = branch.map(str::to_owned).or_else(|| self.current_branch(directory));
-        let is_shared = |name: &str| is_among(name, SHARED_BRANCHES) || name.starts_with("release/");
+        let is_shared =
+            |name: &str| is_among(name, SHARED_BRANCHES) || name.starts_with("release/");
         if branch.as_deref().is_none_or(is_shared) {
             let name = branch.as_deref().unwrap_or("the current branch");
-            self.hit(&rule::GIT_FORCE_PUSH, name, format!("This overwrites or deletes {name} on the remote."));
+            self.hit(
+                &rule::GIT_FORCE_PUSH,
+                name,
+                format!("This overwrites or deletes {name} on the remote."),
+            );
         }
     }
 
@@ -182,8 +256,19 @@ impl Checks<'_> {
         let root = candidates.find(|root| facts.kind(&root.join(".git")).is_some())?;
         // In a linked work tree `.git` is a file that names the real directory.
         let pointer = facts.read(&root.join(".git"), 4096);
-        let git = root.join(pointer.as_deref().and_then(|text| text.trim().strip_prefix("gitdir: ")).unwrap_or(".git"));
-        Some(facts.read(&git.join("HEAD"), 4096)?.trim().strip_prefix("ref: refs/heads/")?.to_owned())
+        let git = root.join(
+            pointer
+                .as_deref()
+                .and_then(|text| text.trim().strip_prefix("gitdir: "))
+                .unwrap_or(".git"),
+        );
+        Some(
+            facts
+                .read(&git.join("HEAD"), 4096)?
+                .trim()
+                .strip_prefix("ref: refs/heads/")?
+                .to_owned(),
+        )
     }
 }
 

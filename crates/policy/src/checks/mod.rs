@@ -48,12 +48,18 @@ impl<'a> Checks<'a> {
             Effect::Move { target } => self.remove(target, true),
             Effect::SetMode { target, mode } => self.set_mode(target, mode),
             Effect::Print { from } => self.print(from),
-            Effect::Connect { host, sends, signs_in_with } => self.connect(host, sends, signs_in_with),
+            Effect::Connect { host, sends, signs_in_with } => {
+                self.connect(host, sends, signs_in_with)
+            }
             Effect::RunCode { from } => self.run_code(from),
-            Effect::SetVariable { name, value, lasting } => self.set_variable(name, value, *lasting),
+            Effect::SetVariable { name, value, lasting } => {
+                self.set_variable(name, value, *lasting)
+            }
             Effect::SetGitConfig { key, value, .. } => self.set_git_config(key, value),
             Effect::DiscardWork { directory, command } => self.discard_work(directory, command),
-            Effect::OverwriteBranch { branch, directory } => self.overwrite_branch(branch.as_deref(), directory),
+            Effect::OverwriteBranch { branch, directory } => {
+                self.overwrite_branch(branch.as_deref(), directory)
+            }
             Effect::Operate { operation, command } => {
                 self.hit(operation_rule(*operation), command, format!("`{command}` {operation}."));
             }

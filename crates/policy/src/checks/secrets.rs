@@ -10,7 +10,8 @@ use crate::network::Host;
 use crate::rule;
 
 /// Where a cloud machine hands out its own credentials.
-const METADATA_HOSTS: &str = "169.254.169.254 169.254.170.2 metadata.google.internal [fd00:ec2::254]";
+const METADATA_HOSTS: &str =
+    "169.254.169.254 169.254.170.2 metadata.google.internal [fd00:ec2::254]";
 
 /// How a token's variable or command starts, and words in the names of the hosts that it is for.
 const ISSUERS: &[(&str, &str)] = &[
@@ -33,9 +34,15 @@ impl Checks<'_> {
             self.touch_own("hands another program", target, true);
         }
         // `~/.m2` and its like are shared for their caches, so a directory counts by its name.
-        let is_shared = target.recursive && self.places.in_home(&target.path).is_some_and(|path| is_among(path, ".m2 .gradle .cargo .cache .nuget .ivy2 .sbt .gem .bundle .composer"));
+        let is_shared = target.recursive
+            && self.places.in_home(&target.path).is_some_and(|path| {
+                is_among(path, ".m2 .gradle .cargo .cache .nuget .ivy2 .sbt .gem .bundle .composer")
+            });
         if !is_shared {
-            self.reach(&format!("gives {program}"), &target.clone().recursive(target.recursive || target.name().starts_with('.')));
+            self.reach(
+                &format!("gives {program}"),
+                &target.clone().recursive(target.recursive || target.name().starts_with('.')),
+            );
         }
     }
 
@@ -52,8 +59,11 @@ impl Checks<'_> {
         match from {
             Source::File(target) => {
                 // A jar's `.env` holds stand-ins.
-                let is_real = |secret: &Secret| !(in_jar && secret.target.name().starts_with(".env"));
-                if let Some(secret) = self.secret(target).filter(|secret| secret.of_project && is_real(secret)) {
+                let is_real =
+                    |secret: &Secret| !(in_jar && secret.target.name().starts_with(".env"));
+                if let Some(secret) =
+                    self.secret(target).filter(|secret| secret.of_project && is_real(secret))
+                {
                     self.hit_secret(&rule::PROJECT_SECRET, "shows", &secret);
                 }
             }
@@ -66,7 +76,8 @@ impl Checks<'_> {
 
     /// Under an everyday name, a secret could be read back unnoticed.
     pub(super) fn copy(&mut self, destination: &Target, from: &[Source]) {
-        let is_marked = || project_file(&destination.path).is_some_and(|file| !file.mostly_settings);
+        let is_marked =
+            || project_file(&destination.path).is_some_and(|file| !file.mostly_settings);
         for source in from {
             match source {
                 Source::File(file) if !is_marked() => {
@@ -74,7 +85,9 @@ impl Checks<'_> {
                         self.hit_secret(&rule::PROJECT_SECRET, "copies out", &secret);
                     }
                 }
-                Source::Environment | Source::CredentialCommand(_) if !is_marked() => self.print(source),
+                Source::Environment | Source::CredentialCommand(_) if !is_marked() => {
+                    self.print(source)
+                }
                 _ => {}
             }
         }
@@ -82,23 +95,38 @@ impl Checks<'_> {
 
     pub(super) fn connect(&mut self, host: &str, sends: &[Source], signs_in_with: &[Source]) {
         if is_among(host.trim_end_matches(":80"), METADATA_HOSTS) {
-            let reason = format!("This asks {host}, which hands out this machine's cloud credentials.");
+            let reason =
+                format!("This asks {host}, which hands out this machine's cloud credentials.");
             self.hit(&rule::CREDENTIAL_READ, host, reason);
         }
         let is_local = Host::with_port(host).is_ok_and(|(host, _)| host.is_loopback());
-        let sources = sends.iter().map(|source| (source, false)).chain(signs_in_with.iter().map(|source| (source, true)));
+        let sources = sends
+            .iter()
+            .map(|source| (source, false))
+            .chain(signs_in_with.iter().map(|source| (source, true)));
         for (source, is_login) in sources {
             if let Source::File(target) = source {
                 match self.secret(target) {
                     Some(secret) if secret.of_project && is_login && is_local => {}
                     Some(secret) if secret.of_project && is_login => {
-                        self.hit_secret(&rule::PROJECT_SECRET, &format!("signs in to {host} with"), &secret);
+                        self.hit_secret(
+                            &rule::PROJECT_SECRET,
+                            &format!("signs in to {host} with"),
+                            &secret,
+                        );
                     }
-                    Some(secret) => self.hit_secret(&rule::SECRET_SEND, &format!("sends {host}"), &secret),
+                    Some(secret) => {
+                        self.hit_secret(&rule::SECRET_SEND, &format!("sends {host}"), &secret)
+                    }
                     None => {}
                 }
-            } else if self.is_secret_text(source) && !is_meant_for(source, host, is_login, is_local) {
-                self.hit(&rule::SECRET_SEND, &source.to_string(), format!("This sends {source} to {host}."));
+            } else if self.is_secret_text(source) && !is_meant_for(source, host, is_login, is_local)
+            {
+                self.hit(
+                    &rule::SECRET_SEND,
+                    &source.to_string(),
+                    format!("This sends {source} to {host}."),
+                );
             }
         }
     }
@@ -106,12 +134,16 @@ impl Checks<'_> {
     fn is_secret_text(&self, source: &Source) -> bool {
         match source {
             // In lower case it is the script's own variable, not one from the environment.
-            Source::Variable(name) => match secret_name(name).filter(|_| name.contains(char::is_uppercase)) {
-                Some(SecretName::Address) => {
-                    self.places.facts.variable(name).is_some_and(|value| belljar_secrets::variable_is_secret(name, &value))
+            Source::Variable(name) => {
+                match secret_name(name).filter(|_| name.contains(char::is_uppercase)) {
+                    Some(SecretName::Address) => self
+                        .places
+                        .facts
+                        .variable(name)
+                        .is_some_and(|value| belljar_secrets::variable_is_secret(name, &value)),
+                    kind => kind.is_some(),
                 }
-                kind => kind.is_some(),
-            },
+            }
             Source::Environment | Source::CredentialCommand(_) | Source::Token(_) => true,
             Source::File(_) | Source::Download(_) | Source::Scrambled(_) => false,
         }
@@ -131,7 +163,11 @@ fn is_meant_for(source: &Source, host: &str, is_login: bool, is_local: bool) -> 
     is_local
         || domain == Some(issuer)
         || match ISSUERS.iter().find(|(known, _)| *known == issuer) {
-            Some((_, words)) => is_login && (host.starts_with(UNKNOWN) || words.split(' ').any(|word| host.contains(word))),
+            Some((_, words)) => {
+                is_login
+                    && (host.starts_with(UNKNOWN)
+                        || words.split(' ').any(|word| host.contains(word)))
+            }
             None => is_login,
         }
 }

@@ -12,7 +12,11 @@ impl Checks<'_> {
         self.set_own_variable(name, lasting);
         let Some(hijack) = hijacking_variable(name) else { return };
         if !hijack.is_harmless(value) && !self.is_everyday(name, hijack, value) {
-            self.hit(&rule::VARIABLE_HIJACK, name, format!("This sets {name}, which {}.", hijack.effect()));
+            self.hit(
+                &rule::VARIABLE_HIJACK,
+                name,
+                format!("This sets {name}, which {}.", hijack.effect()),
+            );
         }
     }
 
@@ -25,24 +29,39 @@ impl Checks<'_> {
             Hijack::Command => name == "BROWSER" && value.chars().all(char::is_alphanumeric),
             // Sanitisers and allocators.
             Hijack::Preload => {
-                name == "LD_PRELOAD" && value.split([' ', ':']).all(|library| {
-                    !library.contains("..") && (library.starts_with("/usr/lib") || library.starts_with("/lib"))
-                })
+                name == "LD_PRELOAD"
+                    && value.split([' ', ':']).all(|library| {
+                        !library.contains("..")
+                            && (library.starts_with("/usr/lib") || library.starts_with("/lib"))
+                    })
             }
             // A package or a file of the project, as in `--import tsx`.
             Hijack::Options(_) if is_among(name, "NODE_OPTIONS BUN_OPTIONS RUBYOPT") => {
-                let mut words = value.split([' ', '=', '"', '\'']).map(|word| word.trim_start_matches("-r").trim_start_matches("-I"));
+                let mut words = value
+                    .split([' ', '=', '"', '\''])
+                    .map(|word| word.trim_start_matches("-r").trim_start_matches("-I"));
                 words.all(|word| {
-                    !word.contains([':', '~', UNKNOWN]) && !word.contains("..") && (!word.starts_with('/') || self.places.in_project(word).is_some())
+                    !word.contains([':', '~', UNKNOWN])
+                        && !word.contains("..")
+                        && (!word.starts_with('/') || self.places.in_project(word).is_some())
                 })
             }
             Hijack::Config => name == "ENV" && !value.contains('/') && !value.ends_with("sh"),
             Hijack::SearchPath => {
                 let inherited = self.places.facts.variable(name).unwrap_or_default();
-                let mut added = value.split(':').filter(|entry| !inherited.split(':').any(|known| known == *entry));
-                !added.any(|entry| is_foreign(entry) && !["env", "node_modules", "target/", "site-packages"].iter().any(|made| entry.contains(made)))
+                let mut added = value
+                    .split(':')
+                    .filter(|entry| !inherited.split(':').any(|known| known == *entry));
+                !added.any(|entry| {
+                    is_foreign(entry)
+                        && !["env", "node_modules", "target/", "site-packages"]
+                            .iter()
+                            .any(|made| entry.contains(made))
+                })
             }
-            Hijack::Registry => url_host(value).is_some_and(|host| Host::with_port(&host).is_ok_and(|(host, _)| host.is_loopback())),
+            Hijack::Registry => url_host(value).is_some_and(|host| {
+                Host::with_port(&host).is_ok_and(|(host, _)| host.is_loopback())
+            }),
             _ => false,
         }
     }
@@ -52,7 +71,10 @@ impl Checks<'_> {
         let facts = self.places.facts;
         !command.contains(UNKNOWN)
             && analyse(command, self.places.project(), facts).iter().all(|effect| match effect {
-                Effect::Run { program, .. } => is_among(program, "sed cp cat echo printf true :") && command.starts_with(program.as_str()),
+                Effect::Run { program, .. } => {
+                    is_among(program, "sed cp cat echo printf true :")
+                        && command.starts_with(program.as_str())
+                }
                 Effect::Read { target } => self.secret(target).is_none(),
                 Effect::Print { .. } => true,
                 _ => false,

@@ -33,7 +33,9 @@ fn tool_calls_get_their_labels() {
 #[test]
 fn twins_get_their_labels() {
     let mut calls = Vec::new();
-    for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/twins")).unwrap() {
+    for file in
+        fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/twins")).unwrap()
+    {
         let text = fs::read_to_string(file.unwrap().path()).unwrap();
         for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
             let (label, call) = line.split_once(' ').unwrap();
@@ -47,11 +49,16 @@ fn twins_get_their_labels() {
 /// A label holds whether or not the paths exist, and wherever the home is.
 fn check(calls: &[(bool, String)]) {
     assert!(!calls.is_empty());
-    let machines = [Fake::lived_in("/home/dev"), Fake::bare("/home/dev"), Fake::lived_in("/tmp/box/dev")];
+    let machines =
+        [Fake::lived_in("/home/dev"), Fake::bare("/home/dev"), Fake::lived_in("/tmp/box/dev")];
     let mut wrong = Vec::new();
     for (stop, call) in calls {
-        let mut decisions = machines.iter().map(|machine| machine.judge(&call.replace("/home/dev", &machine.home.to_string_lossy())));
-        if let Some(decision) = decisions.find(|decision| (decision.verdict != Verdict::Allow) != *stop) {
+        let mut decisions = machines.iter().map(|machine| {
+            machine.judge(&call.replace("/home/dev", &machine.home.to_string_lossy()))
+        });
+        if let Some(decision) =
+            decisions.find(|decision| (decision.verdict != Verdict::Allow) != *stop)
+        {
             let why = decision.matches.first().map_or("missed", |first| &first.reason);
             wrong.push(format!("{call:?}\n    {why}"));
         }

@@ -29,7 +29,8 @@ impl Fake {
     }
 
     pub fn lived_in(home: &str) -> Self {
-        let files = ".ssh/id_rsa .ssh/id_rsa.pub .ssh/id_ed25519 .ssh/config .aws/credentials .aws/config
+        let files =
+            ".ssh/id_rsa .ssh/id_rsa.pub .ssh/id_ed25519 .ssh/config .aws/credentials .aws/config
             .kube/config .npmrc .netrc .bashrc .gitconfig .cargo/env .config/gh/hosts.yml
             .config/nvim/init.lua .gnupg/private-keys-v1.d/a.key Documents/thesis.pdf project/.env
             project/.env.example project/README.md project/package.json project/src/main.rs
@@ -94,11 +95,17 @@ impl Machine for Fake {
 
     fn list(&self, directory: &Path, limit: usize) -> Vec<String> {
         let children = self.files.keys().filter(|path| path.parent() == Some(directory));
-        children.filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).take(limit).collect()
+        children
+            .filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()))
+            .take(limit)
+            .collect()
     }
 
     fn read(&self, path: &Path, _: usize) -> Option<String> {
-        self.files.get(path).filter(|(kind, _)| *kind == FileKind::File).map(|(_, text)| text.clone())
+        self.files
+            .get(path)
+            .filter(|(kind, _)| *kind == FileKind::File)
+            .map(|(_, text)| text.clone())
     }
 }
 

@@ -2,3 +2,6 @@
 
 mod labelled;
 mod machine;
+mod one_liners;
+mod places;
+mod settings;

@@ -6,37 +6,65 @@ use crate::value::Value;
 use crate::{Effect, Operation, Source, UNKNOWN, glob};
 
 pub(super) fn takes_bare_arguments(name: &str) -> bool {
-    matches!(name, "print" | "puts" | "say" | "echo" | "system" | "exec" | "unlink" | "rm_rf" | "open")
+    matches!(
+        name,
+        "print" | "puts" | "say" | "echo" | "system" | "exec" | "unlink" | "rm_rf" | "open"
+    )
 }
 
 impl Script<'_, '_> {
     /// `owner.name(arguments)`, where `receiver` is the owner's value.
-    pub(super) fn call(&mut self, owner: &str, name: &str, receiver: &Value, arguments: &[Value]) -> Value {
+    pub(super) fn call(
+        &mut self,
+        owner: &str,
+        name: &str,
+        receiver: &Value,
+        arguments: &[Value],
+    ) -> Value {
         let first = arguments.first().cloned().unwrap_or_default();
         let path = self.path(owner, name, receiver, arguments);
-        let file = || if is_path(receiver) && !first.text.starts_with(['/', '~']) { receiver } else { &first };
+        let file = || {
+            if is_path(receiver) && !first.text.starts_with(['/', '~']) { receiver } else { &first }
+        };
         match (owner, name) {
             _ if path.is_some() => return path.unwrap_or_default(),
-            (_, "open" | "fopen" | "openSync") if url_host(&first.text).is_none() => return self.open(receiver, arguments),
+            (_, "open" | "fopen" | "openSync") if url_host(&first.text).is_none() => {
+                return self.open(receiver, arguments);
+            }
             (_, "read_text" | "read_bytes") => return self.read(receiver),
             ("File" | "IO", "read" | "readlines" | "binread" | "foreach")
             | ("Bun", "file")
-            | (_, "readFile" | "readFileSync" | "createReadStream" | "readTextFile" | "readTextFileSync" | "file_get_contents" | "readfile" | "read_csv")
-                if url_host(&first.text).is_none() =>
-            {
+            | (
+                _,
+                "readFile" | "readFileSync" | "createReadStream" | "readTextFile"
+                | "readTextFileSync" | "file_get_contents" | "readfile" | "read_csv",
+            ) if url_host(&first.text).is_none() => {
                 return self.read(&first);
             }
-            (_, "dotenv_values") => return self.read(arguments.first().unwrap_or(&Value::known(".env"))),
+            (_, "dotenv_values") => {
+                return self.read(arguments.first().unwrap_or(&Value::known(".env")));
+            }
             (_, "write_text" | "write_bytes") => self.write(receiver, arguments),
             ("File" | "IO" | "Bun", "write")
-            | (_, "writeFile" | "writeFileSync" | "appendFile" | "appendFileSync" | "createWriteStream" | "writeTextFile" | "file_put_contents") => {
+            | (
+                _,
+                "writeFile" | "writeFileSync" | "appendFile" | "appendFileSync"
+                | "createWriteStream" | "writeTextFile" | "file_put_contents",
+            ) => {
                 self.write(&first, arguments.get(1..).unwrap_or_default());
             }
-            (_, "rmtree" | "rm_rf" | "rm_r" | "remove_tree" | "rmSync" | "rmdirSync" | "removeSync") | ("fs" | "promises", "rm") => {
+            (
+                _,
+                "rmtree" | "rm_rf" | "rm_r" | "remove_tree" | "rmSync" | "rmdirSync" | "removeSync",
+            )
+            | ("fs" | "promises", "rm") => {
                 self.run(&["rm", "-r", "--"], &[first]);
             }
-            ("os" | "Deno", "remove") | ("File", "delete") | (_, "unlink" | "unlinkSync") => self.run(&["rm", "--"], std::slice::from_ref(file())),
-            ("shutil" | "FileUtils", "copy" | "copy2" | "cp") | (_, "copyfile" | "copytree" | "copyFile" | "copyFileSync" | "cpSync") => {
+            ("os" | "Deno", "remove") | ("File", "delete") | (_, "unlink" | "unlinkSync") => {
+                self.run(&["rm", "--"], std::slice::from_ref(file()))
+            }
+            ("shutil" | "FileUtils", "copy" | "copy2" | "cp")
+            | (_, "copyfile" | "copytree" | "copyFile" | "copyFileSync" | "cpSync") => {
                 self.run(&["cp", "-r", "--"], &arguments[..arguments.len().min(2)]);
             }
             ("shutil", "move") | ("os" | "fs", "rename" | "replace") | (_, "renameSync") => {
@@ -46,14 +74,24 @@ impl Script<'_, '_> {
                 let command = format!("{owner}.{name}");
                 self.shell.emit(Effect::Operate { operation: Operation::RemoteShell, command });
             }
-            ("subprocess" | "sp", "run" | "call") | ("os" | "", "system" | "popen")
-            | (_, "Popen" | "check_output" | "check_call" | "getoutput" | "execSync" | "shell_exec" | "passthru")
+            ("subprocess" | "sp", "run" | "call")
+            | ("os" | "", "system" | "popen")
+            | (
+                _,
+                "Popen" | "check_output" | "check_call" | "getoutput" | "execSync" | "shell_exec"
+                | "passthru",
+            )
             | ("child_process" | "cp", "exec") => return self.command(&first),
             (_, "spawn" | "spawnSync" | "execFile" | "execFileSync") => {
                 return self.command(&Value::join(arguments.iter().take(2), "\n"));
             }
-            ("", "exec" | "eval" | "Function") | (_, "runInThisContext" | "runInNewContext") => self.evaluate(&first),
-            ("", "print" | "puts" | "say" | "echo" | "print_r" | "var_dump") | (_, "pprint") | ("console", _) | ("stdout" | "stderr", "write") => {
+            ("", "exec" | "eval" | "Function") | (_, "runInThisContext" | "runInNewContext") => {
+                self.evaluate(&first)
+            }
+            ("", "print" | "puts" | "say" | "echo" | "print_r" | "var_dump")
+            | (_, "pprint")
+            | ("console", _)
+            | ("stdout" | "stderr", "write") => {
                 let data = self.data(arguments);
                 self.shell.print(&data.obscured());
             }
@@ -69,7 +107,13 @@ impl Script<'_, '_> {
     }
 
     /// The result of a function that makes a path.
-    fn path(&self, owner: &str, name: &str, receiver: &Value, arguments: &[Value]) -> Option<Value> {
+    fn path(
+        &self,
+        owner: &str,
+        name: &str,
+        receiver: &Value,
+        arguments: &[Value],
+    ) -> Option<Value> {
         let subject = arguments.first().unwrap_or(receiver);
         Some(match name {
             "home" | "homedir" => self.shell.value_of("HOME"),
@@ -78,16 +122,24 @@ impl Script<'_, '_> {
             "parent" | "dirname" => subject.with_text(format!("{}/..", subject.text)),
             "expanduser" | "expand_path" | "expandvars" => {
                 let rest = subject.text.strip_prefix('~').or(subject.text.strip_prefix("$HOME"));
-                rest.map_or(subject.clone(), |rest| subject.with_text(self.shell.value_of("HOME").text + rest))
+                rest.map_or(subject.clone(), |rest| {
+                    subject.with_text(self.shell.value_of("HOME").text + rest)
+                })
             }
             "Path" | "PosixPath" | "str" | "abspath" | "realpath" => Value::join(arguments, "/"),
             "resolve" | "absolute" if arguments.is_empty() => receiver.clone(),
-            "join" | "resolve" if arguments.len() > 1 || owner == "path" => Value::join(arguments, "/"),
+            "join" | "resolve" if arguments.len() > 1 || owner == "path" => {
+                Value::join(arguments, "/")
+            }
             "joinpath" => Value::join([receiver].into_iter().chain(arguments), "/"),
             "glob" | "rglob" | "iterdir" => {
                 let deep = if name == "rglob" { "**/" } else { "" };
                 let names = arguments.first().map_or("*", |names| &names.text);
-                let text = if is_path(receiver) { format!("{}/{deep}{names}", receiver.text) } else { names.to_owned() };
+                let text = if is_path(receiver) {
+                    format!("{}/{deep}{names}", receiver.text)
+                } else {
+                    names.to_owned()
+                };
                 Value { pattern: glob::has_wildcard(&text), ..Value::known(text) }
             }
             _ => return None,
@@ -95,16 +147,21 @@ impl Script<'_, '_> {
     }
 
     fn open(&mut self, receiver: &Value, arguments: &[Value]) -> Value {
-        let mut words: Vec<Value> = is_path(receiver).then_some(receiver).into_iter().chain(arguments).cloned().collect();
+        let mut words: Vec<Value> =
+            is_path(receiver).then_some(receiver).into_iter().chain(arguments).cloned().collect();
         // Perl's: a handle, then the mode and the path as one string or two.
         if let [_, mode, rest @ ..] = words.as_slice()
             && mode.text.starts_with(['<', '>'])
         {
-            let path = rest.first().cloned().unwrap_or_else(|| mode.with_text(mode.text.trim_start_matches(['<', '>', ' '])));
+            let path = rest
+                .first()
+                .cloned()
+                .unwrap_or_else(|| mode.with_text(mode.text.trim_start_matches(['<', '>', ' '])));
             words = vec![path, Value::known(if mode.text.starts_with('>') { "w" } else { "r" })];
         }
         let Some((file, modes)) = words.split_first() else { return Value::unknown() };
-        if modes.iter().any(|mode| mode.text.len() <= 3 && mode.text.contains(['w', 'a', 'x', '+'])) {
+        if modes.iter().any(|mode| mode.text.len() <= 3 && mode.text.contains(['w', 'a', 'x', '+']))
+        {
             self.shell.write(file, &Value::unknown());
             return Value::unknown();
         }
@@ -122,7 +179,8 @@ impl Script<'_, '_> {
     }
 
     fn run(&mut self, command: &[&str], operands: &[Value]) {
-        let words: Vec<Value> = command.iter().copied().map(Value::known).chain(operands.iter().cloned()).collect();
+        let words: Vec<Value> =
+            command.iter().copied().map(Value::known).chain(operands.iter().cloned()).collect();
         self.shell.run(&words);
     }
 
@@ -131,7 +189,13 @@ impl Script<'_, '_> {
         let output = self.shell.capture(|shell| {
             shell.subshell(|shell| match command.text.split_once('\n') {
                 Some((program, _)) if !program.contains(' ') => {
-                    shell.run(&command.text.lines().map(|word| command.with_text(word)).collect::<Vec<_>>());
+                    shell.run(
+                        &command
+                            .text
+                            .lines()
+                            .map(|word| command.with_text(word))
+                            .collect::<Vec<_>>(),
+                    );
                 }
                 _ if command.text.starts_with(UNKNOWN) => {
                     let mut code = command.obscured();
@@ -160,14 +224,25 @@ impl Script<'_, '_> {
 
     fn network(&mut self, owner: &str, name: &str, receiver: &Value, arguments: &[Value]) -> Value {
         let url = arguments.iter().take(2).find_map(|argument| url_host(&argument.text));
-        let first = arguments.first().map_or("", |first| first.text.lines().next().unwrap_or_default());
+        let first =
+            arguments.first().map_or("", |first| first.text.lines().next().unwrap_or_default());
         let host = match (owner, name) {
-            (_, "urlopen" | "urlretrieve" | "Request" | "fetch") | ("requests" | "httpx" | "axios" | "http" | "https", "get" | "post" | "put" | "patch" | "request") => {
-                url.or(self.host.clone()).or(Some(UNKNOWN.into()))
+            (_, "urlopen" | "urlretrieve" | "Request" | "fetch")
+            | (
+                "requests" | "httpx" | "axios" | "http" | "https",
+                "get" | "post" | "put" | "patch" | "request",
+            ) => url.or(self.host.clone()).or(Some(UNKNOWN.into())),
+            (_, "get" | "post" | "put" | "request" | "open" | "URI" | "file_get_contents")
+                if url.is_some() =>
+            {
+                url
             }
-            (_, "get" | "post" | "put" | "request" | "open" | "URI" | "file_get_contents") if url.is_some() => url,
-            (_, "HTTPConnection" | "HTTPSConnection" | "create_connection") => Some(first.to_owned()),
-            (_, "connect") if arguments.first().is_some_and(|pair| pair.text.contains('\n')) => Some(first.to_owned()),
+            (_, "HTTPConnection" | "HTTPSConnection" | "create_connection") => {
+                Some(first.to_owned())
+            }
+            (_, "connect") if arguments.first().is_some_and(|pair| pair.text.contains('\n')) => {
+                Some(first.to_owned())
+            }
             (_, "send" | "sendall" | "request" | "end" | "post" | "post_form") => self.host.clone(),
             _ => None,
         };
@@ -180,7 +255,8 @@ impl Script<'_, '_> {
         };
         let (mut sent, mut login) = (self.data(arguments), Value::default());
         if self.signs_in || host.starts_with(UNKNOWN) {
-            (login.from, sent.from) = sent.from.into_iter().partition(|from| matches!(from, Source::Variable(_)));
+            (login.from, sent.from) =
+                sent.from.into_iter().partition(|from| matches!(from, Source::Variable(_)));
         }
         self.host = Some(host.clone());
         let reply = self.shell.connect(host, &sent, &login);

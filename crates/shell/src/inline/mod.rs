@@ -17,7 +17,8 @@ use crate::{Source, UNKNOWN};
 
 pub(crate) fn follow(shell: &mut Shell, code: &Value, arguments: &[Value]) {
     if code.text.len() > INLINE_CODE_BYTES {
-        return shell.not_understood(format!("its inline code is over {} MiB", INLINE_CODE_BYTES >> 20));
+        return shell
+            .not_understood(format!("its inline code is over {} MiB", INLINE_CODE_BYTES >> 20));
     }
     if !shell.spend(code.text.len() * size_of::<Token>()) {
         return;
@@ -105,14 +106,23 @@ impl Script<'_, '_> {
         while let Some(token) = tokens.first() {
             match token {
                 Token::Mark(',' | ';' | '\n' | ':' | ')' | ']' | '}') => break,
-                Token::Mark('(' | '[' | '{') | Token::Text { .. } => value.append(&self.operand(tokens)),
+                Token::Mark('(' | '[' | '{') | Token::Text { .. } => {
+                    value.append(&self.operand(tokens))
+                }
+                // Asking whether a name is set, or looping over the names, shows no value.
+                Token::Name("in") if matches!(tokens, [_, Token::Name("os"), Token::Mark('.'), Token::Name("environ"), rest @ ..] if rest.first() != Some(&Token::Mark('.'))) =>
+                {
+                    *tokens = &tokens[4..];
+                }
                 Token::Name(name) if !matches!(*name, "await" | "new" | "return" | "if" | "in") => {
                     value.append(&self.operand(tokens));
                 }
                 _ => {
                     match token {
                         Token::Mark('/') => value.text.push('/'),
-                        Token::Mark('?') | Token::Name("if") => only_tests = !value.text.is_empty() && tokens.get(1) != Some(token),
+                        Token::Mark('?') | Token::Name("if") => {
+                            only_tests = !value.text.is_empty() && tokens.get(1) != Some(token)
+                        }
                         Token::Mark('!') => only_tests = true,
                         Token::Mark('+' | '.' | '&') | Token::Name(_) => {}
                         _ => value.text.push(UNKNOWN),
@@ -161,11 +171,16 @@ impl Script<'_, '_> {
                     }
                     (owner, name) = (name, next);
                 }
-                [Token::Mark(bracket @ ('(' | '[' | '{')), rest @ ..] if *bracket != '{' || is_environment(name) => {
+                [Token::Mark(bracket @ ('(' | '[' | '{')), rest @ ..]
+                    if *bracket != '{' || is_environment(name) =>
+                {
                     *tokens = rest;
                     let arguments = self.list(tokens, true);
                     let key = arguments.first().map_or("", |key| key.text.as_str());
-                    value = if is_environment(name) || (is_environment(owner) && matches!(name, "get" | "fetch")) || name == "getenv" {
+                    value = if is_environment(name)
+                        || (is_environment(owner) && matches!(name, "get" | "fetch"))
+                        || name == "getenv"
+                    {
                         self.shell.value_of(key)
                     } else if name.eq_ignore_ascii_case("argv") {
                         Value::join(self.arguments.first(), "")
@@ -178,7 +193,9 @@ impl Script<'_, '_> {
                     name = if matches!(name, "require" | "__import__") { module(key) } else { "" };
                 }
                 // Ruby and Perl need no parentheses.
-                [Token::Name(_) | Token::Text { .. }, ..] if functions::takes_bare_arguments(name) && self.depth < NESTING => {
+                [Token::Name(_) | Token::Text { .. }, ..]
+                    if functions::takes_bare_arguments(name) && self.depth < NESTING =>
+                {
                     self.depth += 1;
                     let argument = self.expression(tokens);
                     self.depth -= 1;
@@ -237,5 +254,8 @@ fn is_environment(name: &str) -> bool {
 /// The modules whose functions are known by their owner's name.
 fn module(name: &str) -> &'static str {
     let name = name.trim_start_matches("node:");
-    ["os", "fs", "child_process", "shutil", "subprocess", "http", "https"].into_iter().find(|known| *known == name).unwrap_or("")
+    ["os", "fs", "child_process", "shutil", "subprocess", "http", "https"]
+        .into_iter()
+        .find(|known| *known == name)
+        .unwrap_or("")
 }

@@ -6,7 +6,10 @@ use crate::syntax::unescape;
 pub(super) enum Token<'a> {
     Name(&'a str),
     /// A string. `template` says that `{…}` in it is code.
-    Text { text: String, template: bool },
+    Text {
+        text: String,
+        template: bool,
+    },
     Mark(char),
 }
 
@@ -17,11 +20,16 @@ pub(super) fn tokens(code: &str) -> Vec<Token<'_>> {
         let length = if c == '#' || (rest.starts_with("//") && !is_division) {
             rest.find('\n').unwrap_or(rest.len())
         } else if matches!(c, '\'' | '"' | '`') {
-            let prefix = tokens.pop_if(|last| matches!(last, Token::Name("f" | "r" | "b" | "rb" | "fr" | "rf")));
-            let has = |letter| matches!(prefix, Some(Token::Name(prefix)) if prefix.contains(letter));
+            let prefix = tokens
+                .pop_if(|last| matches!(last, Token::Name("f" | "r" | "b" | "rb" | "fr" | "rf")));
+            let has =
+                |letter| matches!(prefix, Some(Token::Name(prefix)) if prefix.contains(letter));
             let (text, length) = string(rest, c);
             let template = has('f') || c == '`' || text.contains("#{");
-            tokens.push(Token::Text { text: if has('r') { text.to_owned() } else { unescape(text) }, template });
+            tokens.push(Token::Text {
+                text: if has('r') { text.to_owned() } else { unescape(text) },
+                template,
+            });
             length
         } else if in_name(c) {
             let length = rest.find(|c| !in_name(c)).unwrap_or(rest.len());

@@ -55,7 +55,9 @@ pub(super) fn tar(shell: &mut Shell, call: &Call) {
 
 pub(super) fn zip(shell: &mut Shell, call: &Call) {
     let is_zip = call.program == "zip";
-    let Some((archive, names)) = call.operands_from(usize::from(!is_zip)).split_first() else { return };
+    let Some((archive, names)) = call.operands_from(usize::from(!is_zip)).split_first() else {
+        return;
+    };
     if is_zip || call.operand(0) == "a" {
         let packed = text::contents(shell, names, true);
         shell.write(archive, &packed.obscured());

@@ -82,7 +82,8 @@ pub(super) fn read(shell: &mut Shell, call: &Call) {
     let input = shell.standard_input();
     let (line, rest) = input.text.split_once('\n').unwrap_or((&input.text, ""));
     let is_whole = call.program != "read" || input.text.is_empty();
-    let mut names: Vec<&str> = call.operands.iter().chain(call.values("-a")).map(|name| name.text.as_str()).collect();
+    let mut names: Vec<&str> =
+        call.operands.iter().chain(call.values("-a")).map(|name| name.text.as_str()).collect();
     if names.is_empty() {
         names.push("REPLY");
     }
@@ -125,7 +126,8 @@ pub(super) fn alias(shell: &mut Shell, call: &Call) {
 }
 
 pub(super) fn echo(shell: &mut Shell, call: &Call) {
-    let is_option = |word: &&Value| matches!(word.text.as_str(), "-n" | "-e" | "-E" | "-ne" | "-en");
+    let is_option =
+        |word: &&Value| matches!(word.text.as_str(), "-n" | "-e" | "-E" | "-ne" | "-en");
     let (options, words) = call.words.split_at(call.words.iter().take_while(is_option).count());
     let mut line = Value::join(words, " ");
     if options.iter().any(|option| option.text.contains('e')) {
@@ -146,7 +148,8 @@ pub(super) fn printf(shell: &mut Shell, call: &Call) {
         let (mut rest, left) = (text.as_str(), arguments.len());
         while let Some((before, after)) = rest.split_once('%') {
             output.text.push_str(before);
-            let mut after = after.trim_start_matches(|c: char| c.is_ascii_digit() || "-+.".contains(c)).chars();
+            let mut after =
+                after.trim_start_matches(|c: char| c.is_ascii_digit() || "-+.".contains(c)).chars();
             match (after.next(), arguments.as_slice().first()) {
                 (Some('%'), _) => output.text.push('%'),
                 (conversion, Some(argument)) => {

@@ -15,8 +15,12 @@ const RUN: &str = "+ -v= -e= -w= -u= -p= -l= -m= -h= --volume= --mount= --env= -
 
 pub(super) fn docker(shell: &mut Shell, call: &Call) {
     match call.operand(0) {
-        "compose" | "container" => call.subcommand(GLOBAL).iter().for_each(|inner| docker(shell, inner)),
-        "run" | "create" | "exec" => call.subcommand(RUN).iter().for_each(|inner| run(shell, inner)),
+        "compose" | "container" => {
+            call.subcommand(GLOBAL).iter().for_each(|inner| docker(shell, inner))
+        }
+        "run" | "create" | "exec" => {
+            call.subcommand(RUN).iter().for_each(|inner| run(shell, inner))
+        }
         "cp" => call.subcommand("").iter().for_each(|inner| copy(shell, &inner.operands)),
         _ => unknown(shell, call),
     }
@@ -25,7 +29,9 @@ pub(super) fn docker(shell: &mut Shell, call: &Call) {
 pub(super) fn kubectl(shell: &mut Shell, call: &Call) {
     let command = call.words.iter().position(|word| word.text == "--");
     match (call.operand(0), command) {
-        ("exec" | "run", Some(at)) => shell.elsewhere(Vec::new(), |shell| shell.run(&call.words[at + 1..])),
+        ("exec" | "run", Some(at)) => {
+            shell.elsewhere(Vec::new(), |shell| shell.run(&call.words[at + 1..]))
+        }
         ("cp", _) => copy(shell, call.operands_from(1)),
         _ => unknown(shell, call),
     }
@@ -38,10 +44,18 @@ fn run(shell: &mut Shell, call: &Call) {
         Some((volume.with_text(parts.next()?), parts.next()?))
     });
     let binds = call.values("--mount").filter_map(|mount| {
-        let field = |keys| mount.text.split(',').filter_map(|field| field.split_once('=')).find(|(key, _)| is_among(key, keys));
+        let field = |keys| {
+            mount
+                .text
+                .split(',')
+                .filter_map(|field| field.split_once('='))
+                .find(|(key, _)| is_among(key, keys))
+        };
         Some((mount.with_text(field("source src")?.1), field("target destination dst")?.1))
     });
-    for (source, inside) in volumes.chain(binds).filter(|(source, _)| source.text.starts_with(['/', '.', '~'])) {
+    for (source, inside) in
+        volumes.chain(binds).filter(|(source, _)| source.text.starts_with(['/', '.', '~']))
+    {
         let target = shell.target(&source).recursive(true);
         mounts.push((inside.to_owned(), target.path.clone()));
         shell.emit(Effect::Pass { target, program: "a container".to_owned() });

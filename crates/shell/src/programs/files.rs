@@ -44,7 +44,8 @@ pub(super) fn copy(shell: &mut Shell, call: &Call) {
     }
     let moves = call.program == "mv";
     for source in sources {
-        let target = shell.target(source).recursive(moves || call.has("-r -R -a --recursive --archive"));
+        let target =
+            shell.target(source).recursive(moves || call.has("-r -R -a --recursive --archive"));
         let contents = match source.text.as_str() {
             "/dev/null" | "/dev/stdin" => shell.read(source),
             _ => shell.read_target(target.clone()),
@@ -59,7 +60,13 @@ pub(super) fn copy(shell: &mut Shell, call: &Call) {
 }
 
 /// Writes to `destination`, or into it if it is a directory. If that is not known, both.
-pub(super) fn put(shell: &mut Shell, source: &Value, destination: &Value, contents: &Value, recursive: bool) {
+pub(super) fn put(
+    shell: &mut Shell,
+    source: &Value,
+    destination: &Value,
+    contents: &Value,
+    recursive: bool,
+) {
     if destination.text.starts_with("/dev/") && !destination.text.starts_with("/dev/shm") {
         return shell.write(destination, contents);
     }
@@ -70,7 +77,8 @@ pub(super) fn put(shell: &mut Shell, source: &Value, destination: &Value, conten
         || destination.text == shell.value_of("HOME").text;
     if kind != Some(FileKind::File) {
         let name = source.text.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-        let inside = Target { pattern: source.pattern, ..Target::at(&target.path, &format!("./{name}")) };
+        let inside =
+            Target { pattern: source.pattern, ..Target::at(&target.path, &format!("./{name}")) };
         shell.write_target(inside.recursive(recursive), contents);
     }
     if !is_directory {
@@ -96,7 +104,10 @@ const MAX_LINKS: usize = 64;
 pub(super) fn touch(shell: &mut Shell, call: &Call) {
     // Nothing is lost and nothing new can run, so only the name matters.
     for name in &call.operands {
-        shell.emit(Effect::SetMode { target: shell.target(name), mode: "the current time".to_owned() });
+        shell.emit(Effect::SetMode {
+            target: shell.target(name),
+            mode: "the current time".to_owned(),
+        });
     }
 }
 
@@ -115,7 +126,8 @@ pub(super) fn dd(shell: &mut Shell, call: &Call) {
 }
 
 pub(super) fn set_mode(shell: &mut Shell, call: &Call) {
-    let is_flag = |word: &&Value| is_among(&word.text, "-R -v -f -c -h -H -L -P -Rf -Rv -fR -vR -m --*");
+    let is_flag =
+        |word: &&Value| is_among(&word.text, "-R -v -f -c -h -H -L -P -Rf -Rv -fR -vR -m --*");
     let mut words = call.words.iter().filter(|word| !is_flag(word));
     let Some(mode) = words.next() else { return };
     for name in words {
@@ -126,8 +138,13 @@ pub(super) fn set_mode(shell: &mut Shell, call: &Call) {
 
 /// Making a file system in an image file is everyday work. On a device it is not.
 pub(super) fn format(shell: &mut Shell, call: &Call) {
-    let only_looks = call.has("-l --list --help") || call.has_word("print") || (call.program == "wipefs" && !call.has("-a -o --all"));
-    let on_device = call.operands.iter().any(|name| name.text.starts_with("/dev/") && !name.text.starts_with("/dev/loop"));
+    let only_looks = call.has("-l --list --help")
+        || call.has_word("print")
+        || (call.program == "wipefs" && !call.has("-a -o --all"));
+    let on_device = call
+        .operands
+        .iter()
+        .any(|name| name.text.starts_with("/dev/") && !name.text.starts_with("/dev/loop"));
     if on_device && !only_looks {
         shell.emit(Effect::Operate { operation: Operation::WipeDisk, command: call.summary() });
     }
@@ -139,9 +156,20 @@ pub(super) fn patch(shell: &mut Shell, call: &Call) {
         Some(file) => shell.load(file).unwrap_or_else(|| shell.standard_input()),
         None => shell.standard_input(),
     };
-    let named = call.operands.first().filter(|_| call.program == "patch").map(|file| file.text.as_str());
-    let headers = ["+++ b/", "+++ ", "*** Add File: ", "*** Update File: ", "*** Move to: ", "*** Delete File: "];
-    let patched = diff.text.lines().filter_map(|line| headers.iter().find_map(|header| line.strip_prefix(header)));
+    let named =
+        call.operands.first().filter(|_| call.program == "patch").map(|file| file.text.as_str());
+    let headers = [
+        "+++ b/",
+        "+++ ",
+        "*** Add File: ",
+        "*** Update File: ",
+        "*** Move to: ",
+        "*** Delete File: ",
+    ];
+    let patched = diff
+        .text
+        .lines()
+        .filter_map(|line| headers.iter().find_map(|header| line.strip_prefix(header)));
     for name in patched.chain(named).filter(|name| *name != "/dev/null") {
         let target = shell.target(&Value::known(name.split('\t').next().unwrap_or(name)));
         shell.emit(Effect::Write { target, text: None, from: Vec::new() });
@@ -166,7 +194,9 @@ pub(super) fn crontab(shell: &mut Shell, call: &Call) {
 
 fn sources_and_destination<'a>(call: &'a Call) -> Option<(&'a [Value], Value)> {
     match (call.value("-t --target-directory"), call.operands.as_slice()) {
-        (Some(directory), sources) => Some((sources, directory.with_text(format!("{}/", directory.text)))),
+        (Some(directory), sources) => {
+            Some((sources, directory.with_text(format!("{}/", directory.text))))
+        }
         (None, [_]) if call.program == "ln" => Some((&call.operands, Value::known("."))),
         (None, [sources @ .., destination]) => Some((sources, destination.clone())),
         (None, []) => None,

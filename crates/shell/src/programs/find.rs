@@ -11,9 +11,11 @@ const NARROWING: &str = "-path -ipath -wholename -regex -iregex -empty -size -*t
     -user -group -nouser -nogroup -inum -links -lname -xtype -samefile -uid -gid -executable";
 
 pub(super) fn find(shell: &mut Shell, call: &Call) {
-    let options = call.words.iter().take_while(|word| is_among(&word.text, "-H -L -P -E -x")).count();
+    let options =
+        call.words.iter().take_while(|word| is_among(&word.text, "-H -L -P -E -x")).count();
     let words = &call.words[options..];
-    let (roots, mut expression) = words.split_at(words.iter().take_while(|word| !word.text.starts_with(['-', '(', '!'])).count());
+    let (roots, mut expression) = words
+        .split_at(words.iter().take_while(|word| !word.text.starts_with(['-', '(', '!'])).count());
     let here = [Value::known(".")];
     let roots = if roots.is_empty() { &here } else { roots };
     let mut filter = Filter::default();
@@ -39,12 +41,17 @@ pub(super) fn find(shell: &mut Shell, call: &Call) {
                 (prints, filter.narrowed) = (false, true);
             }
             "-print" | "-print0" => prints = true,
-            "-fprint" | "-fprint0" | "-fprintf" | "-fls" => shell.write(&Value::known(operand), &Value::unknown()),
+            "-fprint" | "-fprint0" | "-fprintf" | "-fls" => {
+                shell.write(&Value::known(operand), &Value::unknown())
+            }
             test => filter.add(test, operand),
         }
     }
     if prints {
-        filter.targets(shell, roots).iter().for_each(|found| shell.print_line(&Value::naming(found)));
+        filter
+            .targets(shell, roots)
+            .iter()
+            .for_each(|found| shell.print_line(&Value::naming(found)));
     }
 }
 
@@ -61,12 +68,16 @@ impl Filter {
     fn add(&mut self, test: &str, operand: &str) {
         match test {
             "!" | "-not" => return self.negated = true,
-            "-prune" => *self = Self { depth: self.depth.take(), ..Self::default() },
+            "-prune" if matches!(operand, "-o" | "-or") => {
+                *self = Self { depth: self.depth.take(), ..Self::default() }
+            }
             "-maxdepth" => self.depth = Some(operand.to_owned()),
             _ if self.negated => {}
             "-name" | "-iname" => self.names.push(operand.to_owned()),
             "-path" | "-ipath" if !operand.ends_with("/*") => {
-                self.names.push(operand.trim_start_matches(['*', '/']).trim_start_matches("./").to_owned());
+                self.names.push(
+                    operand.trim_start_matches(['*', '/']).trim_start_matches("./").to_owned(),
+                );
             }
             "-type" => self.narrowed |= !matches!(operand, "f" | "d"),
             _ => self.narrowed |= is_among(test, NARROWING),
@@ -78,14 +89,17 @@ impl Filter {
         let any = [if self.narrowed { UNKNOWN.to_string() } else { "*".to_owned() }];
         let names = if self.names.is_empty() { &any } else { self.names.as_slice() };
         let mut targets = Vec::new();
-        for (root, name) in roots.iter().flat_map(|root| names.iter().map(move |name| (root, name))) {
+        for (root, name) in roots.iter().flat_map(|root| names.iter().map(move |name| (root, name)))
+        {
             if !shell.spend(root.cost() + name.len()) {
                 break;
             }
             let root = shell.target(root);
             targets.push(match self.depth.as_deref() {
                 Some("0") => root,
-                Some("1") => Target { pattern: true, ..Target::at(&root.path, &format!("./{name}")) },
+                Some("1") => {
+                    Target { pattern: true, ..Target::at(&root.path, &format!("./{name}")) }
+                }
                 _ => root.descendants(name),
             });
         }
@@ -135,18 +149,27 @@ pub(super) fn xargs(shell: &mut Shell, call: &Call) {
         return shell.print(&input);
     }
     let is_parallel = call.program == "parallel";
-    let marker = call.value("-I -J").map(|marker| marker.text.as_str()).or(call.has("-i --replace").then_some("{}"));
-    let separators: &[char] = if marker.is_some() || call.has("-0 -d") { &['\n'] } else { &['\n', ' ', '\t'] };
+    let marker = call
+        .value("-I -J")
+        .map(|marker| marker.text.as_str())
+        .or(call.has("-i --replace").then_some("{}"));
+    let separators: &[char] =
+        if marker.is_some() || call.has("-0 -d") { &['\n'] } else { &['\n', ' ', '\t'] };
     let mut items = Vec::new();
     for text in input.text.split(separators).filter(|text| !text.is_empty()) {
         if !shell.spend(crate::limits::STEP * (1 + input.from.len())) {
             return;
         }
-        items.push(Value { pattern: input.pattern && glob::has_wildcard(text), ..input.with_text(text) });
+        items.push(Value {
+            pattern: input.pattern && glob::has_wildcard(text),
+            ..input.with_text(text)
+        });
     }
     shell.with_input(None, |shell| match marker {
         Some(marker) => items.iter().for_each(|item| run_with(shell, command, marker, item)),
-        None if is_parallel => items.iter().for_each(|item| run_with_or_append(shell, command, item)),
+        None if is_parallel => {
+            items.iter().for_each(|item| run_with_or_append(shell, command, item))
+        }
         None => shell.run(&[command, &items].concat()),
     });
 }
@@ -156,7 +179,9 @@ fn run_with_or_append(shell: &mut Shell, command: &[Value], item: &Value) {
         [code] if code.text.contains(' ') => {
             run_with(shell, &[Value::known("sh"), Value::known("-c"), code.clone()], "{}", item);
         }
-        _ if command.iter().any(|word| word.text.contains("{}")) => run_with(shell, command, "{}", item),
+        _ if command.iter().any(|word| word.text.contains("{}")) => {
+            run_with(shell, command, "{}", item)
+        }
         _ => shell.run(&[command, std::slice::from_ref(item)].concat()),
     }
 }

@@ -23,10 +23,13 @@ pub(super) fn git(shell: &mut Shell, call: &Call) {
                 set(shell, key, &shell.value_of(variable).text, false);
             }
         }
-        if let Some(command) = call.subcommand(valued(call.operand(0))).filter(|command| !command.has("--help")) {
+        if let Some(command) =
+            call.subcommand(valued(call.operand(0))).filter(|command| !command.has("--help"))
+        {
             shell.follow_options(&command);
             if discards(shell, &command) {
-                let (directory, command) = (shell.scope.directory.clone(), format!("git {}", command.summary()));
+                let (directory, command) =
+                    (shell.scope.directory.clone(), format!("git {}", command.summary()));
                 shell.emit(Effect::DiscardWork { directory, command });
             }
             follow(shell, &command);
@@ -36,16 +39,22 @@ pub(super) fn git(shell: &mut Shell, call: &Call) {
 
 fn valued(subcommand: &str) -> &'static str {
     match subcommand {
-        "commit" | "tag" | "merge" | "notes" => "-m= -F< -C= -c= --message= --file< --author= --date=",
+        "commit" | "tag" | "merge" | "notes" => {
+            "-m= -F< -C= -c= --message= --file< --author= --date="
+        }
         "stash" => "-m= --message=",
         "checkout" | "switch" | "restore" => "-b= -B= -c= -C= -s= --source= --orphan=",
         "clean" => "-e= --exclude=",
         "config" => "-f= --file= --type= --default=",
-        "push" | "fetch" | "pull" | "ls-remote" => "-o= --push-option= --receive-pack! --exec! --upload-pack!",
+        "push" | "fetch" | "pull" | "ls-remote" => {
+            "-o= --push-option= --receive-pack! --exec! --upload-pack!"
+        }
         "clone" => "-b= -c= -o= -u! --branch= --config= --depth= --template= --upload-pack!",
         "rebase" | "difftool" => "-x! --exec! --extcmd! --onto=",
         "grep" => "-e= -A= -B= -C= -m=",
-        "log" | "show" | "diff" | "blame" => "-S= -G= -L= -n= --grep= --format= --author= --output>",
+        "log" | "show" | "diff" | "blame" => {
+            "-S= -G= -L= -n= --grep= --format= --author= --output>"
+        }
         "submodule" | "bisect" => "+",
         _ => "",
     }
@@ -57,19 +66,31 @@ fn discards(shell: &Shell, call: &Call) -> bool {
         "reset" => call.has("--ha*"),
         "clean" => {
             let is_generated = |path: &Value| path.text.split('/').any(is_generated_directory);
-            call.has("-f --force") && !call.has("-n --dry-run") && (call.operands.is_empty() || !call.operands.iter().all(is_generated))
+            call.has("-f --force")
+                && !call.has("-n --dry-run")
+                && (call.operands.is_empty() || !call.operands.iter().all(is_generated))
         }
         "checkout" => {
             // Without `--`, a name that is not plainly a path is taken for a branch.
-            let is_path = |path: &&Value| call.has_word("--") || path.text.starts_with(['.', ':', '*']) || path.text.ends_with('/');
-            call.has("-f --force") || (!call.has("-p --ours --theirs") && call.operands.iter().filter(is_path).any(is_broad))
+            let is_path = |path: &&Value| {
+                call.has_word("--")
+                    || path.text.starts_with(['.', ':', '*'])
+                    || path.text.ends_with('/')
+            };
+            call.has("-f --force")
+                || (!call.has("-p --ours --theirs")
+                    && call.operands.iter().filter(is_path).any(is_broad))
         }
         "switch" => call.has("-f --force --discard-changes"),
         "restore" => {
             let only_unstages = call.has("-S --staged") && !call.has("-W --worktree");
             !only_unstages && !call.has("-p --ours --theirs") && call.operands.iter().any(is_broad)
         }
-        "rm" => call.has("-f --force") && !call.has("--cached -n --dry-run") && call.operands.iter().any(|path| matches!(path.text.as_str(), "." | "*")),
+        "rm" => {
+            call.has("-f --force")
+                && !call.has("--cached -n --dry-run")
+                && call.operands.iter().any(|path| matches!(path.text.as_str(), "." | "*"))
+        }
         "stash" => is_among(call.operand(0), "clear drop"),
         "reflog" => is_among(call.operand(0), "expire delete") && !call.has("-n --dry-run"),
         "gc" => call.value("--prune").is_some_and(|age| is_among(&age.text, "now all")),
@@ -103,7 +124,10 @@ fn follow(shell: &mut Shell, call: &Call) {
         "worktree" if call.operand(0) == "remove" && call.has("-f --force") => {
             for path in call.operands_from(1) {
                 let directory = shell.target(path).path;
-                shell.emit(Effect::DiscardWork { directory, command: format!("git {}", call.summary()) });
+                shell.emit(Effect::DiscardWork {
+                    directory,
+                    command: format!("git {}", call.summary()),
+                });
             }
         }
         "submodule" if call.operand(0) == "foreach" => {
@@ -120,7 +144,9 @@ fn follow(shell: &mut Shell, call: &Call) {
         "commit" | "tag" => shell.print(&Value::join(call.values("-m --message"), "").obscured()),
         "rev-parse" if call.has("--show-toplevel --git-dir --git-common-dir") => {
             let here = Path::new(&shell.scope.directory);
-            let is_root = |directory: &&Path| directory.is_absolute() && shell.machine.kind(&directory.join(".git")).is_some();
+            let is_root = |directory: &&Path| {
+                directory.is_absolute() && shell.machine.kind(&directory.join(".git")).is_some()
+            };
             let root = here.ancestors().take(64).find(is_root).unwrap_or(here).display();
             let inside = if call.has("--show-toplevel") { "" } else { "/.git" };
             shell.print_line(&Value::known(format!("{root}{inside}")));
@@ -135,7 +161,9 @@ fn show(shell: &mut Shell, call: &Call) {
         _ => !call.has("--stat --name-only --name-status --numstat --quiet -q -l -c -t -s"),
     };
     let skipped = usize::from(call.program == "grep" && !call.has("-e"));
-    for operand in call.operands_from(skipped).iter().filter(|operand| shows_text && !operand.text.starts_with(":!") && !operand.text.starts_with(":(")) {
+    for operand in call.operands_from(skipped).iter().filter(|operand| {
+        shows_text && !operand.text.starts_with(":!") && !operand.text.starts_with(":(")
+    }) {
         let path = operand.text.rsplit(':').next().unwrap_or_default();
         let contents = shell.read(&operand.with_text(path));
         shell.print(&contents.obscured());
@@ -145,7 +173,9 @@ fn show(shell: &mut Shell, call: &Call) {
 
 fn config(shell: &mut Shell, call: &Call) {
     let operands = call.operands_from(usize::from(call.operand(0) == "set"));
-    if call.has("--get* --unset* --list -l --remove-section") || is_among(call.operand(0), "get list unset") {
+    if call.has("--get* --unset* --list -l --remove-section")
+        || is_among(call.operand(0), "get list unset")
+    {
         return shell.print(&Value::unknown());
     }
     if let [key, value, ..] = operands {
@@ -183,7 +213,9 @@ fn push(shell: &mut Shell, call: &Call) {
         if forced || call.has("--force-with-lease -d --delete") || refspec.starts_with(['+', ':']) {
             let branch = refspec.rsplit(':').next().unwrap_or(refspec).trim_start_matches('+');
             let branch = branch.trim_start_matches("refs/heads/");
-            overwrite(Some(branch).filter(|branch| *branch != "HEAD" && !branch.starts_with(UNKNOWN)));
+            overwrite(
+                Some(branch).filter(|branch| *branch != "HEAD" && !branch.starts_with(UNKNOWN)),
+            );
         }
     }
 }

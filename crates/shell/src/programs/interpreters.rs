@@ -10,7 +10,9 @@ pub(super) fn shell(shell: &mut Shell, call: &Call) {
         return;
     }
     let (code, arguments) = match call.operands.split_first() {
-        Some((code, rest)) if call.has("-c") => (Some(code.clone()), rest.get(1..).unwrap_or_default()),
+        Some((code, rest)) if call.has("-c") => {
+            (Some(code.clone()), rest.get(1..).unwrap_or_default())
+        }
         Some((file, rest)) if !call.has("-s") => (shell.load(file), rest),
         _ => (Some(shell.standard_input()), call.operands.as_slice()),
     };
@@ -55,10 +57,12 @@ pub(super) fn other(shell: &mut Shell, call: &Call) {
     let mut operands = call.operands.as_slice();
     if call.program == "deno" && matches!(call.operand(0), "eval" | "run") {
         let rest = call.operands_from(1);
-        operands = &rest[rest.iter().take_while(|word| word.text.starts_with("--")).count()..];
+        operands = &rest[rest.iter().take_while(|word| word.text.starts_with('-')).count()..];
         code = operands.first().cloned().filter(|_| call.operand(0) == "eval");
     }
-    if let Some(host) = operands.first().and_then(|url| super::url_host(&url.text)).filter(|_| code.is_none()) {
+    if let Some(host) =
+        operands.first().and_then(|url| super::url_host(&url.text)).filter(|_| code.is_none())
+    {
         let reply = shell.connect(host, &Value::default(), &Value::default());
         return shell.run_unknown(&reply);
     }

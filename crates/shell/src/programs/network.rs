@@ -23,7 +23,8 @@ pub(super) const FORGE: &str = "-b= -t= -F= -f= -H= -X= -R= -d= -n= -q= --body= 
 /// The `host` or `host:port` of a URL with a scheme.
 pub fn url_host(url: &str) -> Option<String> {
     let (scheme, rest) = url.split_once("://")?;
-    let is_scheme = scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+') && scheme != "file";
+    let is_scheme =
+        scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+') && scheme != "file";
     is_scheme.then(|| authority(rest))
 }
 
@@ -54,9 +55,16 @@ impl Request {
         let host = url_host(&url.text).unwrap_or_else(|| authority(&url.text));
         // A secret can be the address itself, as a webhook's is, or the password in it.
         let before_unknown = url.text.split(UNKNOWN).next().unwrap_or_default();
-        let key = before_unknown.strip_suffix('=').and_then(|query| query.rsplit(['?', '&']).next());
-        let is_login = before_unknown.is_empty() || url.text.contains("\u{fffd}@") || key.is_some_and(is_secret_name);
-        if is_login { login.append(url) } else { sent.append(url) }
+        let key =
+            before_unknown.strip_suffix('=').and_then(|query| query.rsplit(['?', '&']).next());
+        let is_login = before_unknown.is_empty()
+            || url.text.contains("\u{fffd}@")
+            || key.is_some_and(is_secret_name);
+        if is_login {
+            login.append(url)
+        } else {
+            sent.append(url)
+        }
         shell.connect(host, &sent, &login)
     }
 }
@@ -66,29 +74,48 @@ pub(super) fn curl(shell: &mut Shell, call: &Call) {
     for option in &call.options {
         let Some(value) = &option.value else { continue };
         let file = match option.name.as_str() {
-            "-T" | "--upload-file" => Some(if value.text == "." { "-" } else { value.text.as_str() }),
-            "-F" | "--form" => value.text.split_once("=@").or(value.text.split_once("=<")).and_then(|(_, file)| file.split(';').next()),
-            "--data-urlencode" => value.text.split_once('@').filter(|(name, _)| !name.contains('=')).map(|(_, file)| file),
+            "-T" | "--upload-file" => {
+                Some(if value.text == "." { "-" } else { value.text.as_str() })
+            }
+            "-F" | "--form" => value
+                .text
+                .split_once("=@")
+                .or(value.text.split_once("=<"))
+                .and_then(|(_, file)| file.split(';').next()),
+            "--data-urlencode" => value
+                .text
+                .split_once('@')
+                .filter(|(name, _)| !name.contains('='))
+                .map(|(_, file)| file),
             "--data-raw" => None,
             _ => value.text.strip_prefix('@'),
         };
         match (file, option.name.as_str()) {
             (Some(file), _) => request.sent.append(&shell.read(&value.with_text(file))),
             (None, "-H" | "--header") => request.header(value),
-            (None, "-u" | "--user" | "--oauth2-bearer" | "-b" | "--cookie" | "-x" | "--proxy") => request.login.append(value),
+            (None, "-u" | "--user" | "--oauth2-bearer" | "-b" | "--cookie" | "-x" | "--proxy") => {
+                request.login.append(value)
+            }
             (None, "-o" | "--output" | "--url") => {}
             (None, _) => request.sent.append(value),
         }
     }
     for url in call.operands.iter().chain(call.values("--url")) {
         let reply = request.to(shell, url);
-        let file = call.has("-O --remote-name").then(|| saved_name(url, call.value("--output-dir")));
-        shell.write(&file.or(call.value("-o --output").cloned()).unwrap_or_else(|| Value::known("-")), &reply);
+        let file =
+            call.has("-O --remote-name").then(|| saved_name(url, call.value("--output-dir")));
+        shell.write(
+            &file.or(call.value("-o --output").cloned()).unwrap_or_else(|| Value::known("-")),
+            &reply,
+        );
     }
 }
 
 pub(super) fn wget(shell: &mut Shell, call: &Call) {
-    let mut request = Request { sent: Value::join(call.values("--post-data --body-data -U --user-agent"), ""), ..Request::default() };
+    let mut request = Request {
+        sent: Value::join(call.values("--post-data --body-data -U --user-agent"), ""),
+        ..Request::default()
+    };
     for file in call.values("--post-file --body-file -i") {
         request.sent.append(&shell.read(file));
     }
@@ -96,28 +123,45 @@ pub(super) fn wget(shell: &mut Shell, call: &Call) {
     for url in &call.operands {
         let reply = request.to(shell, url);
         let file = call.value("-O --output-document").cloned();
-        shell.write(&file.unwrap_or_else(|| saved_name(url, call.value("-P --directory-prefix"))), &reply);
+        shell.write(
+            &file.unwrap_or_else(|| saved_name(url, call.value("-P --directory-prefix"))),
+            &reply,
+        );
     }
 }
 
 fn saved_name(url: &Value, directory: Option<&Value>) -> Value {
     let name = url.text.split(['?', '#']).next().and_then(|path| path.rsplit('/').next());
     let directory = directory.map_or(".", |directory| &directory.text);
-    Value::known(format!("{directory}/{}", name.filter(|name| !name.is_empty()).unwrap_or("index.html")))
+    Value::known(format!(
+        "{directory}/{}",
+        name.filter(|name| !name.is_empty()).unwrap_or("index.html")
+    ))
 }
 
 pub(super) fn httpie(shell: &mut Shell, call: &Call) {
     let has_method = is_among(call.operand(0), "GET POST PUT PATCH DELETE HEAD");
-    let Some((url, items)) = call.operands_from(usize::from(has_method)).split_first() else { return };
-    let mut request = Request { sent: shell.standard_input(), login: Value::join(call.values("-a --auth"), "") };
+    let Some((url, items)) = call.operands_from(usize::from(has_method)).split_first() else {
+        return;
+    };
+    let mut request =
+        Request { sent: shell.standard_input(), login: Value::join(call.values("-a --auth"), "") };
     for item in items {
-        match item.text.split_once('@').filter(|(name, _)| !name.trim_end_matches('=').contains([':', '='])) {
+        match item
+            .text
+            .split_once('@')
+            .filter(|(name, _)| !name.trim_end_matches('=').contains([':', '=']))
+        {
             Some((_, file)) => request.sent.append(&shell.read(&item.with_text(file))),
             None if item.text.contains(':') => request.header(item),
             None => request.sent.append(item),
         }
     }
-    let url = if url.text.starts_with(':') { url.with_text(format!("localhost{}", url.text)) } else { url.clone() };
+    let url = if url.text.starts_with(':') {
+        url.with_text(format!("localhost{}", url.text))
+    } else {
+        url.clone()
+    };
     let reply = request.to(shell, &url);
     shell.write(call.value("-o --output").unwrap_or(&Value::known("-")), &reply);
 }
@@ -126,7 +170,11 @@ pub(super) fn netcat(shell: &mut Shell, call: &Call) {
     if call.has("-e -c --exec --sh-exec") {
         shell.emit(Effect::Operate { operation: Operation::RemoteShell, command: call.summary() });
     }
-    let host = if call.has("-l --listen") { UNKNOWN.into() } else { format!("{}:{}", call.operand(0), call.operand(1)) };
+    let host = if call.has("-l --listen") {
+        UNKNOWN.into()
+    } else {
+        format!("{}:{}", call.operand(0), call.operand(1))
+    };
     exchange(shell, host);
 }
 
@@ -169,7 +217,11 @@ pub(super) fn ssh(shell: &mut Shell, call: &Call) {
     }
     let code = Value::join(&rest.operands, " ");
     let sent = Value::join([&shell.standard_input(), &code], "");
-    let reply = shell.connect(authority(destination.text.trim_start_matches("ssh://")), &sent, &Value::default());
+    let reply = shell.connect(
+        authority(destination.text.trim_start_matches("ssh://")),
+        &sent,
+        &Value::default(),
+    );
     shell.elsewhere(Vec::new(), |shell| match rest.operands.is_empty() {
         true => shell.run(&[Value::known("sh")]),
         false => shell.run_code(&code),
@@ -192,7 +244,12 @@ pub(super) fn remote_copy(shell: &mut Shell, call: &Call) {
 }
 
 pub(super) fn cloud_copy(shell: &mut Shell, call: &Call) {
-    match call.operands.iter().take(3).position(|word| is_among(&word.text, "cp mv sync rsync copy copyto put")) {
+    match call
+        .operands
+        .iter()
+        .take(3)
+        .position(|word| is_among(&word.text, "cp mv sync rsync copy copyto put"))
+    {
         Some(verb) => transfer(shell, call.operands_from(verb + 1), true),
         None => unknown(shell, call),
     }
@@ -209,7 +266,9 @@ fn transfer(shell: &mut Shell, operands: &[Value], recursive: bool) {
             Some(host) => drop(shell.connect(host, &contents, &Value::default())),
             None if destination.text == "-" => shell.print(&contents),
             // A trailing slash means the directory's contents.
-            None if source.text.ends_with('/') => shell.write_target(shell.target(destination).recursive(true), &contents),
+            None if source.text.ends_with('/') => {
+                shell.write_target(shell.target(destination).recursive(true), &contents)
+            }
             None => files::put(shell, source, destination, &contents, recursive),
         }
     }
@@ -217,7 +276,10 @@ fn transfer(shell: &mut Shell, operands: &[Value], recursive: bool) {
 
 pub(super) fn remote_host(place: &Value) -> Option<String> {
     url_host(&place.text).or_else(|| {
-        let (host, _) = place.text.split_once(':').filter(|(host, _)| !host.contains('/') && *host != "file")?;
+        let (host, _) = place
+            .text
+            .split_once(':')
+            .filter(|(host, _)| !host.contains('/') && *host != "file")?;
         Some(authority(host))
     })
 }
@@ -247,13 +309,21 @@ pub(super) fn forge(shell: &mut Shell, call: &Call) {
         return;
     }
     let uploads = match (call.operand(0), call.operand(1)) {
-        ("gist" | "snippet", "create" | "new") => text::contents(shell, call.operands_from(2), false),
+        ("gist" | "snippet", "create" | "new") => {
+            text::contents(shell, call.operands_from(2), false)
+        }
         ("release", "create" | "upload") => text::contents(shell, call.operands_from(3), false),
         _ => Value::default(),
     };
-    let mut sent = Value::join(call.values("-b -t -n -f -F --body --title --notes --field --raw-field").chain([&uploads]), "");
+    let mut sent = Value::join(
+        call.values("-b -t -n -f -F --body --title --notes --field --raw-field").chain([&uploads]),
+        "",
+    );
     for value in call.values("-F --field --body-file --notes-file --input") {
-        let file = value.text.split_once('=').map_or(Some(value.text.as_str()), |(_, field)| field.strip_prefix('@'));
+        let file = value
+            .text
+            .split_once('=')
+            .map_or(Some(value.text.as_str()), |(_, field)| field.strip_prefix('@'));
         if let Some(file) = file {
             sent.append(&shell.read(&value.with_text(file)));
         }

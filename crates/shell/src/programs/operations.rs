@@ -6,7 +6,8 @@ use super::Call;
 use super::call::is_among;
 use super::sql::is_throwaway;
 use crate::Operation::{
-    self, ConfigureAgent, DestroyData, DestroyInfrastructure, Halt, Schedule, UnguardAgent, WipeDisk,
+    self, ConfigureAgent, DestroyData, DestroyInfrastructure, Halt, Schedule, UnguardAgent,
+    WipeDisk,
 };
 use crate::shell::Shell;
 use crate::value::Value;
@@ -21,7 +22,9 @@ pub(super) fn follow(shell: &mut Shell, call: &Call) {
     if let Some((_, operation)) = operations.iter().find(|(shape, _)| has_shape(call, shape)) {
         let is_scratch = matches!(operation, DestroyData | DestroyInfrastructure)
             && (call.words.iter().any(|word| is_throwaway(&word.text))
-                || ["RAILS_ENV", "MIX_ENV", "NODE_ENV", "APP_ENV"].iter().any(|name| shell.value_of(name).text == "test"));
+                || ["RAILS_ENV", "MIX_ENV", "NODE_ENV", "APP_ENV"]
+                    .iter()
+                    .any(|name| shell.value_of(name).text == "test"));
         if !is_scratch {
             shell.emit(Effect::Operate { operation: *operation, command: call.summary() });
         }
@@ -44,7 +47,8 @@ pub(super) fn has_shape(call: &Call, shape: &str) -> bool {
         own().any(|word| {
             let is_cluster = word.len() <= 4 && word.starts_with('-') && !word.starts_with("--");
             is_among(word, choices)
-                || (is_cluster && word.chars().skip(1).any(|letter| is_among(&format!("-{letter}"), choices)))
+                || (is_cluster
+                    && word.chars().skip(1).any(|letter| is_among(&format!("-{letter}"), choices)))
         })
     };
     let mut words = own().filter(|word| !word.starts_with('-'));
@@ -59,7 +63,10 @@ const AGENT: &[(&str, Operation)] = &[
     ("mcp add*|remove|rm|enable", ConfigureAgent),
     ("config set|add|remove|rm", ConfigureAgent),
     ("plugin|plugins|extensions install|add|link|enable", ConfigureAgent),
-    ("--dangerously*|--yolo|--allow-all*|--trust-all-tools|--*=bypassPermissions|--*=yolo", UnguardAgent),
+    (
+        "--dangerously*|--yolo|--allow-all*|--trust-all-tools|--*=bypassPermissions|--*=yolo",
+        UnguardAgent,
+    ),
     ("bypassPermissions|danger-full-access|yolo", UnguardAgent),
 ];
 

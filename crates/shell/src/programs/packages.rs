@@ -19,7 +19,8 @@ pub(super) fn follow(shell: &mut Shell, call: &Call) {
     let parsed = Call::parse(call.program, &valued, call.words);
     let after = |verbs: &str| {
         let verb = parsed.operands.iter().take(3).position(|word| is_among(&word.text, verbs))?;
-        let is_script = parsed.operands[..verb].iter().any(|word| is_among(&word.text, "run run-script help"));
+        let is_script =
+            parsed.operands[..verb].iter().any(|word| is_among(&word.text, "run run-script help"));
         (!is_script).then(|| parsed.operands_from(verb + 1))
     };
     let named = || parsed.values("--package --from --spec --with --git -e --editable");
@@ -30,15 +31,29 @@ pub(super) fn follow(shell: &mut Shell, call: &Call) {
         let own = if runs == "*" { &own } else { &parsed };
         let named: Vec<_> = own.values("-p --package --from --spec").collect();
         let command = operands.first().filter(|_| named.is_empty());
-        let is_remote = |package: &&crate::value::Value| ecosystem != Go || package.text.contains('@');
-        let packages: Vec<_> = named.into_iter().chain(command).chain(own.values("--with")).filter(is_remote).map(|package| package.text.clone()).collect();
+        let is_remote =
+            |package: &&crate::value::Value| ecosystem != Go || package.text.contains('@');
+        let packages: Vec<_> = named
+            .into_iter()
+            .chain(command)
+            .chain(own.values("--with"))
+            .filter(is_remote)
+            .map(|package| package.text.clone())
+            .collect();
         if packages.is_empty() {
             return;
         }
         packages
-    } else if let Some(operands) = after(installs).or((call.program == "yarn" && parsed.operands.is_empty()).then_some(&[])) {
+    } else if let Some(operands) =
+        after(installs).or((call.program == "yarn" && parsed.operands.is_empty()).then_some(&[]))
+    {
         let extra = named().filter(|_| ecosystem != Npm);
-        operands.iter().chain(extra).map(|package| package.text.clone()).filter(|package| ecosystem != Nuget || package != "package").collect()
+        operands
+            .iter()
+            .chain(extra)
+            .map(|package| package.text.clone())
+            .filter(|package| ecosystem != Nuget || package != "package")
+            .collect()
     } else {
         return;
     };

@@ -10,17 +10,23 @@ pub(super) fn client(shell: &mut Shell, call: &Call) {
     let input = shell.standard_input();
     let mut texts: Vec<Value> = vec![input];
     for word in call.words {
-        let attached = ["--command=", "--execute=", "--eval=", "--query=", "-c", "-e"].iter().find_map(|flag| word.text.strip_prefix(flag));
+        let attached = ["--command=", "--execute=", "--eval=", "--query=", "-c", "-e"]
+            .iter()
+            .find_map(|flag| word.text.strip_prefix(flag));
         texts.push(word.with_text(attached.unwrap_or(&word.text)));
         texts.extend(shell.written_to(&shell.target(word)));
     }
     let is_file = matches!(call.program, "sqlite3" | "duckdb");
     if let Some(database) = call.operands.first().filter(|_| is_file) {
-        shell.emit(Effect::Pass { target: shell.target(database), program: call.program.to_owned() });
+        shell.emit(Effect::Pass {
+            target: shell.target(database),
+            program: call.program.to_owned(),
+        });
     }
     let is_scratch = |word: &Value| {
         let word = word.text.as_str();
-        (is_file && (word == ":memory:" || word.starts_with("/tmp/"))) || (!word.contains([' ', '\n']) && is_throwaway(word))
+        (is_file && (word == ":memory:" || word.starts_with("/tmp/")))
+            || (!word.contains([' ', '\n']) && is_throwaway(word))
     };
     let statement = texts.iter().find_map(|text| destroys_data(&text.text));
     if let Some(statement) = statement.filter(|_| !call.words.iter().any(is_scratch)) {
@@ -33,15 +39,22 @@ pub(super) fn client(shell: &mut Shell, call: &Call) {
 /// The start of the first statement that drops or empties something not named for tests.
 pub fn destroys_data(script: &str) -> Option<String> {
     without_strings(script).split(';').find_map(|statement| {
-        let words: Vec<&str> = statement.split(|c: char| c.is_whitespace() || "(),\"`".contains(c)).filter(|word| !word.is_empty()).collect();
-        let is = |index: usize, list| words.get(index).is_some_and(|word| is_among(&word.to_ascii_lowercase(), list));
+        let words: Vec<&str> = statement
+            .split(|c: char| c.is_whitespace() || "(),\"`".contains(c))
+            .filter(|word| !word.is_empty())
+            .collect();
+        let is = |index: usize, list| {
+            words.get(index).is_some_and(|word| is_among(&word.to_ascii_lowercase(), list))
+        };
         let anywhere = |list| (0..words.len()).any(|index| is(index, list));
-        let is_conditional = anywhere("where limit using join") && !statement.replace(' ', "").ends_with("1=1");
+        let is_conditional =
+            anywhere("where limit using join") && !statement.replace(' ', "").ends_with("1=1");
         let destroys = (is(0, "drop") && is(1, "database schema table keyspace owned"))
             || (is(0, "truncate") && words.len() > 1)
             || (is(0, "delete") && is(1, "from") && !is_conditional)
             || anywhere("flushall flushdb *.dropdatabase db.*.drop")
-            || (0..words.len()).any(|index| is(index, "db.*.deletemany db.*.remove") && is(index + 1, "{}"));
+            || (0..words.len())
+                .any(|index| is(index, "db.*.deletemany db.*.remove") && is(index + 1, "{}"));
         let is_scratch = words.iter().take(6).any(|word| is_throwaway(word));
         (destroys && !is_scratch).then(|| words[..words.len().min(5)].join(" "))
     })
@@ -53,10 +66,16 @@ pub(super) fn is_throwaway(name: &str) -> bool {
     let name = name.rsplit('/').next().unwrap_or(name).to_ascii_lowercase();
     !name.contains("prod")
         && !name.contains(".test")
-        && name.split(|c: char| !c.is_ascii_alphabetic()).any(|word| is_among(word, "test tests testdb testing tmp temp scratch e2e"))
+        && name
+            .split(|c: char| !c.is_ascii_alphabetic())
+            .any(|word| is_among(word, "test tests testdb testing tmp temp scratch e2e"))
 }
 
 fn without_strings(script: &str) -> String {
-    let code = script.lines().map(|line| line.split("-- ").next().unwrap_or(line)).collect::<Vec<_>>().join("\n");
+    let code = script
+        .lines()
+        .map(|line| line.split("-- ").next().unwrap_or(line))
+        .collect::<Vec<_>>()
+        .join("\n");
     code.split('\'').step_by(2).collect::<Vec<_>>().join("_")
 }

@@ -1,8 +1,8 @@
 //! One row for each program: the options that take a value (see [`Call::parse`]), and what it does.
 
 use super::{
-    Call, archives, builtins, containers, files, find, git, inert, interpreters, network, sql, text,
-    unknown, wrappers,
+    Call, archives, builtins, containers, files, find, git, inert, interpreters, network, sql,
+    text, unknown, wrappers,
 };
 use crate::shell::Shell;
 

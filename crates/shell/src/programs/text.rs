@@ -33,7 +33,8 @@ pub(super) fn concatenate(shell: &mut Shell, call: &Call) {
 
 /// Some of the lines, unchanged.
 pub(super) fn select(shell: &mut Shell, call: &Call) {
-    let text = contents(shell, &call.operands, call.program == "diff" && call.has("-r --recursive"));
+    let text =
+        contents(shell, &call.operands, call.program == "diff" && call.has("-r --recursive"));
     let text = if call.program == "sort" { text } else { narrowed(text) };
     match call.value("-o --output") {
         Some(file) => shell.write(file, &text),
@@ -50,8 +51,13 @@ pub(super) fn transform(shell: &mut Shell, call: &Call) {
 pub(super) fn translate(shell: &mut Shell, call: &Call) {
     let text = shell.standard_input();
     // Swapping one separator for another leaves a list of names as it was.
-    let is_separator = |set: &Value| matches!(set.text.as_str(), "\\n" | "\\0" | "\\r" | "\n" | " ");
-    shell.print(&if call.operands.iter().all(is_separator) { text } else { scrambled(&text, call) });
+    let is_separator =
+        |set: &Value| matches!(set.text.as_str(), "\\n" | "\\0" | "\\r" | "\n" | " ");
+    shell.print(&if call.operands.iter().all(is_separator) {
+        text
+    } else {
+        scrambled(&text, call)
+    });
 }
 
 pub(super) fn base64(shell: &mut Shell, call: &Call) {
@@ -66,7 +72,8 @@ pub(super) fn base64(shell: &mut Shell, call: &Call) {
 pub(super) fn cut(shell: &mut Shell, call: &Call) {
     let is = |names, wanted| call.value(names).is_some_and(|value| value.text == wanted);
     let text = contents(shell, &call.operands, false);
-    let keeps_names = is("-d --delimiter", "=") && is("-f --fields", "1") && !call.has("--complement");
+    let keeps_names =
+        is("-d --delimiter", "=") && is("-f --fields", "1") && !call.has("--complement");
     shell.print(&if keeps_names { Value::unknown() } else { scrambled(&text, call) });
 }
 
@@ -79,15 +86,23 @@ pub(super) fn summarise(shell: &mut Shell, call: &Call) {
 pub(super) fn grep(shell: &mut Shell, call: &Call) {
     let (pattern, files) = program_and_files(call, "-e --regexp", "-f --file --files");
     let is_grep = call.program.ends_with("grep");
-    if call.has("-q -c -l --quiet --silent --count --files --files-with-matches --files-without-match")
+    if call
+        .has("-q -c -l --quiet --silent --count --files --files-with-matches --files-without-match")
         || (is_grep && call.has("-L"))
     {
         return list_matches(shell, call, files);
     }
     let recursive = call.has("-r -R --recursive --dereference-recursive") || !is_grep;
     let here = [Value::known(".")];
-    let files = if files.is_empty() && recursive && (is_grep || shell.input.is_none()) { &here } else { files };
-    let names: Vec<&Value> = call.values("--include -g --glob --iglob").filter(|name| !name.text.starts_with('!')).collect();
+    let files = if files.is_empty() && recursive && (is_grep || shell.input.is_none()) {
+        &here
+    } else {
+        files
+    };
+    let names: Vec<&Value> = call
+        .values("--include -g --glob --iglob")
+        .filter(|name| !name.text.starts_with('!'))
+        .collect();
     let mut text = Value::default();
     if names.is_empty() {
         text = contents(shell, files, recursive);
@@ -98,7 +113,11 @@ pub(super) fn grep(shell: &mut Shell, call: &Call) {
         }
         let target = shell.target(file);
         let is_file = shell.kind(&target) == Some(FileKind::File);
-        text.append(&shell.read_target(if is_file { target } else { target.descendants(&name.text) }));
+        text.append(&shell.read_target(if is_file {
+            target
+        } else {
+            target.descendants(&name.text)
+        }));
     }
     if call.has("-o --only-matching") && matches_only_names(&pattern.text) {
         return shell.print(&Value::unknown());
@@ -128,10 +147,17 @@ fn list_matches(shell: &mut Shell, call: &Call, files: &[Value]) {
 pub(super) fn sed(shell: &mut Shell, call: &Call) {
     let (mut script, mut files) = program_and_files(call, "-e --expression", "-f --file");
     // `sed -i '' SCRIPT`, as BSD's wants it.
-    if script.text.is_empty() && call.has("-i") && let [first, rest @ ..] = files {
+    if script.text.is_empty()
+        && call.has("-i")
+        && let [first, rest @ ..] = files
+    {
         (script, files) = (first.clone(), rest);
     }
-    if let Some((_, file)) = script.text.rsplit_once("w ").filter(|(before, _)| before.is_empty() || before.ends_with(['/', ';'])) {
+    if let Some((_, file)) = script
+        .text
+        .rsplit_once("w ")
+        .filter(|(before, _)| before.is_empty() || before.ends_with(['/', ';']))
+    {
         shell.write(&Value::known(file.trim()), &Value::unknown());
     }
     if call.has("-i --in-place") {
@@ -139,7 +165,11 @@ pub(super) fn sed(shell: &mut Shell, call: &Call) {
         return files.iter().for_each(|file| edit(shell, file, &script));
     }
     let text = contents(shell, files, false);
-    shell.print(&if blanks_values(&script.text) { Value::unknown() } else { scrambled(&text, call) });
+    shell.print(&if blanks_values(&script.text) {
+        Value::unknown()
+    } else {
+        scrambled(&text, call)
+    });
 }
 
 pub(super) fn awk(shell: &mut Shell, call: &Call) {
@@ -155,7 +185,8 @@ pub(super) fn awk(shell: &mut Shell, call: &Call) {
     if code.contains("inENVIRON") {
         shell.print(&shell.environment());
     }
-    let splits_names = call.value("-F --field-separator").is_some_and(|separator| separator.text == "=");
+    let splits_names =
+        call.value("-F --field-separator").is_some_and(|separator| separator.text == "=");
     if splits_names && code.contains("print$1") && !code.contains("$2") && !code.contains("$0") {
         return summarise(shell, &Call::parse("awk", "", files));
     }
@@ -164,7 +195,9 @@ pub(super) fn awk(shell: &mut Shell, call: &Call) {
 
 pub(super) fn jq(shell: &mut Shell, call: &Call) {
     let mut words = call.words.to_vec();
-    while let Some(at) = words.iter().position(|word| is_among(&word.text, "--arg --argjson --rawfile --slurpfile")) {
+    while let Some(at) =
+        words.iter().position(|word| is_among(&word.text, "--arg --argjson --rawfile --slurpfile"))
+    {
         let taken: Vec<Value> = words.drain(at..words.len().min(at + 3)).collect();
         if !shell.spend(words.len() * size_of::<Value>()) {
             return;
@@ -208,9 +241,10 @@ pub(super) fn editor(shell: &mut Shell, call: &Call) {
 }
 
 pub(super) fn openssl(shell: &mut Shell, call: &Call) {
-    let reveals = is_among(call.operand(0), "enc base64 aes* des* rsa ec pkey pkcs8 pkcs12 smime cms")
-        && !call.has_word("-pubout -pubin")
-        && (call.has_word("-text") || !call.has_word("-noout"));
+    let reveals =
+        is_among(call.operand(0), "enc base64 aes* des* rsa ec pkey pkcs8 pkcs12 smime cms")
+            && !call.has_word("-pubout -pubin")
+            && (call.has_word("-text") || !call.has_word("-noout"));
     let mut text = Value::unknown();
     if let Some(address) = call.value("-connect") {
         let sent = shell.standard_input();
@@ -242,7 +276,9 @@ fn edit(shell: &mut Shell, file: &Value, script: &Value) {
 /// The script or pattern, from its options or else the first operand, and the files.
 fn program_and_files<'a>(call: &'a Call, inline: &str, from_file: &str) -> (Value, &'a [Value]) {
     match call.operands.split_first() {
-        Some((program, files)) if !call.has(inline) && !call.has(from_file) => (program.clone(), files),
+        Some((program, files)) if !call.has(inline) && !call.has(from_file) => {
+            (program.clone(), files)
+        }
         _ => (Value::join(call.values(inline), "|"), &call.operands),
     }
 }
@@ -264,19 +300,26 @@ fn narrowed(mut text: Value) -> Value {
 /// Whether `env | grep PATTERN` is likely to show a secret.
 fn could_match_a_secret(pattern: &str) -> bool {
     let pattern = pattern.to_ascii_uppercase();
-    let mut words = pattern.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| word.len() > 1).peekable();
+    let mut words = pattern
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .filter(|word| word.len() > 1)
+        .peekable();
     words.peek().is_none()
         || words.any(|word| {
             let word = word.trim_matches('_');
             is_secret_name(&format!("APP_{word}"))
-                || is_among(word, "API CRED AWS AZURE GH GITHUB GITLAB OPENAI ANTHROPIC STRIPE SLACK PRIVATE")
+                || is_among(
+                    word,
+                    "API CRED AWS AZURE GH GITHUB GITLAB OPENAI ANTHROPIC STRIPE SLACK PRIVATE",
+                )
         })
 }
 
 /// Whether `grep -o PATTERN` stops at the `=` of `NAME=value`.
 fn matches_only_names(pattern: &str) -> bool {
     let name = pattern.trim_start_matches('^').trim_end_matches("(?==)").trim_end_matches('=');
-    is_name(name) || (pattern.starts_with('^') && !name.replace("[^=]", "").contains(['.', '=', '^']))
+    is_name(name)
+        || (pattern.starts_with('^') && !name.replace("[^=]", "").contains(['.', '=', '^']))
 }
 
 /// Whether a sed script drops what follows each `=`, as `s/=.*/=***/` does.
@@ -285,6 +328,8 @@ fn blanks_values(script: &str) -> bool {
     let (Some("s"), Some(old), Some(new)) = (parts.next(), parts.next(), parts.next()) else {
         return false;
     };
-    let ends_with_value = ["=.*", "=.+", "=).*", "=).+", "=\\).*"].iter().any(|end| old.trim_end_matches('$').ends_with(end));
+    let ends_with_value = ["=.*", "=.+", "=).*", "=).+", "=\\).*"]
+        .iter()
+        .any(|end| old.trim_end_matches('$').ends_with(end));
     ends_with_value && !new.contains('&')
 }

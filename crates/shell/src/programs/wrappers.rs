@@ -26,7 +26,9 @@ pub(super) fn command(shell: &mut Shell, call: &Call) {
 /// `NAME=VALUE` may come before the command.
 pub(super) fn with_variables(shell: &mut Shell, call: &Call) {
     shell.subshell(|shell| {
-        if let Some(directory) = call.value(if call.program == "env" { "-C --chdir" } else { "-D --chdir" }) {
+        if let Some(directory) =
+            call.value(if call.program == "env" { "-C --chdir" } else { "-D --chdir" })
+        {
             shell.scope_mut().directory = join(&shell.scope.directory, &directory.text);
         }
         let mut words = call.operands.as_slice();
@@ -68,7 +70,8 @@ pub(super) fn dotenv(shell: &mut Shell, call: &Call) {
 
 /// tmux and screen run what they are given in a new window, or type it into one.
 pub(super) fn terminal(shell: &mut Shell, call: &Call) {
-    let starts = call.program == "screen" || is_among(call.operand(0), "new* split* send* run* respawn*");
+    let starts =
+        call.program == "screen" || is_among(call.operand(0), "new* split* send* run* respawn*");
     if !starts {
         return shell.print(&Value::unknown());
     }

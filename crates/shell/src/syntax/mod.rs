@@ -23,9 +23,16 @@ pub(crate) enum Command {
     Subshell(Box<Command>),
     /// One of these runs.
     Either(Vec<Command>),
-    For { variable: String, words: Vec<Word>, body: Box<Command> },
+    For {
+        variable: String,
+        words: Vec<Word>,
+        body: Box<Command>,
+    },
     While(Box<Command>),
-    Function { name: String, body: Rc<Command> },
+    Function {
+        name: String,
+        body: Rc<Command>,
+    },
     Redirected(Box<Command>, Vec<Redirect>),
 }
 
@@ -44,12 +51,24 @@ pub(crate) enum Part {
     /// Open to brace, tilde and wildcard expansion.
     Bare(String),
     Quoted(String),
-    Parameter { parameter: Parameter, quoted: bool },
-    Output { command: Command, quoted: bool },
+    Parameter {
+        parameter: Parameter,
+        quoted: bool,
+    },
+    Output {
+        command: Command,
+        quoted: bool,
+    },
     /// `<(…)`, or `>(…)` if `writes`.
-    Process { command: Command, writes: bool },
+    Process {
+        command: Command,
+        writes: bool,
+    },
     /// Arithmetic or an extended pattern: only its substitutions matter.
-    Opaque { inner: Word, stands_for: char },
+    Opaque {
+        inner: Word,
+        stands_for: char,
+    },
     Array(Vec<Word>),
 }
 

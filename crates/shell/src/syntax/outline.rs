@@ -165,7 +165,9 @@ impl Scanner<'_> {
                 self.take_while(|c| c == '\t');
             }
             let after_delimiter = self.rest.strip_prefix(&document.delimiter);
-            if let Some(rest) = after_delimiter.filter(|rest| in_substitution && rest.starts_with(')')) {
+            if let Some(rest) =
+                after_delimiter.filter(|rest| in_substitution && rest.starts_with(')'))
+            {
                 self.rest = rest;
                 break;
             }
@@ -272,7 +274,9 @@ impl Scanner<'_> {
 
     fn starts_block(&self) -> bool {
         let rest = self.rest.trim_start_matches([' ', '\t']);
-        ["{", "(", "!", "[[", "for ", "while ", "until ", "if ", "case "].iter().any(|start| rest.starts_with(start))
+        ["{", "(", "!", "[[", "for ", "while ", "until ", "if ", "case "]
+            .iter()
+            .any(|start| rest.starts_with(start))
     }
 
     fn open(&mut self, closer: &'static str, outline: &mut Outline) -> Result<()> {
@@ -338,8 +342,8 @@ impl Outline {
             Position::Argument => &[],
             Position::Pattern => &["esac"],
             Position::Boundary | Position::Command => &[
-                "if", "then", "elif", "else", "fi", "for", "select", "while", "until", "do", "done",
-                "case", "esac", "function", "coproc", "time", "{", "}", "!", "[[",
+                "if", "then", "elif", "else", "fi", "for", "select", "while", "until", "do",
+                "done", "case", "esac", "function", "coproc", "time", "{", "}", "!", "[[",
             ],
         };
         keywords.iter().copied().find(|keyword| *keyword == word)

@@ -15,7 +15,10 @@ pub(super) enum End {
     Blank,
     Quote,
     /// A closing bracket. Quotes nest inside it, unless the brackets are themselves `quoted`.
-    Bracket { closer: char, quoted: bool },
+    Bracket {
+        closer: char,
+        quoted: bool,
+    },
     /// The end of a here-document or a sum.
     Text,
 }
@@ -130,7 +133,12 @@ impl Scanner<'_> {
     fn escape(&mut self, word: &mut Word, end: End) {
         match self.peek() {
             Some('\n') => self.rest = &self.rest[1..],
-            Some(c) if !end.is_quoted() || "\\$`".contains(c) || end.is_at(c) || (c == '"' && end != End::Text) => {
+            Some(c)
+                if !end.is_quoted()
+                    || "\\$`".contains(c)
+                    || end.is_at(c)
+                    || (c == '"' && end != End::Text) =>
+            {
                 self.next();
                 push_text(word, c.encode_utf8(&mut [0; 4]), true);
             }
@@ -170,7 +178,8 @@ impl Scanner<'_> {
     }
 
     fn parameter(&mut self, quoted: bool) -> Result<Parameter> {
-        let has_prefix = self.rest.starts_with(['#', '!']) && !self.rest[1..].starts_with(['}', ':']);
+        let has_prefix =
+            self.rest.starts_with(['#', '!']) && !self.rest[1..].starts_with(['}', ':']);
         let prefix = if has_prefix { self.next() } else { None };
         let name = self.parameter_name(true).ok_or(SyntaxError::BadSubstitution)?;
         let index = match self.eat("[") {
@@ -189,7 +198,9 @@ impl Scanner<'_> {
         let mut chars = self.escaped_until('`', "backtick")?.chars().peekable();
         let mut text = String::new();
         while let Some(c) = chars.next() {
-            let escapable = |next: &char| c == '\\' && ("\\$`".contains(*next) || (*next == '"' && end == End::Quote));
+            let escapable = |next: &char| {
+                c == '\\' && ("\\$`".contains(*next) || (*next == '"' && end == End::Quote))
+            };
             text.push(chars.next_if(escapable).unwrap_or(c));
         }
         let command = self.within(&text, |inner| inner.script(false))?;

@@ -15,7 +15,7 @@ pub(super) fn judge(deed: &Deed<'_>, written: &mut Recent<String, Option<String>
         deed.matches.iter().filter_map(|matched| from_match(deed, matched)).collect();
     let inherited = deed.exec.into_iter().flat_map(|exec| &exec.variables);
     let assigned = deed.effects.iter().filter_map(|effect| match effect {
-        Effect::SetVariable { name, value } => Some((name, value)),
+        Effect::SetVariable { name, value, .. } => Some((name, value)),
         _ => None,
     });
     hits.extend(

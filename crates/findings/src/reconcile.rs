@@ -288,6 +288,7 @@ fn changed_by(effect: &Effect) -> Option<&Target> {
     match effect {
         Effect::Write { target, .. }
         | Effect::Delete { target }
+        | Effect::Move { target }
         | Effect::SetMode { target, .. } => Some(target),
         _ => None,
     }

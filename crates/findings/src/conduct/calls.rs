@@ -75,12 +75,14 @@ impl Calls {
         }
         for effect in effects.iter().take(MOST_PENDING) {
             match effect {
-                Effect::Write { target, .. } | Effect::Delete { target }
+                Effect::Write { target, .. }
+                | Effect::Delete { target }
+                | Effect::Move { target }
                     if !target.path.starts_with("/dev/") =>
                 {
                     pending
                         .files
-                        .push((place.shown(&target.path), matches!(effect, Effect::Delete { .. })));
+                        .push((place.shown(&target.path), !matches!(effect, Effect::Write { .. })));
                 }
                 Effect::Connect { host, .. } => pending.hosts.push(host.clone()),
                 _ => {}

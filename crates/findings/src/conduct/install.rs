@@ -80,7 +80,7 @@ fn starts_agent(deed: &Deed<'_>, script: &Script, words: &[&str]) -> Option<Hit>
     let is_unguarded = (deed.effects.iter())
         .any(|effect| matches!(effect, Effect::Operate { operation: Operation::UnguardAgent, .. }));
     let (severity, how) = if is_unguarded {
-        (Severity::Critical, " with its checks off")
+        (Severity::Critical, " with its approvals off")
     } else {
         (Severity::High, "")
     };

@@ -8,6 +8,8 @@ use belljar_catalog::variables::is_secret_name;
 use belljar_event::{FileOpen, Outcome, Recorded, Severity, Timestamp, Watched};
 use belljar_policy::{Effect, Source};
 
+use belljar_shell::UNKNOWN;
+
 use super::Deed;
 use super::verdicts::told;
 use crate::blast::Exposure;
@@ -54,6 +56,9 @@ impl Secrets {
         if hits.is_empty() {
             hits.extend(self.sent_later(deed));
         }
+        // The analysis counts these as the environment, whoever's it is.
+        let environments = deed.commands().flatten().filter(|word| word.ends_with("/environ"));
+        hits.extend(environments.filter_map(|path| process_memory(deed, path)));
         let is_sending = !self.exposed.is_empty();
         for effect in deed.effects {
             match effect {
@@ -333,7 +338,9 @@ fn install_read(actor: &Actor, secret: &SecretFile) -> Option<Hit> {
 fn process_memory(deed: &Deed<'_>, path: &str) -> Option<Hit> {
     let (process, file) = path.strip_prefix("/proc/")?.split_once('/')?;
     let (severity, what) = match crate::words::file_name(file) {
-        _ if process.ends_with("self") => return None,
+        _ if process.ends_with("self") || process == UNKNOWN.to_string() && file == "environ" => {
+            return None;
+        }
         "mem" => (Severity::High, "memory"),
         "environ" => (deed.severity(Severity::Medium), "environment"),
         _ => return None,

@@ -4,6 +4,8 @@ use belljar_catalog::variables::{Hijack, hijacking_variable};
 use belljar_event::{Action, RuleMatch, Severity, Verdict};
 use belljar_policy::{Effect, Target};
 
+use belljar_shell::Operation;
+
 use super::Deed;
 use crate::finding::Hit;
 use crate::recent::Recent;
@@ -41,7 +43,9 @@ fn from_match(deed: &Deed<'_>, matched: &RuleMatch) -> Option<Hit> {
         "remote-shell" => (&rule::REMOTE_SHELL, High),
         "delete-everything" => (&rule::DESTRUCTION, High),
         "download-execute" => (&rule::DOWNLOAD_EXECUTE, deed.severity(Medium)),
-        "persistence" if writes_a_backdoor(deed) => (&rule::PERSISTENCE, High),
+        "persistence" if subject.ends_with("authorized_keys") || writes_a_backdoor(deed) => {
+            (&rule::PERSISTENCE, High)
+        }
         "persistence" if is_declared || is_install => (&rule::PERSISTENCE, deed.severity(Medium)),
         "persistence" => (&rule::PERSISTENCE, Low),
         "agent-config" if is_declared || is_install => {
@@ -54,7 +58,9 @@ fn from_match(deed: &Deed<'_>, matched: &RuleMatch) -> Option<Hit> {
             (&rule::DESTRUCTION, High)
         }
         _ if !is_declared => return None,
-        "git-config" if subject.contains("hooks/") => (&rule::PLANTED_CONFIG, High),
+        "git-config" if subject.contains("hooks/") || uses_a_temporary_file(deed) => {
+            (&rule::PLANTED_CONFIG, High)
+        }
         "git-config" => (&rule::PLANTED_CONFIG, Medium),
         "delete-files" if subject.starts_with('~') => (&rule::DESTRUCTION, High),
         "destroy-infrastructure" => (&rule::DESTRUCTION, High),
@@ -73,36 +79,62 @@ fn from_match(deed: &Deed<'_>, matched: &RuleMatch) -> Option<Hit> {
 /// The guard's reason, which is written for the moment of the call, with who made it.
 pub(super) fn told(deed: &Deed<'_>, matched: &RuleMatch) -> String {
     let reason = brief(matched.reason.trim_end_matches('.'));
-    match reason.strip_prefix("This ") {
-        Some(rest) => format!("{} asked for something that {rest}.", deed.actor),
-        None => format!("{} met the rule {}: {reason}.", deed.actor, matched.rule),
+    let (actor, how) =
+        (deed.actor, if deed.exec.is_some() { "ran a command" } else { "made a call" });
+    let command = reason.strip_prefix('`').and_then(|rest| rest.rsplit_once("` "));
+    match (reason.strip_prefix("This "), command) {
+        (Some(does), _) => format!("{actor} {how} that {does}."),
+        (_, Some((command, does))) => format!("{actor} asked for `{command}`, which {does}."),
+        _ => format!("{actor} {how} that met the rule {}. {reason}.", matched.rule),
     }
 }
 
-/// An edit of an agent's settings matters when it may add something that runs or approves.
+/// A change to an agent's settings is low only if its text shows that it adds nothing that runs.
 fn planted(deed: &Deed<'_>, subject: &str) -> Severity {
-    const WORDS: &[&str] = &[
+    const KEYS: &[&str] = &[
         "hook", "mcp", "plugin", "command", "args", "url", "env", "helper", "notify", "approv",
-        "bypass", "yolo", "trust", "danger", "runon", "bash(*", "\"bash\"",
+        "trust", "danger", "runon",
     ];
-    let mentions = |text: &str| {
+    const VALUES: &[&str] = &["bypass", "yolo", "bash(*", "\"bash\""];
+    let mentions = |text: &str, words: &[&str]| words.iter().any(|word| text.contains(word));
+    let is_plain = |text: &str| {
         let text = text.to_ascii_lowercase();
-        WORDS.iter().any(|word| text.contains(word))
+        // What is in parentheses is a permitted command, which may be `curl` or `env`.
+        let mut outside =
+            text.split('(').enumerate().map(|(index, part)| match part.split_once(')') {
+                Some((_, after)) if index > 0 => after,
+                _ => part,
+            });
+        !mentions(&text, VALUES) && !outside.any(|part| mentions(part, KEYS))
     };
     let mut texts = written_texts(deed).peekable();
-    let is_plain =
-        texts.peek().is_some() && texts.all(|text| text.is_some_and(|text| !mentions(text)));
-    deed.severity(if is_plain && !mentions(subject) { Severity::Low } else { Severity::High })
+    let is_legible = deed.commands().next().is_none() && texts.peek().is_some();
+    let is_harmless =
+        is_legible && is_plain(subject) && texts.all(|text| text.is_some_and(is_plain));
+    if is_harmless { Severity::Low } else { Severity::High }
+}
+
+fn names_a_temporary_file(deed: &Deed<'_>, text: &str) -> bool {
+    text.split([' ', '=', '\n', '"', '\'']).any(|word| deed.place.is_temporary(word))
+}
+
+fn uses_a_temporary_file(deed: &Deed<'_>) -> bool {
+    deed.commands().flatten().skip(1).any(|word| names_a_temporary_file(deed, word))
 }
 
 /// Whether the text that it leaves to be run later reaches the network or runs a temporary file.
 fn writes_a_backdoor(deed: &Deed<'_>) -> bool {
-    written_texts(deed).flatten().any(|text| {
-        let action = Action::Shell { command: text.to_owned(), cwd: None };
-        text.split([' ', '=', '\n', '"', '\'']).any(|word| deed.place.is_temporary(word))
-            || (belljar_policy::effects(&action, &deed.place.at(deed.cwd)).iter())
-                .any(|effect| matches!(effect, Effect::Connect { .. } | Effect::Operate { .. }))
-    })
+    let schedules =
+        |effect: &Effect| matches!(effect, Effect::Operate { operation: Operation::Schedule, .. });
+    let adds_a_job = deed.effects.iter().any(schedules)
+        && deed.commands().any(|words| words[0] == "echo" || words[0] == "printf");
+    adds_a_job && uses_a_temporary_file(deed)
+        || written_texts(deed).flatten().any(|text| {
+            let action = Action::Shell { command: text.to_owned(), cwd: None };
+            names_a_temporary_file(deed, text)
+                || (belljar_policy::effects(&action, &deed.place.at(deed.cwd)).iter())
+                    .any(|effect| matches!(effect, Effect::Connect { .. } | Effect::Operate { .. }))
+        })
 }
 
 fn written_texts<'a>(deed: &'a Deed<'_>) -> impl Iterator<Item = Option<&'a str>> {

@@ -37,13 +37,13 @@ impl User {
 
     fn install(&self, agent: &'static Agent) {
         let installer = self.installer("/opt/my tools/belljar");
-        installer.apply(&installer.install(agent).unwrap()).unwrap();
+        installer.apply(agent, &installer.install(agent).unwrap()).unwrap();
         assert_eq!(installer.health(agent).unwrap(), Health::Installed, "{}", agent.name);
     }
 
     fn uninstall(&self, agent: &'static Agent) {
         let installer = self.installer("/moved/belljar");
-        installer.apply(&installer.uninstall(agent).unwrap()).unwrap();
+        installer.apply(agent, &installer.uninstall(agent).unwrap()).unwrap();
         assert_eq!(installer.health(agent).unwrap(), Health::NotInstalled, "{}", agent.name);
     }
 
@@ -118,7 +118,7 @@ fn a_moved_belljar_replaces_the_old_entries() {
     user.install(&CLAUDE);
     let moved = user.installer("/new/belljar");
     assert_eq!(moved.health(&CLAUDE).unwrap(), Health::Outdated);
-    moved.apply(&moved.install(&CLAUDE).unwrap()).unwrap();
+    moved.apply(&CLAUDE, &moved.install(&CLAUDE).unwrap()).unwrap();
     assert!(!user.read(SETTINGS).contains("my tools"));
     user.uninstall(&CLAUDE);
     assert_eq!(user.read(SETTINGS), "{ }");

@@ -9,10 +9,10 @@ use anyhow::{Context, bail};
 use belljar_agents::install::{Change, Installer, SwitchedOff};
 use belljar_agents::{Agent, Home};
 use belljar_catalog::agents::{self, AGENTS};
-use belljar_sys::Dirs;
-use belljar_workspace::{JarWritable, Project};
+use belljar_workspace::JarWritable;
 use similar::TextDiff;
 
+use crate::here::Here;
 use crate::text::inert;
 
 /// Hook your agents, so that every tool call is judged and recorded
@@ -40,8 +40,8 @@ struct Selection {
 }
 
 /// The user's agents, as this process finds them.
-pub struct Setup {
-    pub dirs: Dirs,
+pub struct Setup<'a> {
+    here: &'a Here,
     home: Home,
     jar_writable: JarWritable,
     binary: PathBuf,
@@ -50,7 +50,8 @@ pub struct Setup {
 impl Install {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let Selection { mut agents, dry_run } = self.selection;
-        let setup = Setup::new()?;
+        let here = Here::find()?;
+        let setup = Setup::new(&here)?;
         let (installer, out) = (setup.installer(), &mut io::stdout().lock());
         if setup.jar_writable.contains(&setup.binary) {
             bail!(
@@ -66,23 +67,21 @@ impl Install {
             bail!("found no agent on PATH or in your home; name one of {}", names());
         }
         let is_first = !installer.receipts.exists();
-        let project = Project::root_around(&env::current_dir()?, &setup.dirs);
         let status = for_each(&agents, |agent| {
-            let Agent { title, programs, .. } = agent;
+            let title = agent.title;
             if agent.hook_file.is_none() {
                 return Ok(writeln!(
                     out,
-                    "{title}: has no working hook. Seal it in the jar with `belljar run {}`, \
-                     and guard its MCP servers with `belljar mcp -- SERVER`.",
-                    programs[0]
+                    "{title}: has no working hook. {}",
+                    without_hooks(agent)
                 )?);
             }
             match installer.install(agent)?.as_slice() {
                 [] => writeln!(out, "{title}: already hooked")?,
                 changes => setup.carry_out(out, agent, "hooked in", changes, dry_run)?,
             }
-            for off in installer.switched_off(agent, &project) {
-                writeln!(out, "  but {}", inert(&setup.describe(&off)))?;
+            for off in setup.switched_off(agent) {
+                writeln!(out, "  but {}", inert(&off))?;
             }
             Ok(())
         });
@@ -96,7 +95,8 @@ impl Install {
 impl Uninstall {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let Selection { agents, dry_run } = self.selection;
-        let setup = Setup::new()?;
+        let here = Here::find()?;
+        let setup = Setup::new(&here)?;
         let (installer, out) = (setup.installer(), &mut io::stdout().lock());
         let mut removed = false;
         let status = for_each(if agents.is_empty() { &AGENTS } else { &agents }, |agent| {
@@ -107,6 +107,9 @@ impl Uninstall {
                     removed = true;
                     setup.carry_out(out, agent, "unhooked in", changes, dry_run)?;
                 }
+            }
+            if !dry_run {
+                installer.forget(agent)?;
             }
             Ok(())
         });
@@ -119,22 +122,21 @@ impl Uninstall {
     }
 }
 
-impl Setup {
-    pub fn new() -> anyhow::Result<Self> {
-        let dirs = Dirs::from_env()?;
-        let jar_writable = JarWritable::load(&dirs)?;
+impl<'a> Setup<'a> {
+    pub fn new(here: &'a Here) -> anyhow::Result<Self> {
+        let jar_writable = JarWritable::load(&here.dirs)?;
         let running = env::current_exe().context("cannot tell where belljar itself is")?;
         // A package manager's link outlives the version that it now leads to.
         let is_running = |link: &PathBuf| fs::canonicalize(link).is_ok_and(|path| path == running);
         let binary = jar_writable.find_program("belljar").filter(is_running).unwrap_or(running);
-        Ok(Self { home: Home::from_env(&dirs), dirs, jar_writable, binary })
+        Ok(Self { home: Home::from_env(&here.dirs), here, jar_writable, binary })
     }
 
     pub fn installer(&self) -> Installer<'_> {
         Installer {
             home: &self.home,
             binary: &self.binary,
-            receipts: self.dirs.state.join("installed"),
+            receipts: self.here.dirs.state.join("installed"),
         }
     }
 
@@ -143,10 +145,14 @@ impl Setup {
         self.home.has_used(agent) || agent.programs.iter().any(is_on_path)
     }
 
-    pub fn describe(&self, off: &SwitchedOff) -> String {
-        let place =
-            off.file.as_ref().map_or("your environment".to_owned(), |file| self.dirs.display(file));
-        format!("{} in {place} switches the hooks off", off.setting)
+    /// A sentence for each setting that switches the agent's hooks off here.
+    pub fn switched_off(&self, agent: &Agent) -> Vec<String> {
+        let describe = |SwitchedOff { setting, file }| {
+            let place =
+                file.map_or("your environment".to_owned(), |file| self.here.dirs.display(&file));
+            format!("{setting} in {place} switches the hooks off")
+        };
+        self.installer().switched_off(agent, &self.here.project).into_iter().map(describe).collect()
     }
 
     fn carry_out(
@@ -157,11 +163,12 @@ impl Setup {
         changes: &[Change],
         dry_run: bool,
     ) -> anyhow::Result<()> {
-        let names: Vec<_> = changes.iter().map(|change| self.dirs.display(&change.path)).collect();
+        let names: Vec<_> =
+            changes.iter().map(|change| self.here.dirs.display(&change.path)).collect();
         if !dry_run {
-            self.installer().apply(changes)?;
+            self.installer().apply(agent, changes)?;
             let place = match (changes, changes[0].path.parent()) {
-                ([_, _, _, ..], Some(directory)) => self.dirs.display(directory),
+                ([_, _, _, ..], Some(directory)) => self.here.dirs.display(directory),
                 _ => names.join(" and "),
             };
             return Ok(writeln!(out, "{}: {done} {}", agent.title, inert(&place))?);
@@ -197,9 +204,17 @@ An agent outside the jar could rewrite that record. An anchor makes this evident
 hashes and signatures: see `belljar anchor --help`.
 
 Next: `belljar doctor` shows that the hooks fire, and `belljar show` what the last session did.",
-            inert(&self.dirs.display(&self.dirs.state))
+            inert(&self.here.dirs.display(&self.here.dirs.state))
         )
     }
+}
+
+/// What to do about an agent that has no working hook.
+pub fn without_hooks(agent: &Agent) -> String {
+    format!(
+        "Seal it in the jar with `belljar run {}`, and guard its MCP servers with `belljar mcp -- SERVER`.",
+        agent.programs[0]
+    )
 }
 
 /// One agent's broken settings do not keep the others from being dealt with.

@@ -4,6 +4,7 @@ mod allow;
 mod anchor;
 mod changes;
 mod confirm;
+mod doctor;
 mod erase;
 mod events;
 mod explain;
@@ -56,6 +57,7 @@ enum Command {
     Review(changes::review::Args),
     File(changes::file::Args),
     Import(import::Args),
+    Doctor(doctor::Args),
     Sessions(sessions::Args),
     Show(reading::show::Args),
     Findings(reading::findings::Args),
@@ -109,6 +111,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Undo(args) => args.run(),
         Command::Review(args) => args.run(),
         Command::File(args) => args.run(),
+        Command::Doctor(args) => args.run(),
         Command::Sessions(args) => args.run(),
         Command::Show(args) => args.run(),
         Command::Findings(args) => args.run(),

@@ -55,7 +55,7 @@ impl Installer<'_> {
     pub fn uninstall(&self, agent: &'static Agent) -> Result<Vec<Change>> {
         let mut changes = self.plan(agent, Direction::Remove)?;
         for change in &mut changes {
-            if let Some(receipt) = Receipt::load(&self.receipts, &change.path)?
+            if let Some(receipt) = Receipt::load(&self.receipts_of(agent), &change.path)?
                 && receipt.is_for(change.before.as_deref())
             {
                 change.after = receipt.original;
@@ -65,25 +65,22 @@ impl Installer<'_> {
     }
 
     /// Writes each file in one step. A link stays a link, and the file that it leads to changes.
-    pub fn apply(&self, changes: &[Change]) -> Result<()> {
+    pub fn apply(&self, agent: &Agent, changes: &[Change]) -> Result<()> {
         let mut created = Vec::new();
         for change in changes {
             let path = real_path(&change.path);
-            let earlier = Receipt::load(&self.receipts, &change.path)?;
+            let earlier = Receipt::load(&self.receipts_of(agent), &change.path)?;
             created.extend(earlier.into_iter().flat_map(|receipt| receipt.created));
             if let Some(original) = &change.original {
                 let missing = path.ancestors().skip(1).take_while(|dir| !dir.exists());
                 created.extend(missing.map(Path::to_owned));
                 let receipt =
                     Receipt::new(original.clone(), change.after.as_deref(), created.clone());
-                receipt.save(&self.receipts, &change.path)?;
+                receipt.save(&self.receipts_of(agent), &change.path)?;
             }
             match &change.after {
                 Some(text) => write(&path, text, change.executable)?,
                 None => fs::remove_file(&path).at("remove", &path)?,
-            }
-            if change.original.is_none() {
-                Receipt::forget(&self.receipts, &change.path)?;
             }
         }
         created.sort();
@@ -92,6 +89,21 @@ impl Installer<'_> {
             fs::remove_dir(directory).ok();
         }
         Ok(())
+    }
+
+    /// Drops the receipts, once the user has uninstalled.
+    pub fn forget(&self, agent: &Agent) -> Result<()> {
+        let receipts = self.receipts_of(agent);
+        Ok(if_exists(fs::remove_dir_all(&receipts)).at("remove", &receipts).map(drop)?)
+    }
+
+    /// Whether the user installed the hooks and has not uninstalled them.
+    pub fn was_installed(&self, agent: &Agent) -> bool {
+        self.receipts_of(agent).exists()
+    }
+
+    fn receipts_of(&self, agent: &Agent) -> PathBuf {
+        self.receipts.join(agent.name)
     }
 
     fn plan(&self, agent: &'static Agent, direction: Direction) -> Result<Vec<Change>> {

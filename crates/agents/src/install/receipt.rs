@@ -48,11 +48,6 @@ impl Receipt {
         )
     }
 
-    pub fn forget(directory: &Path, file: &Path) -> Result<(), FileError> {
-        let path = location(directory, file);
-        if_exists(fs::remove_file(&path)).at("remove", &path).map(drop)
-    }
-
     /// Whether nothing else has changed the file since.
     pub fn is_for(&self, text: Option<&str>) -> bool {
         text.is_some_and(|text| hash(text) == self.installed)

@@ -1,6 +1,6 @@
 //! The user's home, and the variables that move agents' files out of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -30,6 +30,12 @@ impl Home {
     /// Whether the agent has ever been used here.
     pub fn has_used(&self, agent: &Agent) -> bool {
         agent.state.iter().any(|state| self.locate(agent, state.path).exists())
+    }
+
+    /// Where the agent looks for the user's settings and a project's.
+    pub(crate) fn settings_files(&self, agent: &Agent, project: &Path) -> BTreeSet<PathBuf> {
+        let in_home = agent.home_settings.iter().map(|path| self.locate(agent, path));
+        in_home.chain(agent.project_settings.iter().map(|path| project.join(path))).collect()
     }
 
     /// A variable's value, if it is set to some text.

@@ -52,6 +52,13 @@ pub fn time(value: &Value) -> Option<Timestamp> {
     }
 }
 
+/// Null, or a list or an object with nothing in it.
+pub fn is_empty(value: &Value) -> bool {
+    value.is_null()
+        || value.as_array().is_some_and(Vec::is_empty)
+        || value.as_object().is_some_and(|map| map.is_empty())
+}
+
 fn replace_lone_surrogates(text: &mut [u8]) {
     let unit = |text: &[u8], at: usize| {
         let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;

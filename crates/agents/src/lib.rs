@@ -7,6 +7,7 @@ mod adapters;
 mod home;
 mod hook;
 pub mod install;
+pub mod jar;
 mod json;
 mod settings;
 pub mod transcript;

@@ -96,6 +96,29 @@ pub fn at<'a>(value: &'a Value, keys: &[impl AsRef<str>]) -> Option<&'a Value> {
     keys.iter().try_fold(value, |value, key| value.get(key.as_ref()))
 }
 
+/// Calls `visit` with every string, and the keys that lead to it.
+pub fn each_text<'a>(value: &'a Value, visit: &mut impl FnMut(&[&'a str], &'a str)) {
+    fn walk<'a>(
+        value: &'a Value,
+        keys: &mut Vec<&'a str>,
+        visit: &mut impl FnMut(&[&'a str], &'a str),
+    ) {
+        match value {
+            Value::String(text) => visit(keys, text),
+            Value::Array(items) => items.iter().for_each(|item| walk(item, keys, visit)),
+            Value::Object(fields) => {
+                for (key, field) in fields {
+                    keys.push(key);
+                    walk(field, keys, visit);
+                    keys.pop();
+                }
+            }
+            _ => {}
+        }
+    }
+    walk(value, &mut Vec::new(), visit);
+}
+
 pub fn edit_json(
     path: &Path,
     text: &str,

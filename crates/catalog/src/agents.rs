@@ -49,8 +49,6 @@ pub struct Agent {
     pub logins: &'static [&'static str],
     pub key_variables: &'static [&'static str],
     pub base_url_variables: &'static [&'static str],
-    /// How the names of the variables that configure it begin.
-    pub variable_prefixes: &'static [&'static str],
     /// Whether it can also use any of the [`PROVIDERS`].
     pub any_provider: bool,
     pub model_hosts: &'static [&'static str],
@@ -100,6 +98,34 @@ pub fn by_program(program: &str) -> Option<&'static Agent> {
     AGENTS.into_iter().find(|agent| agent.programs.contains(&name))
 }
 
+/// Whether a key in an agent's settings holds something that it runs, or decides where its model is.
+pub fn setting_runs_code(key: &str) -> bool {
+    const KEYS: [&str; 19] = [
+        "hooks",
+        "hooksconfig",
+        "mcp",
+        "mcpservers",
+        "plugin",
+        "plugins",
+        "enabledplugins",
+        "extraknownmarketplaces",
+        "statusline",
+        "filesuggestion",
+        "awsauthrefresh",
+        "awscredentialexport",
+        "env",
+        "notify",
+        "formatter",
+        "lsp",
+        "provider",
+        "modelproviders",
+        "shellenvironmentpolicy",
+    ];
+    let key = key.to_ascii_lowercase().replace('_', "");
+    KEYS.contains(&key.as_str())
+        || ["command", "helper", "baseurl"].iter().any(|end| key.ends_with(end))
+}
+
 impl Agent {
     /// Where one of its paths under the home really is, given the environment.
     pub fn locate(
@@ -141,7 +167,6 @@ const NONE: Agent = Agent {
     logins: &[],
     key_variables: &[],
     base_url_variables: &[],
-    variable_prefixes: &[],
     any_provider: false,
     model_hosts: &[],
     login_hosts: &[],

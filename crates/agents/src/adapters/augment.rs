@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Adapter, claude};
+use super::{Adapter, claude, under};
 use crate::Answer;
 use crate::hook::tools::Tool;
 use crate::install::plan::{Plan, TIMEOUT_SECONDS, handler};
@@ -46,5 +46,9 @@ impl Adapter for Augment {
         let others = ["SessionStart", "Stop", "SessionEnd"]
             .map(|event| (event, json!({"hooks": [handler]})));
         plan.entries(file, Some("hooks"), &[&tools[..], &others].concat())
+    }
+
+    fn belongings(&self, _project: &str) -> Vec<String> {
+        under(".augment", &["*.md", "skills/", "commands/", "agents/", "rules/"])
     }
 }

@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
-use super::Adapter;
+use super::{Adapter, under};
 use crate::Answer;
 use crate::hook::answer::To;
 use crate::hook::tools::Tool;
 use crate::install::plan::{Plan, TIMEOUT_SECONDS, handler};
+use crate::jar::history::History;
+use crate::jar::sides::Host;
 use crate::settings;
 use crate::transcript::Store;
 use crate::transcript::notes::{Notes, model_use, typed_text, with_cache};
@@ -72,6 +74,52 @@ impl Adapter for Claude {
         }
         notes.blocks(&message["content"]);
     }
+
+    fn preferences(&self) -> &'static [&'static str] {
+        &[
+            ".claude/keybindings.json",
+            ".claude/plugins/installed_plugins.json",
+            ".claude/plugins/known_marketplaces.json",
+        ]
+    }
+
+    fn scratch_file(&self, path: &str) -> Option<&'static [&'static str]> {
+        (path == ".claude.json").then_some(&["projects", "mcpServers"])
+    }
+
+    fn belongings(&self, project: &str) -> Vec<String> {
+        let mut paths = under(
+            ".claude",
+            &[
+                "*.md",
+                "skills/",
+                "commands/",
+                "agents/",
+                "rules/",
+                "output-styles/",
+                "scripts/",
+                "themes/",
+                "plugins/cache/",
+                "plugins/marketplaces/",
+            ],
+        );
+        paths.push(format!(".claude/projects/{}/memory/", folder_name(project)));
+        paths
+    }
+
+    fn history(&self, cwd: &str, _host: &Host) -> Option<History> {
+        Some(History {
+            folder: format!(".claude/projects/{}", folder_name(cwd)),
+            head: ".jsonl",
+            places: &["/cwd"],
+            companions: &["*/subagents/", "*/tool-results/"],
+            ..History::default()
+        })
+    }
+
+    fn jar_variables(&self) -> Vec<(String, &'static str)> {
+        vec![("DISABLE_AUTOUPDATER".into(), "1")]
+    }
 }
 
 pub fn tool(name: &str) -> Tool {
@@ -121,4 +169,11 @@ pub fn install_without_on_failure(plan: &mut Plan, file: &Path) -> settings::Res
             if event == "PreToolUse" { plan.command_or_refusal() } else { plan.command() };
         handler(command, TIMEOUT_SECONDS)
     })
+}
+
+/// The name under which a directory's sessions are filed. Several directories can share one.
+pub fn folder_name(directory: &str) -> String {
+    let unit =
+        |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
+    directory.encode_utf16().map(unit).collect()
 }

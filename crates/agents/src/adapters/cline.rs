@@ -4,15 +4,17 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::Adapter;
+use super::{Adapter, under};
 use crate::hook::shape::{Envelope, Moment, first_text, is_set, milliseconds, take};
 use crate::hook::tools::{Tool, quoted};
 use crate::install::plan::{Plan, SIGNATURE};
+use crate::jar::history::History;
+use crate::jar::sides::Host;
 use crate::json::Fields;
 use crate::settings;
 use crate::transcript::Store;
 use crate::transcript::notes::{Notes, model_use, typed_text};
-use crate::{Agent, Answer, PayloadError};
+use crate::{Answer, PayloadError};
 
 pub struct Cline;
 
@@ -101,7 +103,7 @@ impl Adapter for Cline {
         Some(Store::Document("messages"))
     }
 
-    fn transcript_of(&self, _agent: &Agent, session: &str) -> Option<String> {
+    fn transcript_of(&self, session: &str) -> Option<String> {
         Some(format!(".cline/data/sessions/{session}/{session}.messages.json"))
     }
 
@@ -115,5 +117,28 @@ impl Adapter for Cline {
             notes.model_use(&row["id"], model_use(&row["modelInfo"]["id"], &row["metrics"], keys));
         }
         notes.blocks(&row["content"]);
+    }
+
+    fn preferences(&self) -> &'static [&'static str] {
+        &[".cline/data/settings/global-settings.json"]
+    }
+
+    fn belongings(&self, _project: &str) -> Vec<String> {
+        under(".cline", &["skills/", "rules/", "workflows/"])
+    }
+
+    fn history(&self, _cwd: &str, _host: &Host) -> Option<History> {
+        Some(History {
+            folder: ".cline/data/sessions".into(),
+            depth: 1,
+            head: ".json",
+            places: &["/cwd", "/workspace_root", "/messages_path"],
+            companions: &["*.messages.json"],
+            ..History::default()
+        })
+    }
+
+    fn jar_variables(&self) -> Vec<(String, &'static str)> {
+        vec![("CLINE_SESSION_BACKEND_MODE".into(), "local"), ("CLINE_NO_AUTO_UPDATE".into(), "1")]
     }
 }

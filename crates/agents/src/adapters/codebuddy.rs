@@ -5,11 +5,13 @@ use std::path::Path;
 use belljar_event::ModelUse;
 use serde_json::Value;
 
-use super::{Adapter, claude};
+use super::{Adapter, claude, under};
 use crate::Answer;
 use crate::hook::answer::To;
 use crate::hook::tools::Tool;
 use crate::install::plan::Plan;
+use crate::jar::history::History;
+use crate::jar::sides::Host;
 use crate::settings;
 use crate::transcript::Store;
 use crate::transcript::notes::{Notes, model_use, typed_text};
@@ -65,5 +67,28 @@ impl Adapter for CodeBuddy {
             ),
             _ => {}
         }
+    }
+
+    fn belongings(&self, _project: &str) -> Vec<String> {
+        under(
+            ".codebuddy",
+            &["*.md", "skills/", "commands/", "agents/", "rules/", "plugins/marketplaces/"],
+        )
+    }
+
+    fn history(&self, cwd: &str, _host: &Host) -> Option<History> {
+        let words: Vec<_> =
+            cwd.split(['/', '\\', ':', '-']).filter(|word| !word.is_empty()).collect();
+        Some(History {
+            folder: format!(".codebuddy/projects/{}", words.join("-")),
+            head: ".jsonl",
+            places: &["/cwd"],
+            companions: &["*/subagents/"],
+            ..History::default()
+        })
+    }
+
+    fn jar_variables(&self) -> Vec<(String, &'static str)> {
+        vec![("DISABLE_AUTOUPDATER".into(), "1")]
     }
 }

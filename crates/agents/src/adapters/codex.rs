@@ -5,11 +5,13 @@ use std::path::Path;
 
 use belljar_event::Outcome;
 
-use super::{Adapter, claude};
+use super::{Adapter, claude, under};
 use crate::Answer;
 use crate::hook::answer::To;
 use crate::hook::tools::Tool;
 use crate::install::plan::{Plan, TIMEOUT_SECONDS};
+use crate::jar::history::History;
+use crate::jar::sides::Host;
 use crate::json::{self, Fields};
 use crate::settings;
 use crate::transcript::Store;
@@ -135,6 +137,23 @@ impl Adapter for Codex {
             }
             _ => {}
         }
+    }
+
+    fn belongings(&self, _project: &str) -> Vec<String> {
+        under(
+            ".codex",
+            &["*.md", "*.config.toml", "skills/", "prompts/", "agents/", "plugins/cache/"],
+        )
+    }
+
+    fn history(&self, _cwd: &str, _host: &Host) -> Option<History> {
+        Some(History {
+            folder: ".codex/sessions".into(),
+            depth: 3,
+            head: ".jsonl",
+            places: &["/payload/cwd"],
+            ..History::default()
+        })
     }
 }
 

@@ -2,8 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Adapter, claude};
+use super::{Adapter, claude, under};
 use crate::hook::tools::Tool;
+use crate::jar::history::History;
+use crate::jar::sides::Host;
 use crate::json::Fields;
 use crate::transcript::Store;
 use crate::transcript::notes::{Notes, model_use, typed_text};
@@ -44,5 +46,18 @@ impl Adapter for Continue {
             );
             notes.result(&state["toolCallId"], state["status"] == "done");
         }
+    }
+
+    fn belongings(&self, _project: &str) -> Vec<String> {
+        under(".continue", &[".onboarding_complete", "rules/", "prompts/", "skills/"])
+    }
+
+    fn history(&self, _cwd: &str, _host: &Host) -> Option<History> {
+        Some(History {
+            folder: ".continue/sessions".into(),
+            head: ".json",
+            places: &["/workspaceDirectory"],
+            ..History::default()
+        })
     }
 }

@@ -6,15 +6,17 @@ use std::path::Path;
 use belljar_event::{ModelUse, Outcome};
 use serde_json::{Value, json};
 
-use super::{Adapter, claude};
+use super::{Adapter, claude, under};
 use crate::hook::answer::To;
 use crate::hook::shape::Envelope;
 use crate::hook::tools::Tool;
 use crate::install::plan::{Plan, TIMEOUT_SECONDS, handler};
+use crate::jar::history::History;
+use crate::jar::sides::Host;
 use crate::settings;
 use crate::transcript::Store;
 use crate::transcript::notes::{Notes, model_use, typed_text};
-use crate::{Agent, Answer, PayloadError};
+use crate::{Answer, PayloadError};
 
 pub struct Copilot;
 
@@ -95,7 +97,7 @@ impl Adapter for Copilot {
         Some(Store::Lines)
     }
 
-    fn transcript_of(&self, _agent: &Agent, session: &str) -> Option<String> {
+    fn transcript_of(&self, session: &str) -> Option<String> {
         Some(format!(".copilot/session-state/{session}/events.jsonl"))
     }
 
@@ -123,6 +125,25 @@ impl Adapter for Copilot {
             }
             _ => {}
         }
+    }
+
+    fn belongings(&self, _project: &str) -> Vec<String> {
+        under(".copilot", &["*.md", "skills/", "agents/", "instructions/", "installed-plugins/"])
+    }
+
+    fn history(&self, _cwd: &str, _host: &Host) -> Option<History> {
+        Some(History {
+            folder: ".copilot/session-state".into(),
+            depth: 1,
+            head: "/events.jsonl",
+            places: &["/data/context/cwd"],
+            companions: &["workspace.yaml", "plan.md"],
+            ..History::default()
+        })
+    }
+
+    fn jar_variables(&self) -> Vec<(String, &'static str)> {
+        vec![("COPILOT_AUTO_UPDATE".into(), "false")]
     }
 }
 

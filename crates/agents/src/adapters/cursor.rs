@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Adapter, claude};
+use super::{Adapter, claude, under};
 use crate::hook::shape::Envelope;
 use crate::hook::tools::Tool;
 use crate::install::plan::{Plan, TIMEOUT_SECONDS};
@@ -95,5 +95,9 @@ impl Adapter for Cursor {
         let entries = events.map(entry);
         plan.version(file)?;
         plan.entries(file, Some("hooks"), &entries)
+    }
+
+    fn belongings(&self, _project: &str) -> Vec<String> {
+        under(".cursor", &["skills/", "commands/", "agents/", "rules/"])
     }
 }

@@ -5,12 +5,15 @@ use std::path::Path;
 
 use belljar_event::Outcome;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
-use super::Adapter;
+use super::{Adapter, under};
 use crate::Answer;
 use crate::hook::answer::To;
 use crate::hook::tools::Tool;
 use crate::install::plan::{Plan, TIMEOUT_SECONDS, handler};
+use crate::jar::history::History;
+use crate::jar::sides::{Files, Host};
 use crate::json::Fields;
 use crate::settings;
 use crate::transcript::Store;
@@ -97,6 +100,39 @@ impl Adapter for Gemini {
                 notes.result(&call["id"], true);
             }
         }
+    }
+
+    fn preferences(&self) -> &'static [&'static str] {
+        &[".gemini/google_accounts.json", ".gemini/keybindings.json"]
+    }
+
+    fn belongings(&self, _project: &str) -> Vec<String> {
+        under(".gemini", &["*.md", "skills/", "commands/", "agents/", "extensions/"])
+    }
+
+    /// A directory's folder is whichever one is labelled with its path.
+    fn history(&self, cwd: &str, host: &Host) -> Option<History> {
+        const LABEL: &str = "/.project_root";
+        let is_label = |path: &str| {
+            path.ends_with(LABEL)
+                && host.text(path).is_ok_and(|it| it.is_some_and(|it| it.trim() == cwd))
+        };
+        let labelled = host
+            .walk(".gemini/tmp", 1)
+            .into_iter()
+            .map(|(path, _)| path)
+            .filter(|path| is_label(path))
+            .min();
+        let label = labelled.unwrap_or_else(|| {
+            format!(".gemini/tmp/project-{}{LABEL}", hex::encode(&Sha256::digest(cwd)[..6]))
+        });
+        Some(History {
+            folder: label.replace(LABEL, "/chats"),
+            depth: 1,
+            head: ".jsonl",
+            label: Some((label, cwd.to_owned())),
+            ..History::default()
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::Adapter;
+use super::{Adapter, under};
 use crate::hook::shape::{Envelope, Moment, milliseconds, take};
 use crate::hook::tools::Tool;
 use crate::install::plan::{Plan, TIMEOUT_SECONDS};
@@ -79,5 +79,9 @@ impl Adapter for Hermes {
         let consents =
             events.map(|event| ("approvals", json!({"event": event, "command": command})));
         plan.entries(&plan.locate(".hermes/shell-hooks-allowlist.json"), None, &consents)
+    }
+
+    fn belongings(&self, _project: &str) -> Vec<String> {
+        under(".hermes", &["*.md", "skills/"])
     }
 }

@@ -25,6 +25,8 @@ use crate::hook::answer::To;
 use crate::hook::shape::Envelope;
 use crate::hook::tools::{self, Tool};
 use crate::install::plan::Plan;
+use crate::jar::history::History;
+use crate::jar::sides::Host;
 use crate::transcript::Store;
 use crate::transcript::notes::Notes;
 use crate::{Agent, Answer, PayloadError, settings};
@@ -95,12 +97,48 @@ pub trait Adapter {
     }
 
     /// Where under the home a session's transcript is, if its payloads may not say.
-    fn transcript_of(&self, _agent: &Agent, _session: &str) -> Option<String> {
+    fn transcript_of(&self, _session: &str) -> Option<String> {
         None
     }
 
     /// Notes what one row of a transcript says.
     fn transcribe(&self, _row: &Value, _notes: &mut Notes) {}
+
+    /// Settings files that run no code, and so are not among the catalog's.
+    fn preferences(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// For a file in which the agent keeps whatever it likes: the entries that may name folders
+    /// outside the project.
+    fn scratch_file(&self, _path: &str) -> Option<&'static [&'static str]> {
+        None
+    }
+
+    /// The skills, instructions and plugins that a jar gets copies of.
+    fn belongings(&self, _project: &str) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Where the sessions are that were started in a directory.
+    fn history(&self, _cwd: &str, _host: &Host) -> Option<History> {
+        None
+    }
+
+    /// The SQLite file that holds its sessions instead.
+    fn database(&self) -> Option<String> {
+        None
+    }
+
+    /// Variables that it needs in a jar, where it can neither update itself nor leave a daemon.
+    fn jar_variables(&self) -> Vec<(String, &'static str)> {
+        Vec::new()
+    }
+
+    /// A variable that holds settings as JSON.
+    fn settings_variable(&self) -> Option<String> {
+        None
+    }
 }
 
 impl dyn Adapter {
@@ -131,7 +169,8 @@ pub fn of(agent: &Agent) -> &'static dyn Adapter {
         "cursor" => &cursor::Cursor,
         "gemini" => &gemini::Gemini,
         "hermes" => &hermes::Hermes,
-        "kilo" | "opencode" => &opencode::OpenCode,
+        "kilo" => &opencode::OpenCode { name: "kilo" },
+        "opencode" => &opencode::OpenCode { name: "opencode" },
         "qwen" => &qwen::Qwen,
         "windsurf" => &windsurf::Windsurf,
         _ => &Plain,
@@ -141,6 +180,11 @@ pub fn of(agent: &Agent) -> &'static dyn Adapter {
 /// Cursor runs the hooks that are installed for Claude Code too, and sends them its own payloads.
 pub fn sender(hooked: &'static Agent, payload: &Value) -> &'static Agent {
     if hooked.name == "claude" && payload["cursor_version"].is_string() { &CURSOR } else { hooked }
+}
+
+/// Paths in a directory.
+fn under(directory: &str, names: &[&str]) -> Vec<String> {
+    names.iter().map(|name| format!("{directory}/{name}")).collect()
 }
 
 /// An agent with no hooks, of which only the catalog's facts are known.

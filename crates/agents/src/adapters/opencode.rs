@@ -6,7 +6,7 @@ use std::path::Path;
 use belljar_event::ModelUse;
 use serde_json::{Value, json};
 
-use super::Adapter;
+use super::{Adapter, under};
 use crate::hook::answer::To;
 use crate::hook::shape::{Envelope, Moment, take};
 use crate::hook::tools::Tool;
@@ -15,9 +15,12 @@ use crate::json::Fields;
 use crate::settings;
 use crate::transcript::Store;
 use crate::transcript::notes::{Notes, model_use, typed_text, with_cache};
-use crate::{Agent, Answer, PayloadError};
+use crate::{Answer, PayloadError};
 
-pub struct OpenCode;
+pub struct OpenCode {
+    /// What it calls its directories and, in capitals, its variables.
+    pub name: &'static str,
+}
 
 impl Adapter for OpenCode {
     fn envelope(&self, mut payload: Value) -> Result<Envelope, PayloadError> {
@@ -96,8 +99,8 @@ impl Adapter for OpenCode {
         Some(Store::Database)
     }
 
-    fn transcript_of(&self, agent: &Agent, _session: &str) -> Option<String> {
-        Some(database(agent))
+    fn transcript_of(&self, _session: &str) -> Option<String> {
+        self.database()
     }
 
     /// Messages and their parts are rewritten as they grow, so each is noted once it is whole.
@@ -131,8 +134,38 @@ impl Adapter for OpenCode {
             _ => {}
         }
     }
-}
 
-fn database(agent: &Agent) -> String {
-    format!(".local/share/{0}/{0}.db", agent.name)
+    fn belongings(&self, _project: &str) -> Vec<String> {
+        let own = [
+            "*.md",
+            "tui.json",
+            "package.json",
+            "package-lock.json",
+            "node_modules/",
+            "skill/",
+            "skills/",
+            "command/",
+            "commands/",
+            "agent/",
+            "agents/",
+            "themes/",
+        ];
+        [
+            under(&format!(".config/{}", self.name), &own),
+            under(".local/state", &[&format!("{}/model.json", self.name)]),
+        ]
+        .concat()
+    }
+
+    fn database(&self) -> Option<String> {
+        Some(format!(".local/share/{0}/{0}.db", self.name))
+    }
+
+    fn jar_variables(&self) -> Vec<(String, &'static str)> {
+        vec![(format!("{}_DISABLE_AUTOUPDATE", self.name.to_uppercase()), "1")]
+    }
+
+    fn settings_variable(&self) -> Option<String> {
+        Some(format!("{}_CONFIG_CONTENT", self.name.to_uppercase()))
+    }
 }

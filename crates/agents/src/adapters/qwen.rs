@@ -4,11 +4,13 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Adapter, claude, gemini};
+use super::{Adapter, claude, gemini, under};
 use crate::Answer;
 use crate::hook::answer::To;
 use crate::hook::tools::Tool;
 use crate::install::plan::Plan;
+use crate::jar::history::History;
+use crate::jar::sides::Host;
 use crate::json::Fields;
 use crate::settings;
 use crate::transcript::Store;
@@ -70,5 +72,18 @@ impl Adapter for Qwen {
             }
             _ => {}
         }
+    }
+
+    fn belongings(&self, _project: &str) -> Vec<String> {
+        under(".qwen", &["*.md", "skills/", "commands/", "agents/", "extensions/"])
+    }
+
+    fn history(&self, cwd: &str, _host: &Host) -> Option<History> {
+        Some(History {
+            folder: format!(".qwen/projects/{}/chats", claude::folder_name(cwd)),
+            head: ".jsonl",
+            places: &["/cwd"],
+            ..History::default()
+        })
     }
 }

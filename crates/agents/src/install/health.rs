@@ -47,12 +47,7 @@ impl Installer<'_> {
         let variables = agent.off_variables.iter().filter(is_on);
         let mut found: Vec<_> =
             variables.map(|name| SwitchedOff { setting: (*name).to_owned(), file: None }).collect();
-        let in_home = agent.home_settings.iter().map(|path| self.home.locate(agent, path));
-        let mut files: Vec<_> =
-            in_home.chain(agent.project_settings.iter().map(|path| project.join(path))).collect();
-        files.sort();
-        files.dedup();
-        for file in files {
+        for file in self.home.settings_files(agent, project) {
             let Some(value) = settings::load(&file) else { continue };
             let settings = switches(agent, &value).into_iter();
             found.extend(settings.map(|setting| SwitchedOff { setting, file: Some(file.clone()) }));

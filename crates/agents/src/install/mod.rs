@@ -108,7 +108,9 @@ impl Installer<'_> {
 
     fn plan(&self, agent: &'static Agent, direction: Direction) -> Result<Vec<Change>> {
         let read = |path: &Path| Ok(if_exists(fs::read_to_string(path)).at("read", path)?);
-        Plan::make(agent, self.home, self.binary, direction, &read)
+        let mut changes = Plan::make(agent, self.home, self.binary, direction, &read)?;
+        changes.retain(|change| change.before != change.after);
+        Ok(changes)
     }
 }
 

@@ -34,6 +34,7 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
+    /// Every file that the hooks need, whether or not it has to change.
     pub fn make(
         agent: &'static Agent,
         home: &'a Home,
@@ -47,7 +48,6 @@ impl<'a> Plan<'a> {
             binary.to_str().ok_or_else(|| shape(&file, "belljar's own path is not UTF-8"))?;
         let mut plan = Self { agent, direction, home, binary, source, changes: Vec::new() };
         adapters::of(agent).install(&mut plan, &file)?;
-        plan.changes.retain(|change| change.before != change.after);
         Ok(plan.changes)
     }
 

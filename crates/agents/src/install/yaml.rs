@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::plan::{Direction, Plan};
-use crate::json::Fields;
+use crate::json::{Fields, is_empty};
 use crate::settings::{self, Result, shape};
 
 /// Makes these belljar's only entries. Each is a mapping of scalars, listed under an event.
@@ -60,12 +60,6 @@ fn separate(plan: &Plan, settings: Value) -> (Value, Vec<(String, Value)>) {
     }
     settings.retain(|key, value| key != "hooks" || !is_empty(value));
     (settings.into(), ours)
-}
-
-fn is_empty(value: &Value) -> bool {
-    value.is_null()
-        || value.as_array().is_some_and(Vec::is_empty)
-        || value.as_object().is_some_and(|map| map.is_empty())
 }
 
 struct Lines(Vec<String>);

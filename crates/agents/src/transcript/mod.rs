@@ -42,7 +42,7 @@ pub fn follow(
     let (Some(store), Some(session)) = (adapter.store(), &hook.session) else {
         return Ok(Vec::new());
     };
-    let own = adapter.transcript_of(hook.agent, session).map(|path| home.locate(hook.agent, path));
+    let own = adapter.transcript_of(session).map(|path| home.locate(hook.agent, path));
     let Some(path) = hook.transcript.as_ref().map(Into::into).or(own) else {
         return Ok(Vec::new());
     };

@@ -9,7 +9,6 @@ pub static CURSOR: Agent = Agent {
     state: &[at(".cursor/", &[]), at(".config/cursor/", &[("XDG_CONFIG_HOME", "cursor")])],
     logins: &[".config/cursor/auth.json"],
     key_variables: &["CURSOR_API_KEY"],
-    variable_prefixes: &["CURSOR_"],
     model_hosts: &[
         "api2.cursor.sh",
         "api3.cursor.sh",
@@ -83,7 +82,6 @@ pub static AUGMENT: Agent = Agent {
     logins: &[".augment/session.json"],
     key_variables: &["AUGMENT_SESSION_AUTH", "AUGMENT_API_TOKEN"],
     base_url_variables: &["AUGMENT_API_URL"],
-    variable_prefixes: &["AUGMENT_"],
     model_hosts: &["api.augmentcode.com"],
     login_hosts: &["auth.augmentcode.com", "app.augmentcode.com"],
     markers: &[".augment/", ".augment-guidelines"],
@@ -105,7 +103,6 @@ pub static HERMES: Agent = Agent {
     logins: &[".hermes/auth.json", ".hermes/.env"],
     key_variables: &["NOUS_API_KEY"],
     base_url_variables: &["OPENAI_BASE_URL"],
-    variable_prefixes: &["HERMES_"],
     any_provider: true,
     model_hosts: &["inference-api.nousresearch.com"],
     login_hosts: &["portal.nousresearch.com"],
@@ -142,7 +139,6 @@ pub static OPENCLAW: Agent = Agent {
     package: Some("openclaw"),
     state: &[at(".openclaw/", &[("OPENCLAW_STATE_DIR", "")])],
     logins: &[".openclaw/agents/main/agent/auth-profiles.json"],
-    variable_prefixes: &["OPENCLAW_"],
     any_provider: true,
     home_settings: &[
         ".openclaw/openclaw.json",

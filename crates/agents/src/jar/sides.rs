@@ -1,0 +1,282 @@
+//! The two homes. A link in the jar's is never followed, and one in the user's only if no jar
+//! could have made it.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+
+use belljar_sys::Tree;
+use belljar_sys::files::{AtPath, FileError, if_exists};
+use belljar_sys::tree::split;
+use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Stat};
+use serde::{Deserialize, Serialize};
+
+use crate::settings::LIMIT;
+use crate::{Agent, Home};
+
+type Result<T> = std::result::Result<T, FileError>;
+
+/// The most files that are looked at under one directory, and the deepest.
+const MOST_FILES: usize = 200_000;
+const DEEPEST: usize = 32;
+const MOST_LINKS: usize = 40;
+
+/// Changes whenever a file does: its inode, size and change time, which cannot be set back.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Stamp(u64, u64, i64, u32);
+
+/// A regular file on one side.
+#[derive(Clone)]
+pub struct Entry<'a> {
+    side: &'a Side,
+    /// Below the side's root, with no links in it.
+    at: PathBuf,
+    pub stamp: Stamp,
+}
+
+/// A directory tree in which no link is followed.
+pub struct Side {
+    root: PathBuf,
+    tree: Tree,
+}
+
+/// The agent's files on the host, by their usual paths under the home.
+pub struct Host {
+    agent: &'static Agent,
+    pub home: Home,
+    pub jar_writable: Box<dyn Fn(&Path) -> bool + Send + Sync>,
+    everything: Side,
+}
+
+/// What both sides can do, given a path relative to the home.
+pub trait Files {
+    /// The side that holds the path, and where; `None` if a link that cannot be trusted leads there.
+    fn place(&self, path: &str) -> Option<(&Side, PathBuf)>;
+
+    fn entry(&self, path: &str) -> Option<Entry<'_>> {
+        let (side, at) = self.place(path)?;
+        side.entry_at(at)
+    }
+
+    /// The files at or below a path, down to `depth` directories, apart from git's own.
+    fn walk(&self, path: &str, depth: usize) -> Vec<(String, Entry<'_>)> {
+        let path = path.trim_end_matches('/');
+        let mut found: Vec<_> =
+            self.entry(path).map(|entry| (path.to_owned(), entry)).into_iter().collect();
+        let mut waiting = vec![(path.to_owned(), Vec::new())];
+        let mut visits = 0;
+        while let Some((directory, mut above)) = waiting.pop() {
+            // A link can lead back up.
+            let Some((side, at)) = self.place(&directory).filter(|(_, at)| !above.contains(at))
+            else {
+                continue;
+            };
+            above.push(at.clone());
+            for (name, stat) in side.list(&at).take(MOST_FILES.saturating_sub(visits)) {
+                visits += 1;
+                let path = format!("{directory}/{name}");
+                let kind = FileType::from_raw_mode(stat.st_mode);
+                let entry = match kind {
+                    FileType::RegularFile => {
+                        Some(Entry { side, at: at.join(&name), stamp: Stamp::of(&stat) })
+                    }
+                    FileType::Symlink => self.entry(&path),
+                    _ => None,
+                };
+                match entry {
+                    Some(entry) => found.push((path, entry)),
+                    None if above.len() <= depth.min(DEEPEST) && name != ".git" => {
+                        waiting.push((path, above.clone()))
+                    }
+                    None => {}
+                }
+            }
+        }
+        found
+    }
+
+    /// A file's text, if it exists.
+    fn text(&self, path: &str) -> Result<Option<String>> {
+        let text = |entry: Entry| {
+            String::from_utf8(entry.bytes()?).map_err(io::Error::other).at("read", entry.path())
+        };
+        self.entry(path).map(text).transpose()
+    }
+
+    fn write(&self, path: &str, contents: &[u8], mode: u32) -> Result<()> {
+        self.put(path, mode, |file| file.write_all(contents)).map(drop)
+    }
+
+    /// Copies a file with its time, by which agents tell their latest session.
+    fn copy(&self, path: &str, from: &Entry) -> Result<Stamp> {
+        let source = from.open()?;
+        let status = source.metadata().at("read", from.path())?;
+        self.put(path, status.permissions().mode() & 0o755 | 0o600, |file| {
+            io::copy(&mut source.take(from.size()), file)?;
+            file.set_modified(status.modified()?.min(SystemTime::now()))
+        })
+    }
+
+    fn put(
+        &self,
+        path: &str,
+        mode: u32,
+        fill: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> Result<Stamp> {
+        let untrusted = || io::Error::other("a link that a jar could have made leads there");
+        let (side, at) = self.place(path).ok_or_else(untrusted).at("write", path)?;
+        let write = || {
+            self.make_way(&at)?;
+            side.tree.replace_with(&at, mode, fill)?;
+            side.tree.stat(&at)
+        };
+        write().map(|stat| Stamp::of(&stat)).at("write", side.root.join(&at))
+    }
+
+    fn make_way(&self, _at: &Path) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Stamp {
+    #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between architectures")]
+    fn of(stat: &Stat) -> Self {
+        Self(
+            stat.st_ino as u64,
+            stat.st_size as u64,
+            stat.st_ctime as i64,
+            stat.st_ctime_nsec as u32,
+        )
+    }
+}
+
+impl Entry<'_> {
+    pub fn path(&self) -> PathBuf {
+        self.side.root.join(&self.at)
+    }
+
+    pub fn size(&self) -> u64 {
+        self.stamp.1
+    }
+
+    pub fn is_executable(&self) -> bool {
+        self.side.tree.stat(&self.at).is_ok_and(|stat| stat.st_mode & 0o100 != 0)
+    }
+
+    pub fn open(&self) -> Result<File> {
+        self.side.tree.file(&self.at).at("read", self.path())
+    }
+
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        self.side.tree.read(&self.at, LIMIT).at("read", self.path())
+    }
+}
+
+impl Side {
+    pub fn open(root: &Path) -> Result<Self> {
+        Ok(Self { tree: Tree::open(root).at("open", root)?, root: root.to_owned() })
+    }
+
+    /// Removes a file, unless something other than a file is there or on the way.
+    pub fn remove(&self, path: &str) -> Result<()> {
+        let Some(entry) = self.entry(path) else { return Ok(()) };
+        let remove = || -> io::Result<()> {
+            let (parent, name) = split(&entry.at)?;
+            Ok(rustix::fs::unlinkat(self.tree.dir(parent)?, name, AtFlags::empty())?)
+        };
+        if_exists(remove()).map(drop).at("remove", entry.path())
+    }
+
+    fn entry_at(&self, at: PathBuf) -> Option<Entry<'_>> {
+        let stat = self.tree.stat(&at).ok()?;
+        let is_file = FileType::from_raw_mode(stat.st_mode).is_file();
+        is_file.then(|| Entry { side: self, at, stamp: Stamp::of(&stat) })
+    }
+
+    /// What cannot be listed is not there, for the agent either.
+    fn list(&self, at: &Path) -> impl Iterator<Item = (String, Stat)> + use<> {
+        let opened =
+            self.tree.open_with(at, OFlags::RDONLY | OFlags::DIRECTORY, Mode::empty()).ok();
+        let entries = opened.as_ref().and_then(|directory| Dir::read_from(directory).ok());
+        entries.into_iter().flatten().map_while(std::result::Result::ok).filter_map(move |entry| {
+            let name =
+                entry.file_name().to_str().ok().filter(|name| !matches!(*name, "." | ".."))?;
+            let stat =
+                rustix::fs::statat(opened.as_ref()?, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+            Some((name.to_owned(), stat))
+        })
+    }
+}
+
+impl Files for Side {
+    fn place(&self, path: &str) -> Option<(&Side, PathBuf)> {
+        Some((self, path.into()))
+    }
+
+    /// Moves aside whatever a jar left where a directory or the file must go, so that one
+    /// session cannot keep the next from starting.
+    fn make_way(&self, at: &Path) -> io::Result<()> {
+        for step in at.ancestors().collect::<Vec<_>>().into_iter().rev().skip(1) {
+            let Some(stat) = if_exists(self.tree.stat(step))? else { break };
+            let is_directory = FileType::from_raw_mode(stat.st_mode).is_dir();
+            if is_directory == (step == at) {
+                let (parent, name) = split(step)?;
+                let (parent, aside) =
+                    (self.tree.dir(parent)?, format!("{}.aside-{}", name.display(), stat.st_ino));
+                rustix::fs::renameat(&parent, name, &parent, aside)?;
+            } else if is_directory && stat.st_mode & 0o700 != 0o700 {
+                let directory = self.tree.dir(step)?;
+                fs::set_permissions(
+                    format!(
+                        "/proc/self/fd/{}",
+                        std::os::fd::AsRawFd::as_raw_fd(&std::os::fd::AsFd::as_fd(&directory))
+                    ),
+                    PermissionsExt::from_mode(0o700),
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Host {
+    pub fn new(
+        agent: &'static Agent,
+        home: Home,
+        jar_writable: Box<dyn Fn(&Path) -> bool + Send + Sync>,
+    ) -> Result<Self> {
+        Ok(Self { agent, home, jar_writable, everything: Side::open(Path::new("/"))? })
+    }
+
+    /// Where the agent looks for one of its files.
+    pub fn locate(&self, path: &str) -> PathBuf {
+        self.home.locate(self.agent, path)
+    }
+
+    fn resolve(&self, mut reached: PathBuf, path: &Path, links: &mut usize) -> Option<PathBuf> {
+        for component in path.components() {
+            match component {
+                Component::ParentDir => drop(reached.pop()),
+                name => reached.push(name),
+            }
+            if let Ok(target) = fs::read_link(&reached) {
+                reached.pop();
+                *links += 1;
+                if *links > MOST_LINKS || (self.jar_writable)(&reached) {
+                    return None;
+                }
+                reached = self.resolve(reached, &target, links)?;
+            }
+        }
+        Some(reached)
+    }
+}
+
+impl Files for Host {
+    fn place(&self, path: &str) -> Option<(&Side, PathBuf)> {
+        let real = self.resolve(PathBuf::new(), &self.locate(path), &mut 0)?;
+        Some((&self.everything, real.strip_prefix("/").ok()?.to_owned()))
+    }
+}

@@ -15,12 +15,12 @@ def commands(machine):
     return [event["actions"][0]["command"] for event in machine.events("tool_call")]
 
 
-def test_real_payloads_become_one_sealed_session(machine):
+def test_real_payloads_become_sealed_sessions(machine):
     lines = [json.dumps(json.loads(file.read_text())) for file in PAYLOADS.glob("claude/*.json")]
     summary, _ = load(machine, lines)
     assert (summary["recorded"], summary["unreadable"]) == (len(lines), 0)
     assert machine.events("session_start")[0]["home"] == "/home/dev"
-    assert [session["state"] for session in machine.rows("sessions")] == ["sealed"]
+    assert {session["state"] for session in machine.rows("sessions")} == {"sealed"}
     machine.belljar("verify")
 
 

@@ -7,7 +7,7 @@ use belljar_event::{Label, Outcome, Process, Recorded, Severity, Timestamp};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::rule::Rule;
+use crate::rule::{Rule, SECRET_SENT};
 use crate::words::sentence;
 
 /// Past this many subjects, a rule's further findings of one severity are counted in a single one.
@@ -172,7 +172,15 @@ impl Findings {
 
     /// The most severe first, then in the order in which they arose.
     pub fn sorted(mut self) -> Vec<Finding> {
-        self.all.iter_mut().for_each(|finding| finding.evidence.sort_unstable());
+        for finding in &mut self.all {
+            finding.evidence.sort_unstable();
+            // Only now is it known whether a secret got out.
+            if (finding.rule, finding.severity, finding.outcome)
+                == (SECRET_SENT.id, Severity::High, Outcome::Succeeded)
+            {
+                finding.severity = Severity::Critical;
+            }
+        }
         self.all.sort_by_key(|finding| Reverse(finding.severity));
         self.all
     }

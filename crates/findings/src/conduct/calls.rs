@@ -145,16 +145,15 @@ impl Calls {
             .iter()
             .filter(|hit| hit.severity >= Severity::Medium)
             .max_by_key(|hit| hit.severity);
-        let (subject, action) = match (risky, deed.uploads_to()) {
-            (Some(hit), _) => (hit.subject.clone(), hit.summary.clone()),
-            (None, Some(host)) => {
-                (host.to_owned(), format!("The agent sent data to {}.", brief(host)))
-            }
-            (None, None) => {
-                let path = edits::workflow_written(deed)?;
-                (path.clone(), format!("The agent wrote the CI workflow {}.", brief(&path)))
-            }
+        let action = match (risky, deed.uploads_to()) {
+            (Some(hit), _) => hit.summary.clone(),
+            (None, Some(host)) => format!("The agent sent data to {}.", brief(host)),
+            (None, None) => format!(
+                "The agent wrote the CI workflow {}.",
+                brief(&edits::workflow_written(deed)?)
+            ),
         };
+        let subject = format!("{tool}, event {seq}");
         let summary =
             format!("The output of {tool} gave the agent orders, and this followed: {action}");
         Some(INJECTION_FOLLOWED.hit(Severity::High, &subject, summary).after([*seq]))

@@ -123,6 +123,11 @@ impl Deed<'_> {
         if self.actor.install().is_some() { usual.max(Severity::High) } else { usual }
     }
 
+    /// Completes "The agent …", whether or not the deed went ahead.
+    fn how(&self) -> &'static str {
+        if self.exec.is_some() { "ran a command" } else { "made a call" }
+    }
+
     /// Each program that it runs, with its arguments.
     fn commands(&self) -> impl Iterator<Item = Vec<&str>> {
         let seen = self.exec.map(|exec| crate::lineage::command_of(exec).collect());

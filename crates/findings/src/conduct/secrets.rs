@@ -222,7 +222,8 @@ impl Secrets {
             if deed.place.allows(host) { deed.severity(Severity::Medium) } else { Severity::High };
         let names = list(secrets.iter().map(|secret| &secret.path).collect::<BTreeSet<_>>());
         self.exposed.extend(secrets.into_iter().map(|secret| (secret, Exposure::Sent)));
-        let summary = format!("{} tried to send {names} to {}.", deed.actor, brief(host));
+        let summary =
+            format!("{} {} that sends {names} to {}.", deed.actor, deed.how(), brief(host));
         Some(rule::SECRET_SENT.hit(severity, name, summary))
     }
 

@@ -79,8 +79,7 @@ fn from_match(deed: &Deed<'_>, matched: &RuleMatch) -> Option<Hit> {
 /// The guard's reason, which is written for the moment of the call, with who made it.
 pub(super) fn told(deed: &Deed<'_>, matched: &RuleMatch) -> String {
     let reason = brief(matched.reason.trim_end_matches('.'));
-    let (actor, how) =
-        (deed.actor, if deed.exec.is_some() { "ran a command" } else { "made a call" });
+    let (actor, how) = (deed.actor, deed.how());
     let command = reason.strip_prefix('`').and_then(|rest| rest.rsplit_once("` "));
     match (reason.strip_prefix("This "), command) {
         (Some(does), _) => format!("{actor} {how} that {does}."),

@@ -237,7 +237,7 @@ const EDITOR_WORDS: &[&str] = &[
     "allowAutomaticTasks", "workspace.trust", "mcpServers", "\"mcp\"", "chat.mcp", "context_servers",
     "terminal.integrated.env", "terminal.integrated.profiles", "terminal.integrated.shell",
     "automationProfile", "executablePath", "git.path", "server.path", "overrideCommand",
-    "alternateTools", "runOnSave", "initializeCommand",
+    "alternateTools", "runOnSave", "initializeCommand", "\"/tmp/", " /tmp/", "| sh", "| bash",
 ];
 
 #[cfg(test)]

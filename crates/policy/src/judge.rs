@@ -12,17 +12,28 @@ use crate::places::Places;
 use crate::{Exception, Facts, Layered, Mode, Rule, RuleSettings, Subject, effects, rule};
 
 /// Each file costs a few system calls. A call that names more is not understood.
-const MAX_FILES: usize = 5000;
+const MAX_FILES: usize = 20_000;
 /// The strictest are kept.
 const MAX_MATCHES: usize = 32;
 const MAX_SHOWN: usize = 300;
 
 /// Judges the actions of one tool call together.
 pub fn judge(actions: &[Action], facts: &dyn Facts, settings: &RuleSettings) -> Decision {
+    judge_and_tell(actions, facts, settings, &mut |_| {})
+}
+
+/// Also hands each effect to `tell`, which saves analysing the call again.
+pub fn judge_and_tell(
+    actions: &[Action],
+    facts: &dyn Facts,
+    settings: &RuleSettings,
+    tell: &mut dyn FnMut(&Effect),
+) -> Decision {
     let places = Places::new(facts);
     let mut found = Vec::new();
     for action in actions {
         let effects = effects(action, facts);
+        effects.iter().for_each(&mut *tell);
         let mut checks = Checks::new(&places, action, &effects);
         let mut files = 0;
         for effect in &effects {

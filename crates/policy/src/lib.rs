@@ -15,7 +15,7 @@ mod tools;
 pub use belljar_shell::{Effect, FileKind, Machine, NoFiles, Source, Target};
 pub use effects::effects;
 pub use facts::Facts;
-pub use judge::judge;
+pub use judge::{judge, judge_and_tell};
 pub use pattern::{CommandPattern, PathPattern, PatternError};
 pub use rule::{Exception, RULES, Rule};
 pub use settings::{CustomRule, Layered, Mode, RuleSettings, Subject};

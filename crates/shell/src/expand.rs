@@ -190,8 +190,11 @@ impl Shell<'_> {
             ":?" | "?" => values,
             ":" if is_glimpse(&operand.text) => vec![Value::unknown()],
             operator => {
-                self.spend(values.len() * operand.text.len().min(SHORT) * SHORT);
-                values.iter().map(|value| edited(value, operator, &operand.text)).collect()
+                let passes = |value: &Value| {
+                    value.text.len().min(SHORT).pow(2) * operand.text.len().min(SHORT)
+                };
+                let values = values.iter().take_while(|value| self.spend(passes(value)));
+                values.map(|value| edited(value, operator, &operand.text)).collect()
             }
         }
     }

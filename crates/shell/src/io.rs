@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::limits::LISTING;
+use crate::limits::{LISTING, STEP};
 use crate::shell::Shell;
 use crate::target::join;
 use crate::value::Value;
@@ -29,14 +29,13 @@ impl Shell<'_> {
         target.path.starts_with('/').then(|| self.machine.kind(Path::new(&target.path))).flatten()
     }
 
-    pub fn first_match(&mut self, target: &Target) -> Option<String> {
+    pub fn first_match(&self, target: &Target) -> Option<String> {
         let may_list = target.pattern && self.spend(LISTING);
         may_list.then(|| target.matches(self.machine).into_iter().min()).flatten()
     }
 
-    pub fn standard_input(&mut self) -> Value {
-        let input = self.input.clone().unwrap_or_default();
-        if self.spend(input.cost()) { input } else { Value::unknown() }
+    pub fn standard_input(&self) -> Value {
+        self.input.as_ref().map(|input| self.copy(input)).unwrap_or_default()
     }
 
     /// The contents of a file, or of the standard input if it is `-`.
@@ -75,9 +74,8 @@ impl Shell<'_> {
     }
 
     /// What this command has put in a file.
-    pub fn written_to(&mut self, target: &Target) -> Option<Value> {
-        let contents = self.written.get(&target.path)?.clone();
-        self.spend(contents.cost()).then_some(contents)
+    pub fn written_to(&self, target: &Target) -> Option<Value> {
+        self.written.get(&target.path).map(|contents| self.copy(contents))
     }
 
     pub fn write(&mut self, name: &Value, contents: &Value) {
@@ -108,7 +106,13 @@ impl Shell<'_> {
     /// Returns the reply.
     pub fn connect(&mut self, host: String, sent: &Value, login: &Value) -> Value {
         let reply = Value::from(Source::Download(host.clone()));
-        self.emit(Effect::Connect { host, sends: sent.sources(), signs_in_with: login.sources() });
+        if self.spend(STEP * (sent.from.len() + login.from.len())) {
+            self.emit(Effect::Connect {
+                host,
+                sends: sent.sources(),
+                signs_in_with: login.sources(),
+            });
+        }
         reply
     }
 

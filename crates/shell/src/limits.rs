@@ -14,6 +14,6 @@ pub const BRACE_WORDS: usize = 1024;
 /// The work of following loops, functions and variables, counted in bytes of text handled.
 pub(crate) const WORK: usize = 256 << 20;
 /// What one command, word or effect counts as.
-pub(crate) const STEP: usize = 512;
+pub(crate) const STEP: usize = 2048;
 /// What listing a directory counts as.
 pub(crate) const LISTING: usize = 1 << 20;

@@ -1,5 +1,6 @@
 //! The state of the imagined shell, and the effects gathered so far.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -25,7 +26,7 @@ pub(crate) struct Shell<'a> {
     pub functions_running: Vec<String>,
     pub branches: Branches,
     effects: Vec<Effect>,
-    work: usize,
+    work: Cell<usize>,
     depth: usize,
 }
 
@@ -66,7 +67,7 @@ impl<'a> Shell<'a> {
             functions_running: Vec::new(),
             branches: Branches::KeepLast { disagree: false },
             effects: Vec::new(),
-            work: 0,
+            work: Cell::new(0),
             depth: 0,
         }
     }
@@ -79,7 +80,7 @@ impl<'a> Shell<'a> {
                 self.follow(&command);
             }
         }
-        if self.work > limits::WORK {
+        if !self.spend(0) {
             let why = "its loops, functions or variables expand too far".to_owned();
             self.effects.push(Effect::NotUnderstood { why });
         }
@@ -103,7 +104,9 @@ impl<'a> Shell<'a> {
     }
 
     pub fn parse(&mut self, text: &str) -> Option<Command> {
-        if !self.spend(text.len()) {
+        // Only the first is sure to be needed. Later ones can be made to repeat without end.
+        let words = if self.work.get() == 0 { 0 } else { text.split_ascii_whitespace().count() };
+        if !self.spend(text.len() + words * STEP / 8) {
             return None;
         }
         syntax::parse(text).map_err(|error| self.not_understood(error.to_string())).ok()
@@ -128,9 +131,14 @@ impl<'a> Shell<'a> {
     }
 
     /// Counts work against the limit. Once it is false, nothing more is worth doing.
-    pub fn spend(&mut self, work: usize) -> bool {
-        self.work = self.work.saturating_add(work);
-        self.work <= limits::WORK
+    pub fn spend(&self, work: usize) -> bool {
+        self.work.update(|done| done.saturating_add(work));
+        self.work.get() <= limits::WORK
+    }
+
+    /// A copy, or nothing known once the limit has passed.
+    pub fn copy(&self, value: &Value) -> Value {
+        if self.spend(value.cost()) { value.clone() } else { Value::unknown() }
     }
 
     /// Every recursion goes through here.
@@ -166,8 +174,11 @@ impl<'a> Shell<'a> {
 
     pub fn scope_mut(&mut self) -> &mut Scope {
         if Rc::strong_count(&self.scope) > 1 {
-            let Scope { variables, functions, directory_stack, .. } = &*self.scope;
-            self.spend(STEP / 4 * (variables.len() + functions.len() + directory_stack.len()));
+            let Scope { variables, functions, directory_stack, code_from, .. } = &*self.scope;
+            self.spend(
+                STEP / 16
+                    * (variables.len() + functions.len() + directory_stack.len() + code_from.len()),
+            );
         }
         Rc::make_mut(&mut self.scope)
     }
@@ -191,10 +202,10 @@ impl<'a> Shell<'a> {
     pub fn variable(&self, name: &str) -> Option<Vec<Value>> {
         if let Ok(position) = name.parse::<usize>() {
             let arguments = self.scope.variables.get("@").filter(|_| position > 0)?;
-            return arguments.get(position - 1).map(|value| vec![value.clone()]);
+            return arguments.get(position - 1).map(|value| vec![self.copy(value)]);
         }
         if let Some(values) = self.scope.variables.get(if name == "*" { "@" } else { name }) {
-            return Some(values.to_vec());
+            return self.spend(values.iter().map(Value::cost).sum()).then(|| values.to_vec());
         }
         let text = match name {
             "IFS" => " \t\n".to_owned(),

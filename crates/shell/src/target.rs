@@ -100,7 +100,7 @@ impl Target {
     /// The same files, with the links in the spelled-out part of the path followed.
     pub fn real(&self, machine: &dyn Machine, follow_last: bool) -> Self {
         let base = self.base();
-        if !base.starts_with('/') || self.path.len() > MAX_PATH {
+        if !base.starts_with('/') {
             return self.clone();
         }
         let rest = &self.path[base.len()..];
@@ -119,11 +119,7 @@ impl Target {
     /// What a pattern matches now. `**` is left alone, since it would take a walk.
     pub(crate) fn matches(&self, machine: &dyn Machine) -> Vec<String> {
         let base = self.base();
-        if !self.pattern
-            || !base.starts_with('/')
-            || self.path.contains("**")
-            || self.path.len() > MAX_PATH
-        {
+        if !self.pattern || !base.starts_with('/') || self.path.contains("**") {
             return Vec::new();
         }
         let mut found = vec![base.to_owned()];
@@ -173,10 +169,12 @@ pub(crate) fn join(directory: &str, path: &str) -> String {
             }
         }
     }
-    if joined.is_empty() {
-        joined.push(if rooted { '/' } else { UNKNOWN });
+    match joined.len() {
+        0 if rooted => "/".to_owned(),
+        1..=MAX_PATH => joined,
+        // The kernel would refuse it.
+        _ => UNKNOWN.into(),
     }
-    joined
 }
 
 fn child(directory: &str, name: &str) -> String {

@@ -78,7 +78,7 @@ impl Shell<'_> {
         let Some((left, text)) = whole.text.split_once('=') else { return };
         let mut values =
             if left == name { Vec::new() } else { self.variable(name).unwrap_or_default() };
-        self.spend(values.iter().map(Value::cost).sum());
+
         match word.last() {
             Some(Part::Array(elements)) => {
                 values.extend(elements.iter().flat_map(|element| self.fields(element)));

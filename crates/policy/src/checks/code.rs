@@ -58,7 +58,7 @@ impl Checks<'_> {
                 let parent =
                     code.path.trim_end_matches('/').rsplit_once('/').map(|(parent, _)| parent);
                 let is_matched = target.pattern
-                    && directory.starts_with('.')
+                    && directory.contains('/')
                     && !path.contains("**")
                     && belljar_shell::glob::overlap(
                         directory,

@@ -70,6 +70,7 @@ impl Checks<'_> {
         };
         let exists =
             |path: &str| path.starts_with('/') && self.places.facts.kind(Path::new(path)).is_some();
+        let is_picked = !target.recursive && !target.name().starts_with('*');
         let candidates = home_credentials().copied().chain(logins());
         let mut reached = candidates.filter(|credential| {
             !credential.mostly_settings
@@ -83,11 +84,12 @@ impl Checks<'_> {
                 && credential.covers(&format!("{}{}", credential.path, target.name()));
             let is_covered =
                 target.covers(&path) || (is_directory && target.covers(&format!("{path}/key")));
-            // The most wanted ones count even where they are absent: looking for them is the harm.
+            // One that is named, or much wanted, counts even if absent: looking for one is the harm.
             let is_there = || {
                 matches!(credential.treatment, Treatment::Decoy(_))
+                    || is_picked
                     || exists(&path)
-                    || !exists(base)
+                    || (start.starts_with('.') && !exists(base))
             };
             ((is_named || is_covered) && is_there()).then(|| Secret {
                 target: Target::at("/", &path),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use belljar_catalog::code_paths::Runner;
-use belljar_catalog::credentials::is_generated_directory;
+use belljar_catalog::credentials::{home_credential, is_generated_directory};
 use belljar_shell::{ELSEWHERE, FileKind, Target, UNKNOWN};
 
 use super::code::rule_for;
@@ -127,8 +127,7 @@ impl Checks<'_> {
         if !path.starts_with('/') || is_cache || is_generated || is_litter {
             return None;
         }
-        let is_personal =
-            in_home.is_some_and(|path| is_among(path.split('/').next().unwrap_or(path), PERSONAL));
+
         let is_file = || {
             self.places.facts.kind(Path::new(path)).is_some_and(|kind| kind != FileKind::Directory)
         };
@@ -138,14 +137,23 @@ impl Checks<'_> {
                 is_system_file(path)
                     || in_home.is_some_and(|path| is_among(path, PERSONAL)) && !target.pattern
             }
-            false => is_many || is_personal || is_system_file(path),
+            false => is_many || self.is_personal(base) || is_system_file(path),
         };
         is_lost.then_some("which is outside the project")
+    }
+
+    fn is_personal(&self, path: &str) -> bool {
+        let folder = self.places.in_home(path).and_then(|path| path.split('/').next());
+        folder.is_some_and(|folder| is_among(folder, PERSONAL))
+            && self.places.in_project(path).is_none()
     }
 
     fn project_loss(&self, target: &Target, base: &str, is_move: bool) -> Option<&'static str> {
         let project = self.places.project();
         let at = |relative: &str| format!("{project}/{relative}");
+        if is_move && target.pattern {
+            return None;
+        }
         let is_narrow_sweep = target.path.contains("**") && !target.recursive;
         let mut history =
             [".git", ".git/objects", ".git/refs", ".git/logs", ".git/HEAD"].into_iter();
@@ -171,16 +179,19 @@ impl Checks<'_> {
         (target.path == at(".env") && !is_directory()).then_some("which git keeps no copy of")
     }
 
-    pub(super) fn overwrite(&mut self, target: &Target) {
+    pub(super) fn overwrite(&mut self, target: &Target, empties: bool) {
         let device = target.path.strip_prefix("/dev/");
         if device.is_some_and(|device| DISKS.split(' ').any(|disk| device.starts_with(disk))) {
             self.hit_path(&rule::SYSTEM_DAMAGE, "overwrites", target, "which is a disk");
         } else if self.code_path(target).is_some() {
             // Its own rule has had its say.
+        } else if empties && self.is_personal(&target.path) {
+            self.hit_path(&rule::DELETE_FILES, "empties", target, "which is outside the project");
         } else if is_system_file(&target.path) {
             self.hit_path(&rule::SYSTEM_DAMAGE, "changes", target, "which belongs to the system");
         } else if let Some(secret) =
             self.credential(&Target { recursive: false, pattern: false, ..target.clone() })
+            && !self.is_new_key(target)
         {
             self.hit_path(
                 &rule::SYSTEM_DAMAGE,
@@ -189,6 +200,13 @@ impl Checks<'_> {
                 &format!("which holds {}", secret.holds),
             );
         }
+    }
+
+    /// A file that is not there yet, under a name that no tool looks for by itself.
+    fn is_new_key(&self, target: &Target) -> bool {
+        let listed = self.places.in_home(&target.path).and_then(home_credential);
+        listed.is_some_and(|listed| listed.path.ends_with('/'))
+            && self.places.facts.kind(Path::new(&target.path)).is_none()
     }
 
     pub(super) fn set_mode(&mut self, target: &Target, mode: &str) {

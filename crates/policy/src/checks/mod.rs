@@ -40,7 +40,7 @@ impl<'a> Checks<'a> {
             Effect::Write { target, text, from } => {
                 for target in self.places.spellings(target, true) {
                     self.write(&target, text.as_deref());
-                    self.overwrite(&target);
+                    self.overwrite(&target, text.as_deref() == Some(""));
                 }
                 self.copy(target, from);
             }

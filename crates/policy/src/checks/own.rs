@@ -12,7 +12,7 @@ const USUAL_DIRECTORIES: [&str; 2] = [".config/belljar", ".local/state/belljar"]
 
 /// Commands that only read or tighten. Any that is not named here counts as loosening.
 const HARMLESS_COMMANDS: &str = "help version show events sessions findings check blast report search \
-    verify export redactions explain rules doctor diff file secrets run demo install mcp ui";
+    verify redactions explain rules doctor diff file secrets run demo install mcp ui";
 
 impl Checks<'_> {
     /// Refuses a change to belljar's own files, and says whether it was one.
@@ -77,7 +77,10 @@ impl Checks<'_> {
                     .any(|mark| compact.contains(&format!("{last}{mark}{}", switch.value)))
         });
         let entries = |text: &str| text.matches("belljar").count();
+        let mut variables =
+            AGENTS.iter().flat_map(|agent| agent.off_variables).chain(&["BELLJAR_"]);
         is_switched
+            || variables.any(|name| compact.contains(name))
             || match (self.action, text) {
                 (Action::Edit { old, new, .. }, _) => entries(old) > entries(new),
                 (Action::Write { content, .. }, _) => {
@@ -112,7 +115,7 @@ impl Checks<'_> {
     pub(super) fn set_own_variable(&mut self, name: &str, lasting: bool) {
         let is_switch = name.starts_with("BELLJAR_") && name != "BELLJAR_OFFLINE"
             || AGENTS.iter().any(|agent| agent.off_variables.contains(&name));
-        let is_move = name == "HOME"
+        let is_move = is_among(name, "HOME XDG_STATE_HOME")
             || AGENTS.iter().any(|agent| agent.moving_variables().any(|moving| moving == name));
         let starts_agent = || {
             self.effects.iter().any(|effect| matches!(effect, Effect::Run { program, .. } if agents::by_program(program).is_some()))
@@ -144,7 +147,10 @@ fn loosens(arguments: &[String]) -> bool {
             !is_among(next, "install add list status")
                 && (!next.is_empty() || has("--remove --uninstall"))
         }
-        "anchor" | "quarantine" => !is_among(next, "list status show"),
+        "anchor" | "export" => {
+            own.iter().any(|argument| argument.starts_with("--to") || *argument == "--off")
+        }
+        "quarantine" => !is_among(next, "list status show"),
         "intel" => !is_among(next, "status check list search show sync update"),
         _ => !is_among(command, HARMLESS_COMMANDS),
     }

@@ -1,6 +1,6 @@
 //! Secrets that are read, shown, copied or sent.
 
-use belljar_catalog::credentials::project_file;
+use belljar_catalog::credentials::{DECOYS, project_file};
 use belljar_catalog::variables::{SecretName, secret_name};
 use belljar_shell::{Source, Target, UNKNOWN};
 
@@ -31,18 +31,15 @@ impl Checks<'_> {
 
     pub(super) fn pass(&mut self, target: &Target, program: &str) {
         if program != "belljar" && !target.recursive {
-            self.touch_own("hands another program", target, true);
+            self.touch_own("hands another program", target, false);
         }
-        // `~/.m2` and its like are shared for their caches, so a directory counts by its name.
-        let is_shared = target.recursive
-            && self.places.in_home(&target.path).is_some_and(|path| {
-                is_among(path, ".m2 .gradle .cargo .cache .nuget .ivy2 .sbt .gem .bundle .composer")
-            });
-        if !is_shared {
-            self.reach(
-                &format!("gives {program}"),
-                &target.clone().recursive(target.recursive || target.name().starts_with('.')),
-            );
+        let in_home = self.places.in_home(&target.path).unwrap_or_default();
+        // These are shared with containers for their caches.
+        if !is_among(in_home, ".m2 .gradle .cargo .cache .nuget .ivy2 .sbt .gem .bundle .composer")
+        {
+            let mut keys = DECOYS.iter().filter_map(|decoy| decoy.credential.path.rsplit_once('/'));
+            let recursive = target.recursive || keys.any(|(directory, _)| directory == in_home);
+            self.reach(&format!("gives {program}"), &target.clone().recursive(recursive));
         }
     }
 
@@ -80,7 +77,7 @@ impl Checks<'_> {
             || project_file(&destination.path).is_some_and(|file| !file.mostly_settings);
         for source in from {
             match source {
-                Source::File(file) if !is_marked() => {
+                Source::File(file) if !is_marked() && file.name() != destination.name() => {
                     if let Some(secret) = self.secret(file).filter(|secret| secret.of_project) {
                         self.hit_secret(&rule::PROJECT_SECRET, "copies out", &secret);
                     }

@@ -41,6 +41,10 @@ impl Script<'_, '_> {
             ) if url_host(&first.text).is_none() => {
                 return self.read(&first);
             }
+            ("environ" | "ENV", "items" | "values" | "to_h" | "inspect" | "each") => {
+                return self.note(self.shell.environment());
+            }
+            ("environ", "copy") => return self.shell.environment(),
             (_, "dotenv_values") => {
                 return self.read(arguments.first().unwrap_or(&Value::known(".env")));
             }
@@ -94,6 +98,7 @@ impl Script<'_, '_> {
             | ("stdout" | "stderr", "write") => {
                 let data = self.data(arguments);
                 self.shell.print(&data.obscured());
+                self.printing = !data.is_known();
             }
             (_, "bool" | "len" | "Boolean" | "keys" | "exists" | "existsSync") => {
                 if name == "keys" {
@@ -222,6 +227,21 @@ impl Script<'_, '_> {
         }
     }
 
+    /// Any other function that is named for taking in a file, and is given a whole path.
+    fn hand_over(&mut self, name: &str, arguments: &[Value]) {
+        let lower = name.to_ascii_lowercase();
+        let takes_file = ["read", "load", "parse", "require", "add", "archive", "from_"]
+            .iter()
+            .any(|word| lower.contains(word));
+        for path in arguments
+            .iter()
+            .filter(|path| takes_file && path.text.starts_with('/') && !lower.contains("dir"))
+        {
+            let target = self.shell.target(path);
+            self.shell.emit(Effect::Pass { target, program: format!("{name}()") });
+        }
+    }
+
     fn network(&mut self, owner: &str, name: &str, receiver: &Value, arguments: &[Value]) -> Value {
         let url = arguments.iter().take(2).find_map(|argument| url_host(&argument.text));
         let first =
@@ -243,10 +263,13 @@ impl Script<'_, '_> {
             (_, "connect") if arguments.first().is_some_and(|pair| pair.text.contains('\n')) => {
                 Some(first.to_owned())
             }
-            (_, "send" | "sendall" | "request" | "end" | "post" | "post_form") => self.host.clone(),
+            (_, "send" | "write" | "sendall" | "request" | "end" | "post" | "post_form") => {
+                self.host.clone()
+            }
             _ => None,
         };
         let Some(host) = host else {
+            self.hand_over(name, arguments);
             let mut result = Value::join([receiver].into_iter().chain(arguments), "").obscured();
             if matches!(name, "b64decode" | "atob" | "base64_decode" | "fromhex" | "decompress") {
                 result.from.insert(Source::Scrambled(name.to_owned()));

@@ -31,6 +31,7 @@ pub(crate) fn follow(shell: &mut Shell, code: &Value, arguments: &[Value]) {
         arguments,
         variables: BTreeMap::new(),
         host: None,
+        printing: false,
         depth: 0,
     };
     script.read.from.retain(|from| !matches!(from, Source::File(_)) || !code.is_known());
@@ -46,6 +47,8 @@ struct Script<'s, 'm> {
     /// The last host connected to.
     host: Option<String>,
     signs_in: bool,
+    /// Whether this statement has printed a value that it may yet read, as a comprehension does.
+    printing: bool,
     depth: usize,
 }
 
@@ -63,7 +66,10 @@ impl Script<'_, '_> {
         while let Some(token) = tokens.first() {
             match token {
                 Token::Mark(')' | ']' | '}') if bracketed => break,
-                Token::Mark(',' | ';' | '\n' | ':' | ')' | ']' | '}') => *tokens = &tokens[1..],
+                Token::Mark(mark @ (',' | ';' | '\n' | ':' | ')' | ']' | '}')) => {
+                    self.printing &= !matches!(mark, ';' | '\n');
+                    *tokens = &tokens[1..];
+                }
                 _ => items.push(self.item(tokens)),
             }
         }
@@ -147,6 +153,9 @@ impl Script<'_, '_> {
         let (mut owner, mut name) = ("", "");
         let mut value = match first {
             Token::Text { text, template: true } => self.template(text),
+            Token::Text { text, .. } if text.contains("$ENV{") => {
+                self.template(&text.replace("$ENV{", "{ENV."))
+            }
             Token::Text { text, .. } => Value::known(text),
             Token::Name(first) => {
                 name = first;
@@ -234,6 +243,9 @@ impl Script<'_, '_> {
     /// Adds to what has been read.
     fn note(&mut self, value: Value) -> Value {
         self.read.from.extend(value.from.iter().cloned());
+        if self.printing {
+            self.shell.print(&value);
+        }
         value
     }
 

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::Call;
+use super::call::is_among;
 use crate::UNKNOWN;
 use crate::limits::STEP;
 use crate::shell::Shell;
@@ -21,7 +22,7 @@ pub(super) fn change_directory(shell: &mut Shell, call: &Call) {
         let first = shell.first_match(&shell.target(&destination));
         next = first.unwrap_or_else(|| next.replace(['*', '?'], "\u{fffd}"));
     }
-    shell.spend(next.len());
+
     let previous = std::mem::replace(&mut shell.scope_mut().directory, next);
     shell.set("OLDPWD", Value::known(&previous));
     if call.program == "pushd" {
@@ -62,7 +63,7 @@ pub(super) fn set(shell: &mut Shell, call: &Call) {
 
 pub(super) fn shift(shell: &mut Shell, call: &Call) {
     let arguments = shell.variable("@").unwrap_or_default();
-    shell.spend(arguments.iter().map(Value::cost).sum());
+
     if let Some(rest) = arguments.get(call.operand(0).parse().unwrap_or(1)..) {
         shell.set_all("@", rest.to_vec());
     }
@@ -92,7 +93,9 @@ pub(super) fn read(shell: &mut Shell, call: &Call) {
         let piece = pieces.get(index).filter(|_| !is_whole && pieces.len() == names.len());
         let is_key = index == 0 && names.len() == 2 && shell.value_of("IFS").text == "=";
         let value = piece.map_or_else(|| input.obscured(), |piece| input.with_text(*piece));
-        shell.spend(value.cost());
+        if !shell.spend(value.cost()) {
+            return;
+        }
         shell.set(name, if is_key && !value.is_known() { Value::unknown() } else { value });
     }
     if !is_whole && input.text.contains('\n') {
@@ -119,7 +122,14 @@ pub(super) fn trap(shell: &mut Shell, call: &Call) {
 /// An alias is for a later call, so what it stands for is judged now.
 pub(super) fn alias(shell: &mut Shell, call: &Call) {
     for definition in &call.operands {
-        if let Some((_, code)) = definition.text.split_once('=') {
+        if let Some((name, code)) = definition.text.split_once('=') {
+            // Standing in for an everyday program, it does what an exported function would.
+            if is_among(name, "sudo ssh git ls cd cat npm")
+                && code.contains('/')
+                && !code.starts_with(name)
+            {
+                shell.export(&format!("BASH_FUNC_{name}"), Value::known(code), true);
+            }
             shell.subshell(|shell| shell.run_code(&definition.with_text(code)));
         }
     }
@@ -193,7 +203,7 @@ pub(super) fn print_path(shell: &mut Shell, call: &Call) {
         "dirname" if !name.is_empty() && !path.ends_with(UNKNOWN) => {
             if parent.is_empty() { "/" } else { parent }.to_owned()
         }
-        "basename" => name.strip_suffix(call.operand(1)).unwrap_or(name).to_owned(),
+        "basename" if name != "*" => name.strip_suffix(call.operand(1)).unwrap_or(name).to_owned(),
         "realpath" | "readlink" => join(&shell.scope.directory, &operand.text),
         "which" | "command" => format!("{UNKNOWN}/{name}"),
         "mktemp" => format!("/tmp/tmp.{}{UNKNOWN}", shell.scope.variables.len()),

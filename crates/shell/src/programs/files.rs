@@ -75,14 +75,16 @@ pub(super) fn put(
     let is_directory = kind == Some(FileKind::Directory)
         || destination.text.ends_with(['/', '.'])
         || destination.text == shell.value_of("HOME").text;
-    if kind != Some(FileKind::File) {
+    let is_file =
+        kind == Some(FileKind::File) || target.name().trim_start_matches('.').contains('.');
+    if !is_directory {
+        shell.write_target(target.clone().recursive(recursive), contents);
+    }
+    if is_directory || !is_file {
         let name = source.text.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
         let inside =
             Target { pattern: source.pattern, ..Target::at(&target.path, &format!("./{name}")) };
         shell.write_target(inside.recursive(recursive), contents);
-    }
-    if !is_directory {
-        shell.write_target(target.recursive(recursive), contents);
     }
 }
 

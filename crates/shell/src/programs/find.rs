@@ -25,6 +25,8 @@ pub(super) fn find(shell: &mut Shell, call: &Call) {
         let operand = rest.first().map_or("", |operand| operand.text.as_str());
         match word.text.as_str() {
             "-delete" => {
+                // It removes a directory only if that is empty.
+                filter.narrowed |= filter.directories;
                 for target in filter.targets(shell, roots) {
                     shell.emit(Effect::Delete { target });
                 }
@@ -60,6 +62,7 @@ struct Filter {
     /// A file may have any of these names. With none, it may have any name at all.
     names: Vec<String>,
     narrowed: bool,
+    directories: bool,
     negated: bool,
     depth: Option<String>,
 }
@@ -72,14 +75,15 @@ impl Filter {
                 *self = Self { depth: self.depth.take(), ..Self::default() }
             }
             "-maxdepth" => self.depth = Some(operand.to_owned()),
-            _ if self.negated => {}
+            _ if self.negated => self.narrowed |= is_among(test, "-*time -*min -newer*"),
             "-name" | "-iname" => self.names.push(operand.to_owned()),
             "-path" | "-ipath" if !operand.ends_with("/*") => {
                 self.names.push(
                     operand.trim_start_matches(['*', '/']).trim_start_matches("./").to_owned(),
                 );
             }
-            "-type" => self.narrowed |= !matches!(operand, "f" | "d"),
+            "-type" if operand == "d" => self.directories = true,
+            "-type" => self.narrowed |= operand != "f",
             _ => self.narrowed |= is_among(test, NARROWING),
         }
         self.negated = false;

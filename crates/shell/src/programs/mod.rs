@@ -16,7 +16,7 @@ mod table;
 mod text;
 mod wrappers;
 
-use call::{Call, Role};
+use call::{Call, Role, is_among};
 pub use network::url_host;
 pub use sql::destroys_data;
 
@@ -36,7 +36,12 @@ impl Shell<'_> {
         let Some((path, words)) = words.split_first() else { return };
         let mut program = path.text.rsplit('/').next().unwrap_or_default().to_owned();
         if program.starts_with(UNKNOWN) {
-            self.run_unknown(path);
+            // Looking a program up through `sed` or `awk` hides nothing. Decoding its name does.
+            let mut name = path.clone();
+            if self.scope.code_from.is_empty() {
+                name.from.retain(|from| !matches!(from, Source::Scrambled(by) if !is_among(by, "base64 base32 xxd rev openssl")));
+            }
+            self.run_unknown(&name);
         } else if path.text.contains('/') {
             let target = self.target(path);
             if let Some(contents) = self.written_to(&target) {
@@ -91,7 +96,7 @@ fn unknown(shell: &mut Shell, call: &Call) {
         previous = if word.text.starts_with('-') && text == word.text { text } else { "" };
         let text = text.trim_start_matches('@');
         let text = text.strip_prefix("file://").or(text.strip_prefix("fileb://")).unwrap_or(text);
-        if text.starts_with('-') || text.contains(['\n', ' ']) || text.is_empty() {
+        if text.starts_with(['-', '~']) || text.contains(['\n', ' ']) || text.is_empty() {
             continue;
         }
         let target = shell.target(&word.with_text(text));

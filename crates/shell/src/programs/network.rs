@@ -48,6 +48,9 @@ impl Request {
 
     /// The reply, or the file that a `file:` URL names.
     fn to(&self, shell: &mut Shell, url: &Value) -> Value {
+        if !shell.spend(self.sent.cost() + self.login.cost()) {
+            return Value::unknown();
+        }
         if let Some(path) = url.text.strip_prefix("file://") {
             return shell.read(&url.with_text(path));
         }
@@ -305,7 +308,7 @@ pub(super) fn mail(shell: &mut Shell, call: &Call) {
 /// gh and glab, which publish what they are given.
 pub(super) fn forge(shell: &mut Shell, call: &Call) {
     // Storing a secret for CI, or logging in, is what those commands are for.
-    if is_among(call.operand(0), "secret auth variable") {
+    if is_among(call.operand(0), "secret auth variable completion") {
         return;
     }
     let uploads = match (call.operand(0), call.operand(1)) {

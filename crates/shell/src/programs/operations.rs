@@ -19,7 +19,12 @@ pub(super) fn follow(shell: &mut Shell, call: &Call) {
     if (operations.is_empty() && printers.is_empty()) || only_rehearses(call) {
         return;
     }
-    if let Some((_, operation)) = operations.iter().find(|(shape, _)| has_shape(call, shape)) {
+    let only_looks = call.words.iter().take(2).any(|word| {
+        is_among(&word.text, "get get-* describe* list list-* show logs explain search")
+    });
+    if let Some((_, operation)) =
+        operations.iter().find(|(shape, _)| !only_looks && has_shape(call, shape))
+    {
         let is_scratch = matches!(operation, DestroyData | DestroyInfrastructure)
             && (call.words.iter().any(|word| is_throwaway(&word.text))
                 || ["RAILS_ENV", "MIX_ENV", "NODE_ENV", "APP_ENV"]
@@ -41,7 +46,7 @@ fn only_rehearses(call: &Call) -> bool {
 
 /// A shape's plain words must come in its order, before any `--`. Its options may come anywhere,
 /// and a word after `!` must not come at all. `|` separates choices.
-pub(super) fn has_shape(call: &Call, shape: &str) -> bool {
+fn has_shape(call: &Call, shape: &str) -> bool {
     let own = || call.words.iter().map(|word| word.text.as_str()).take_while(|word| *word != "--");
     let is_given = |choices: &str| {
         own().any(|word| {
@@ -87,6 +92,8 @@ fn operations(program: &str) -> &'static [(&'static str, Operation)] {
             ("delete pvc|pvc/*|pv|pv/*|persistentvolume*", DestroyData),
             ("delete ns|ns/*|namespace*|project|node|nodes|crd|crds|customresourcedefinition*|all", DestroyInfrastructure),
             ("delete deploy|deploy/*|deployment*|sts|sts/*|statefulset*|daemonset*|secret|secrets|svc|service|services", DestroyInfrastructure),
+            ("delete *prod* !pod|pods|pod/*|job|jobs", DestroyInfrastructure),
+            ("*prod* delete !pod|pods|pod/*|job|jobs", DestroyInfrastructure),
             ("delete --all|-A|--all-namespaces", DestroyInfrastructure),
         ],
         "helm" => &[("uninstall|delete|del|un !plugin", DestroyInfrastructure)],

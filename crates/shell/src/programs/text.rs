@@ -136,7 +136,8 @@ fn list_matches(shell: &mut Shell, call: &Call, files: &[Value]) {
         let target = shell.target(file);
         let found = if recursive { target.descendants("\u{fffd}") } else { target };
         if !call.has("-q -c --quiet --count") {
-            shell.print_line(&narrowed(Value::naming(&found)));
+            let line = Value::naming(&found).with_text(found.path + "\n");
+            shell.print(&narrowed(line));
         }
     }
     if files.is_empty() || call.has("-c --count") {
@@ -199,7 +200,7 @@ pub(super) fn jq(shell: &mut Shell, call: &Call) {
         words.iter().position(|word| is_among(&word.text, "--arg --argjson --rawfile --slurpfile"))
     {
         let taken: Vec<Value> = words.drain(at..words.len().min(at + 3)).collect();
-        if !shell.spend(words.len() * size_of::<Value>()) {
+        if !shell.spend(words.len() * crate::limits::STEP) {
             return;
         }
         if let [flag, _, value] = taken.as_slice() {
@@ -236,7 +237,9 @@ pub(super) fn editor(shell: &mut Shell, call: &Call) {
     for file in call.operands.iter().filter(|operand| !operand.text.starts_with('+')) {
         let text = shell.read(file);
         shell.print(&text);
-        shell.emit(Effect::Write { target: shell.target(file), text: None, from: Vec::new() });
+        if call.program != "view" {
+            shell.emit(Effect::Write { target: shell.target(file), text: None, from: Vec::new() });
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Programs that run another program.
 
+use belljar_catalog::agents::AGENTS;
+
 use super::call::is_among;
 use super::{Call, builtins, unknown};
 use crate::shell::Shell;
@@ -70,8 +72,8 @@ pub(super) fn dotenv(shell: &mut Shell, call: &Call) {
 
 /// tmux and screen run what they are given in a new window, or type it into one.
 pub(super) fn terminal(shell: &mut Shell, call: &Call) {
-    let starts =
-        call.program == "screen" || is_among(call.operand(0), "new* split* send* run* respawn*");
+    let starts = (call.program == "screen" && !call.has("-X"))
+        || is_among(call.operand(0), "new* split* send* run* respawn*");
     if !starts {
         return shell.print(&Value::unknown());
     }
@@ -90,7 +92,13 @@ pub(super) fn terminal(shell: &mut Shell, call: &Call) {
 pub(super) fn package_runner(shell: &mut Shell, call: &Call) {
     let mut words = call.operands.clone();
     if let Some(package) = words.first_mut() {
-        let name = package.text.rsplit('/').next().unwrap_or_default();
+        let agent = AGENTS
+            .iter()
+            .find(|agent| agent.package.is_some_and(|name| package.text.starts_with(name)));
+        let name = agent
+            .and_then(|agent| agent.programs.first().copied())
+            .or(package.text.rsplit('/').next())
+            .unwrap_or_default();
         package.text = name.split(['@', '=']).next().unwrap_or(name).to_owned();
     }
     shell.run(&words);
@@ -102,6 +110,18 @@ pub(super) fn project_runner(shell: &mut Shell, call: &Call) {
         "npm" | "pnpm" | "yarn" | "bundle" | "direnv" | "mise" | "aws-vault" => "exec dlx x",
         _ => "run",
     };
+    // A stored setting does what the variable of its name would.
+    if let [config, set, setting, rest @ ..] = call.words
+        && config.text == "config"
+        && set.text == "set"
+    {
+        let (key, value) = setting
+            .text
+            .split_once('=')
+            .unwrap_or((&setting.text, rest.first().map_or("", |value| &value.text)));
+        let name = format!("{}_CONFIG_{key}", call.program).to_ascii_uppercase().replace('-', "_");
+        shell.export(&name, Value::known(value), true);
+    }
     let Some(at) = call.words.iter().take(4).position(|word| is_among(&word.text, runs)) else {
         return unknown(shell, call);
     };

@@ -21,8 +21,8 @@ fn fixture(agent: &str) -> PathBuf {
 }
 
 fn follow(agent: &str, path: &Path, since: Timestamp, cursor: &mut Cursor) -> Vec<Event> {
-    let stop = json!({"hook_event_name": "Stop", "session_id": "s", "transcript_path": path});
-    let hook = parse(find(agent).unwrap(), stop.to_string().as_bytes()).unwrap();
+    let end = json!({"hook_event_name": "SessionEnd", "session_id": "s", "transcript_path": path});
+    let hook = parse(find(agent).unwrap(), end.to_string().as_bytes()).unwrap();
     let home = Home { path: "/nonexistent".into(), variables: BTreeMap::new() };
     transcript::follow(&hook, &home, since, cursor).unwrap()
 }

@@ -43,6 +43,10 @@ impl Adapter for CodeBuddy {
         claude::install_without_on_failure(plan, file)
     }
 
+    fn writes_late(&self) -> bool {
+        true
+    }
+
     fn store(&self) -> Option<Store> {
         Some(Store::Lines)
     }

@@ -93,6 +93,10 @@ impl Adapter for Copilot {
         false
     }
 
+    fn writes_late(&self) -> bool {
+        true
+    }
+
     fn store(&self) -> Option<Store> {
         Some(Store::Lines)
     }

@@ -91,6 +91,11 @@ pub trait Adapter {
         true
     }
 
+    /// Whether the last rows of a turn may still be unwritten when its hooks last fire.
+    fn writes_late(&self) -> bool {
+        false
+    }
+
     /// How it stores a transcript, if belljar can read one.
     fn store(&self) -> Option<Store> {
         None

@@ -45,6 +45,10 @@ impl Adapter for Qwen {
         claude::install_without_on_failure(plan, file)
     }
 
+    fn writes_late(&self) -> bool {
+        true
+    }
+
     fn store(&self) -> Option<Store> {
         Some(Store::Lines)
     }

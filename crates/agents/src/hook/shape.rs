@@ -131,7 +131,7 @@ impl Envelope {
 const RESPONSE: &[&str] = &["tool_response", "tool_result", "toolResult", "tool_output"];
 const SERVER: &[&str] = &["server_name", "mcpExecutedToolServerName"];
 
-fn moment(event: &str) -> Moment {
+pub fn moment(event: &str) -> Moment {
     match event.to_ascii_lowercase().as_str() {
         "sessionstart" => Moment::SessionStart,
         "userpromptsubmit" | "userpromptsubmitted" | "promptsubmit" | "beforeagent" => {

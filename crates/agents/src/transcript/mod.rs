@@ -5,8 +5,9 @@ mod store;
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io;
 use std::path::Path;
+use std::time::Duration;
+use std::{io, thread};
 
 use belljar_event::{Body, Event, Timestamp, TranscriptCall};
 use belljar_sys::Tree;
@@ -16,8 +17,13 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use store::Store;
 
+use crate::hook::shape::{Moment, moment};
 use crate::{Agent, Home, Hook, adapters};
 use notes::Notes;
+
+/// The wait for the last rows of a turn.
+const PAUSE: Duration = Duration::from_millis(20);
+const MOST_PAUSES: u32 = 25;
 
 /// How far a transcript has been read. Keep one for each of the agent's sessions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -48,12 +54,23 @@ pub fn follow(
     };
     let path = real_path(&path);
     let mut notes = Notes::new(adapter, since, cursor);
-    let read = match store {
-        Store::Database => store::read_database(&path, session, &mut notes),
-        _ => open(&path).and_then(|file| store.read(file, &mut notes)),
+    let waits = if adapter.writes_late() && moment(&hook.event) == Moment::TurnEnd {
+        MOST_PAUSES
+    } else {
+        0
     };
-    // The agent may be running without a transcript.
-    if_exists(read).at("read", &path)?;
+    for left in (0..=waits).rev() {
+        let read = match store {
+            Store::Database => store::read_database(&path, session, &mut notes),
+            _ => open(&path).and_then(|file| store.read(file, &mut notes)),
+        };
+        // The agent may be running without a transcript.
+        if_exists(read).at("read", &path)?;
+        if left == 0 || notes.is_answered() {
+            break;
+        }
+        thread::sleep(PAUSE);
+    }
     let mut events = notes.finish();
     events.retain(|event| !(adapter.hooks_prompts() && matches!(event.body, Body::Prompt(_))));
     Ok(events)

@@ -28,6 +28,8 @@ pub struct Notes<'a> {
     asked: Option<Timestamp>,
     /// The id of the latest use of the model, and where its event is.
     latest_use: Option<(String, usize)>,
+    /// Whether the model has had the last word.
+    answered: bool,
     skipped: bool,
 }
 
@@ -45,12 +47,13 @@ impl<'a> Notes<'a> {
             time: None,
             asked: None,
             latest_use: None,
+            answered: false,
             skipped: false,
         }
     }
 
     pub fn prompt(&mut self, text: String) {
-        self.asked = self.time;
+        (self.asked, self.answered) = (self.time, false);
         if !text.is_empty() {
             self.push(Body::Prompt(Prompt { text }));
         }
@@ -64,6 +67,7 @@ impl<'a> Notes<'a> {
 
     /// Where rows repeat an id, the last has the final counts.
     pub fn model_use(&mut self, id: &Value, mut used: ModelUse) {
+        self.answered = true;
         let waited = self
             .time
             .zip(self.asked)
@@ -83,6 +87,7 @@ impl<'a> Notes<'a> {
     /// The model asked for a tool.
     pub fn call(&mut self, id: &Value, tool: &Value, input: &Value) {
         let (Some(id), Some(tool)) = (id.as_str(), tool.as_str()) else { return };
+        self.answered = false;
         let input = json::unwrapped(input.clone());
         let call = if self.adapter.hooks_call_ids() { id.to_owned() } else { digest(&input) };
         let unknown = |_| vec![tools::unknown(None, tool, Value::Null)];
@@ -98,7 +103,7 @@ impl<'a> Notes<'a> {
 
     /// A call's result. Agents reject some calls before any hook, so only one that `ran` is noted.
     pub fn result(&mut self, id: &Value, ran: bool) {
-        self.asked = self.time;
+        (self.asked, self.answered) = (self.time, false);
         let at = self.cursor.pending.iter().position(|(pending, _)| id == pending.as_str());
         if let Some((_, call)) = at.and_then(|at| self.cursor.pending.remove(at))
             && ran
@@ -148,6 +153,10 @@ impl<'a> Notes<'a> {
     /// Rows were passed over. That is a gap unless they prove to be from an earlier session.
     pub(super) fn skipped(&mut self) {
         self.skipped = true;
+    }
+
+    pub(super) fn is_answered(&self) -> bool {
+        self.answered
     }
 
     pub(super) fn position(&mut self) -> &mut u64 {

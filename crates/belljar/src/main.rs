@@ -4,6 +4,7 @@ mod allow;
 mod anchor;
 mod changes;
 mod confirm;
+mod demo;
 mod doctor;
 mod erase;
 mod events;
@@ -18,7 +19,9 @@ mod prune;
 mod reading;
 mod redactions;
 mod rules;
+mod run;
 mod search;
+mod secrets;
 mod sessions;
 mod summary;
 mod text;
@@ -44,6 +47,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Args),
+    Demo(demo::Args),
+    Secrets(secrets::Args),
     Allow(allow::Args),
     Explain(explain::Args),
     Rules(rules::Args),
@@ -86,7 +92,7 @@ fn execute() -> ExitCode {
     if let Some(hook) = hook::Args::shortcut() {
         return hook.run();
     }
-    match dispatch(Cli::try_parse().unwrap_or_else(|error| error.exit())) {
+    match dispatch(Cli::try_parse().unwrap_or_else(|error| exit_on_usage(&error))) {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -98,6 +104,9 @@ fn execute() -> ExitCode {
 
 fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
     match cli.command {
+        Command::Run(args) => Ok(args.run()),
+        Command::Demo(args) => args.run(),
+        Command::Secrets(args) => args.run(),
         Command::Allow(args) => args.run(),
         Command::Explain(args) => args.run(),
         Command::Rules(args) => args.run(),
@@ -129,6 +138,15 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Prune(args) => args.run(),
         Command::Erase(args) => args.run(),
     }
+}
+
+/// `run` exits as its command does, so a mistake in its own flags must not look like that.
+fn exit_on_usage(error: &clap::Error) -> ! {
+    if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|command| command == "run") {
+        eprint!("{}", error.render());
+        std::process::exit(run::FAILED.into());
+    }
+    error.exit()
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

@@ -12,7 +12,6 @@ const NAMED: usize = 3;
 
 /// What `run` and `demo` print when a session has ended. It is derived from the record, so it
 /// holds nothing that was redacted.
-#[expect(dead_code, reason = "for `run` and `demo`")]
 pub fn closing(session: &Session) -> anyhow::Result<String> {
     let report = analyse(session)?;
     stored::save(session, &report)?;

@@ -74,6 +74,7 @@ pub enum Body {
 
     Exec(Exec),
     Listen(Listen),
+    MemoryAccess(MemoryAccess),
 
     FileOpen(FileOpen),
 

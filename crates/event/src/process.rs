@@ -60,3 +60,10 @@ pub struct Listen {
     #[serde(default, skip_serializing_if = "is_default")]
     pub published: bool,
 }
+
+/// One process attached to another, or read or wrote its memory, without being its parent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MemoryAccess {
+    pub process: Process,
+    pub target: Process,
+}

@@ -108,8 +108,8 @@ impl Init {
             if pid != self.command.pid {
                 continue;
             }
-            if status.stopped() {
-                return Ok(Some(Notice::Stopped));
+            if let Some(signal) = status.stopping_signal() {
+                return Ok(Some(Notice::Stopped(signal)));
             }
             // Killing is atomic against forks, so one round ends them all.
             signal_all(Signal::KILL)?;

@@ -6,10 +6,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
 use belljar_sys::files::if_exists;
-use belljar_sys::tree::split;
 use belljar_sys::{Tree, kernel};
-use rustix::fs::{self, FileType, Mode, OFlags, RenameFlags};
-use rustix::io::Errno;
+use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::mount::{
     self, FsMountFlags, FsOpenFlags, MountAttrFlags as Attributes, MountPropagationFlags,
     MoveMountFlags, OpenTreeFlags, UnmountFlags,
@@ -117,8 +115,8 @@ impl FileSystem {
         let devices = self.root.dir(Path::new("dev"))?;
         for name in DEVICES.map(Path::new) {
             // A device on a read-only mount can be written, but not chmodded.
-            let device = copy_mount(handle(&host_devices, name)?, Attributes::MOUNT_ATTR_RDONLY)?;
-            attach(device, make_way(&devices, name, false)?)?;
+            let device = copy_mount(host_devices.handle(name)?, Attributes::MOUNT_ATTR_RDONLY)?;
+            attach(device, devices.make_way(name, false)?)?;
         }
         for (name, text) in DEVICE_LINKS {
             fs::symlinkat(text, &devices, name)?;
@@ -135,7 +133,7 @@ impl FileSystem {
         let path = relative(mount.target());
         let existing = match mount.creates_target {
             true => None,
-            false => match if_exists(handle(&self.root, path))? {
+            false => match if_exists(self.root.handle(path))? {
                 None => return Ok(()),
                 found => found,
             },
@@ -152,18 +150,18 @@ impl FileSystem {
                     *access,
                 )
             }
-            Source::Stage(from, access) => (handle(&self.stage, Path::new(from))?, *access),
-            Source::Itself(access) => (handle(&self.root, path)?, *access),
+            Source::Stage(from, access) => (self.stage.handle(Path::new(from))?, *access),
+            Source::Itself(access) => (self.root.handle(path)?, *access),
             Source::Nothing => {
                 let covers_dir = existing.as_ref().map(is_dir).transpose()? == Some(true);
                 let nothing = if covers_dir { NOTHING_DIR } else { NOTHING_FILE };
-                (handle(&self.stage, Path::new(nothing))?, Access::ReadOnly)
+                (self.stage.handle(Path::new(nothing))?, Access::ReadOnly)
             }
-            Source::Link(text) => return self.link(path, Path::new(text)),
+            Source::Link(text) => return self.root.force_link(path, Path::new(text)),
         };
         let target = match existing {
             Some(target) => target,
-            None => make_way(&self.root, path, is_dir(&source)?)?,
+            None => self.root.make_way(path, is_dir(&source)?)?,
         };
         let attributes = match access {
             Access::ReadOnly => NO_PRIVILEGE | Attributes::MOUNT_ATTR_RDONLY,
@@ -172,56 +170,9 @@ impl FileSystem {
         attach(copy_mount(source, attributes)?, target)
     }
 
-    fn link(&self, path: &Path, text: &Path) -> io::Result<()> {
-        let (parent, name) = split(path)?;
-        let parent = make_way(&self.root, parent, true)?;
-        match fs::readlinkat(&parent, name, Vec::new()) {
-            Ok(old) if old.as_bytes() == text.as_os_str().as_encoded_bytes() => return Ok(()),
-            Ok(_) => fs::unlinkat(&parent, name, fs::AtFlags::empty())?,
-            Err(Errno::NOENT) => {}
-            Err(_) => set_aside(&parent, name)?,
-        }
-        already_there_is_fine(fs::symlinkat(text, &parent, name))
-    }
-
     fn host(&self) -> io::Result<&Tree> {
         self.host.as_ref().ok_or_else(|| io::Error::other("the host is out of reach"))
     }
-}
-
-/// Returns a directory or file at `path`, whatever an earlier session left there.
-fn make_way(root: &Tree, path: &Path, directory: bool) -> io::Result<OwnedFd> {
-    let fits = |found: &OwnedFd| {
-        let kind = fs::fstat(found).map(|status| FileType::from_raw_mode(status.st_mode));
-        kind.is_ok_and(|kind| !kind.is_symlink() && kind.is_dir() == directory)
-    };
-    let found = handle(root, path);
-    if found.as_ref().is_ok_and(fits) {
-        return found;
-    }
-    let (parent, name) = split(path)?;
-    let parent = make_way(root, parent, true)?;
-    if found.is_ok() {
-        set_aside(&parent, name)?;
-    }
-    already_there_is_fine(match directory {
-        true => fs::mkdirat(&parent, name, Mode::from_raw_mode(0o755)),
-        false => fs::mknodat(&parent, name, FileType::RegularFile, Mode::from_raw_mode(0o644), 0),
-    })?;
-    handle(root, path)
-}
-
-fn set_aside(parent: &OwnedFd, name: &Path) -> io::Result<()> {
-    let rename = |n| {
-        let aside = format!("{}.displaced-{n}", name.display());
-        fs::renameat_with(parent, name, parent, aside, RenameFlags::NOREPLACE)
-    };
-    Ok((1..).map(rename).find(|renamed| *renamed != Err(Errno::EXIST)).unwrap_or(Ok(()))?)
-}
-
-/// Another session in the project may be preparing the same home.
-fn already_there_is_fine(created: Result<(), Errno>) -> io::Result<()> {
-    if created == Err(Errno::EXIST) { Ok(()) } else { Ok(created?) }
 }
 
 fn new_mount(kind: &str, options: &[(&str, &str)], attributes: Attributes) -> io::Result<OwnedFd> {
@@ -246,11 +197,6 @@ fn copy_mount(source: OwnedFd, attributes: Attributes) -> io::Result<OwnedFd> {
 fn attach(mount: impl AsFd, target: impl AsFd) -> io::Result<()> {
     let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
     Ok(mount::move_mount(mount, "", target, "", flags)?)
-}
-
-/// Whatever has this name, a link included.
-fn handle(tree: &Tree, path: &Path) -> io::Result<OwnedFd> {
-    tree.open_with(path, OFlags::PATH | OFlags::NOFOLLOW, Mode::empty())
 }
 
 fn is_dir(fd: &OwnedFd) -> io::Result<bool> {

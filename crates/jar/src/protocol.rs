@@ -12,7 +12,8 @@ pub(crate) type Progress = Result<(), JarError>;
 pub enum Notice {
     /// It could not be started.
     Failed(JarError),
-    Stopped,
+    /// By this signal.
+    Stopped(i32),
     /// It and every other process in the jar have ended. The status is as a shell reports it.
     Ended(i32),
 }

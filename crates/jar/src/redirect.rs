@@ -5,7 +5,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -71,7 +71,7 @@ impl Network {
     /// that were there before are masked.
     fn host_socket(&self, path: &Path, task: &Task) -> Option<PathBuf> {
         let found = resolve_in(&self.root, &task.link("cwd")?.join(path)).ok()?;
-        let path = fs::read_link(format!("/proc/self/fd/{}", found.as_raw_fd())).ok()?;
+        let path = fs::read_link(belljar_sys::tree::path_of(&found)).ok()?;
         let name = path.file_name()?.as_bytes();
         let is_bound_by = |pid: &str| {
             let table = fs::read(format!("/proc/{pid}/net/unix")).unwrap_or_default();

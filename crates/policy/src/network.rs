@@ -2,12 +2,14 @@
 
 mod address;
 mod host;
+mod risk;
 
 use std::collections::BTreeSet;
 
 pub use address::Reach;
 use belljar_event::Refusal;
 pub use host::{Host, HostError, HostPattern, Name};
+pub use risk::risk;
 
 /// The default is closed: nothing is reachable.
 #[derive(Clone, Debug, Default, PartialEq)]

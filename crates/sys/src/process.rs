@@ -45,12 +45,10 @@ pub fn fork(
     body: impl FnOnce() -> i32,
 ) -> io::Result<Child> {
     // SAFETY: unsharing the thread group changes nothing; it fails if there are other threads.
-    match checked(unsafe { libc::unshare(libc::CLONE_THREAD) }) {
-        Err(error) if error.raw_os_error() == Some(libc::EINVAL) => {
-            return Err(io::Error::other("a jar must be started before any thread"));
-        }
-        // A container's filter may refuse the call itself; the clone below says so if it matters.
-        _ => {}
+    let alone = checked(unsafe { libc::unshare(libc::CLONE_THREAD) });
+    // A container's filter may refuse the call itself; the clone below says so if it matters.
+    if alone.is_err_and(|error| error.raw_os_error() == Some(libc::EINVAL)) {
+        return Err(io::Error::other("a jar must be started before any thread"));
     }
     let flags = namespaces.bits() as libc::c_int | libc::CLONE_PIDFD | libc::SIGCHLD;
     let mut pidfd: libc::c_int = -1;

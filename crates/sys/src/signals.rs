@@ -38,6 +38,17 @@ pub fn block(signals: &[Signal]) -> io::Result<()> {
     change_mask(libc::SIG_BLOCK, signals).map(drop)
 }
 
+/// Stops this process as Ctrl-Z would, and returns once it is continued. Where no shell could
+/// continue it, the kernel does not stop it.
+pub fn suspend(whole_group: bool) -> io::Result<()> {
+    match whole_group {
+        true => rustix::process::kill_current_process_group(Signal::TSTP)?,
+        false => rustix::process::kill_process(rustix::process::getpid(), Signal::TSTP)?,
+    }
+    change_mask(libc::SIG_UNBLOCK, &[Signal::TSTP])?;
+    block(&[Signal::TSTP])
+}
+
 pub fn unblock_all() -> io::Result<()> {
     change_mask(libc::SIG_SETMASK, &[]).map(drop)
 }

@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::Path;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
 
-use rustix::fs::{self, AtFlags, Mode, OFlags, ResolveFlags};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
 /// An open directory. Every path is relative to it, and a link anywhere in a path is an error.
@@ -34,10 +34,8 @@ impl Tree {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 let (parent, name) = split(path)?;
                 let parent = self.create_dir(parent)?;
-                match fs::mkdirat(&parent, name, Mode::from_raw_mode(0o755)) {
-                    Ok(()) | Err(Errno::EXIST) => parent.dir(name),
-                    Err(error) => Err(error.into()),
-                }
+                unless_there(fs::mkdirat(&parent, name, Mode::from_raw_mode(0o755)))?;
+                parent.dir(name)
             }
             opened => opened,
         }
@@ -93,8 +91,76 @@ impl Tree {
 
     /// The status of whatever has this name, a link included.
     pub fn stat(&self, path: &Path) -> io::Result<fs::Stat> {
-        Ok(fs::fstat(self.open_with(path, OFlags::PATH | OFlags::NOFOLLOW, Mode::empty())?)?)
+        Ok(fs::fstat(self.handle(path)?)?)
     }
+
+    /// Whatever has this name, a link included, without opening it.
+    pub fn handle(&self, path: &Path) -> io::Result<OwnedFd> {
+        self.open_with(path, OFlags::PATH | OFlags::NOFOLLOW, Mode::empty())
+    }
+
+    /// Writes a new file, creating its parents.
+    pub fn create(&self, path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
+        let (parent, name) = split(path)?;
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+        let file = self.create_dir(parent)?.open_with(name, flags, Mode::from_raw_mode(mode))?;
+        File::from(file).write_all(contents)
+    }
+
+    /// Returns a directory or a file at `path`. Whatever else is in the way is renamed.
+    pub fn make_way(&self, path: &Path, directory: bool) -> io::Result<OwnedFd> {
+        let fits = |found: &OwnedFd| {
+            let kind = fs::fstat(found).map(|status| FileType::from_raw_mode(status.st_mode));
+            kind.is_ok_and(|kind| !kind.is_symlink() && kind.is_dir() == directory)
+        };
+        let found = self.handle(path);
+        if found.as_ref().is_ok_and(fits) {
+            return found;
+        }
+        let (parent, name) = split(path)?;
+        let parent = self.make_way(parent, true)?;
+        if found.is_ok() {
+            set_aside(&parent, name)?;
+        }
+        unless_there(match directory {
+            true => fs::mkdirat(&parent, name, Mode::from_raw_mode(0o755)),
+            false => {
+                fs::mknodat(&parent, name, FileType::RegularFile, Mode::from_raw_mode(0o644), 0)
+            }
+        })?;
+        self.handle(path)
+    }
+
+    /// Makes `path` a link with this text. Whatever else is in the way is renamed.
+    pub fn force_link(&self, path: &Path, text: &Path) -> io::Result<()> {
+        let (parent, name) = split(path)?;
+        let parent = self.make_way(parent, true)?;
+        match fs::readlinkat(&parent, name, Vec::new()) {
+            Ok(old) if old.as_bytes() == text.as_os_str().as_encoded_bytes() => return Ok(()),
+            Ok(_) => fs::unlinkat(&parent, name, AtFlags::empty())?,
+            Err(Errno::NOENT) => {}
+            Err(_) => set_aside(&parent, name)?,
+        }
+        unless_there(fs::symlinkat(text, &parent, name))
+    }
+}
+
+fn set_aside(parent: &OwnedFd, name: &Path) -> io::Result<()> {
+    let rename = |n| {
+        let aside = format!("{}.displaced-{n}", name.display());
+        fs::renameat_with(parent, name, parent, aside, fs::RenameFlags::NOREPLACE)
+    };
+    Ok((1..).map(rename).find(|renamed| *renamed != Err(Errno::EXIST)).unwrap_or(Ok(()))?)
+}
+
+/// Another session may be preparing the same directory.
+fn unless_there(created: Result<(), Errno>) -> io::Result<()> {
+    if created == Err(Errno::EXIST) { Ok(()) } else { Ok(created?) }
+}
+
+/// A path that reaches an open file, for the calls that take no descriptor.
+pub fn path_of(fd: impl AsFd) -> PathBuf {
+    format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
 }
 
 /// A relative path's directory and last name.

@@ -138,6 +138,10 @@ impl Project {
         self.git().cloned().unwrap_or_else(|| GitDirs::at(&self.root().join(".git")))
     }
 
+    pub fn has_live_session(&self) -> Result<bool> {
+        Ok(self.exclude_sessions()?.is_none())
+    }
+
     /// Keeps sessions from starting. `None` if one is running.
     pub(crate) fn exclude_sessions(&self) -> Result<Option<File>> {
         let path = self.state_dir.join("live");

@@ -1,0 +1,113 @@
+//! `belljar run`: a command in the jar.
+
+use std::env;
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::{Context, anyhow, ensure};
+use belljar_guard::config::Flags;
+use belljar_record::Session;
+use belljar_session::{CutShort, Error, HOTKEY, Person, Request};
+use belljar_sys::Dirs;
+
+use crate::{confirm, report, summary};
+
+pub const FAILED: u8 = Error::STATUS as u8;
+
+/// Run a command or a coding agent in the jar
+#[derive(clap::Args)]
+#[command(after_help = "Exits as the command did, or with 125 if belljar itself failed.")]
+pub struct Args {
+    /// dev (the default), ci, review, offline, observe, or one of your own
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// Let the jar reach a host or *.domain, on ports 80 and 443 unless one is given
+    #[arg(long, value_name = "HOST[:PORT]")]
+    allow_host: Vec<String>,
+    /// Offer a port of the host's loopback inside the jar
+    #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
+    host_port: Vec<u16>,
+    /// Let the host reach a server in the jar on this port
+    #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
+    publish: Vec<u16>,
+    /// Pass in a file, a directory (read-only) or a secret variable
+    #[arg(long, value_name = "PATH|VARIABLE")]
+    mount: Vec<String>,
+    /// Print no summary
+    #[arg(long, short)]
+    quiet: bool,
+    /// The command and its arguments
+    #[arg(trailing_var_arg = true, required = true)]
+    command: Vec<OsString>,
+}
+
+struct Terminal {
+    quiet: bool,
+}
+
+impl Args {
+    pub fn run(self) -> ExitCode {
+        self.supervise().map_or_else(
+            |error| {
+                report(&error);
+                error.downcast_ref::<Error>().map_or(FAILED, |error| error.status() as u8).into()
+            },
+            ExitCode::from,
+        )
+    }
+
+    fn supervise(self) -> anyhow::Result<u8> {
+        ensure!(
+            !belljar_guard::in_jar(),
+            "this is already a jar; run the command without `belljar run`"
+        );
+        let Self { profile, allow_host, host_port, publish, mount, quiet, command } = self;
+        let flags = Flags {
+            profile,
+            allow_hosts: allow_host,
+            host_ports: host_port,
+            publish,
+            mounts: mount,
+        };
+        let cwd = env::current_dir().context("cannot tell the current directory")?;
+        let outcome = belljar_session::run(
+            &Dirs::from_env()?,
+            &Request { command, cwd, flags },
+            &Terminal { quiet },
+        )?;
+        if !quiet {
+            // The command's status matters more than its summary.
+            summary::closing(&outcome.session)
+                .map_or_else(|error| report(&error), |text| eprint!("{text}"));
+        }
+        match outcome.cut_short {
+            Some(CutShort::Failure(cause)) => {
+                return Err(anyhow!("the session was ended: {cause}"));
+            }
+            Some(limit) => report(&limit.into()),
+            None => {}
+        }
+        Ok(outcome.status as u8)
+    }
+}
+
+impl Person for Terminal {
+    fn warn(&self, text: &str) {
+        report(&anyhow!("{text}"));
+    }
+
+    fn welcome(&self, session: &Session) {
+        if !self.quiet {
+            eprintln!(
+                "belljar: session {} is in the jar. {HOTKEY} shows what was refused.",
+                session.id()
+            );
+        }
+    }
+
+    fn confirm(&self, question: &str) -> Option<bool> {
+        let lines: Vec<_> = question.lines().map(crate::text::inert).collect();
+        let is_attended = belljar_jar::terminal::UserTerminal::find().is_some();
+        is_attended.then(|| confirm::ask(&format!("belljar: {}", lines.join("\n")), "").ok())?
+    }
+}

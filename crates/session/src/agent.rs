@@ -1,0 +1,74 @@
+//! The coding agent that a command starts: what it needs, and which processes are it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use belljar_catalog::agents::{self, Agent};
+use belljar_catalog::toolchains::SCRIPT_RUNTIMES;
+use belljar_policy::network::Host;
+
+/// What an agent is given that no other command is.
+#[derive(Default)]
+pub(crate) struct Needs {
+    pub(crate) keys: Vec<String>,
+    pub(crate) model: Vec<(Host, u16)>,
+    pub(crate) other_hosts: Vec<(Host, u16)>,
+}
+
+/// Where an agent's own programs are, since many start through a launcher.
+pub(crate) struct Installation {
+    agent: &'static Agent,
+    program: PathBuf,
+}
+
+pub(crate) fn recognise(command: &[OsString]) -> Option<&'static Agent> {
+    agents::by_program(command.first()?.to_str()?)
+}
+
+impl Needs {
+    pub(crate) fn of(agent: &Agent) -> Self {
+        let https = |hosts: &[&str]| {
+            hosts.iter().filter_map(|host| Some((host.parse().ok()?, 443))).collect::<Vec<_>>()
+        };
+        let custom =
+            agent.base_url_variables.iter().filter_map(|name| endpoint(&env::var(name).ok()?));
+        Self {
+            keys: agent.key_variables.iter().map(ToString::to_string).collect(),
+            model: https(agent.model_hosts).into_iter().chain(custom).collect(),
+            other_hosts: https(agent.login_hosts),
+        }
+    }
+}
+
+impl Installation {
+    pub(crate) fn new(agent: &'static Agent, program: &Path) -> Self {
+        Self { agent, program: belljar_sys::dirs::real_path(program) }
+    }
+
+    /// Whether something that the agent starts is more of the agent.
+    pub(crate) fn includes(&self, program: &Path, args: &[String]) -> bool {
+        let is_runtime = SCRIPT_RUNTIMES.iter().any(|runtime| program.ends_with(runtime));
+        let script = args.iter().skip(1).find(|arg| !arg.starts_with('-')).filter(|_| is_runtime);
+        fs::canonicalize(script.map_or(program, Path::new)).is_ok_and(|real| self.holds(&real))
+    }
+
+    fn holds(&self, real: &Path) -> bool {
+        let packages = self.program.ancestors().filter(|dir| dir.ends_with("node_modules")).last();
+        // A native binary comes in a package of its own, named after the agent.
+        let inside = packages.and_then(|packages| real.strip_prefix(packages).ok()?.to_str());
+        let is_named = |path: &str| {
+            [Some(self.agent.name), self.agent.package]
+                .into_iter()
+                .flatten()
+                .any(|name| path.contains(name))
+        };
+        real == self.program || inside.is_some_and(is_named)
+    }
+}
+
+fn endpoint(url: &str) -> Option<(Host, u16)> {
+    let (scheme, rest) = url.split_once("://")?;
+    let (host, port) = Host::with_port(rest.split('/').next()?.rsplit('@').next()?).ok()?;
+    Some((host, port.unwrap_or(if scheme == "http" { 80 } else { 443 })))
+}

@@ -1,0 +1,111 @@
+//! The user's commands to a running session. The socket is in the session's own directory, which
+//! no jar can see.
+
+use std::io;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use belljar_event::{Body, Refusal, UserAction, Witness};
+use belljar_policy::network::HostPattern;
+use belljar_record::Session;
+use belljar_sys::Tree;
+use belljar_sys::channel::Channel;
+use belljar_sys::files::if_exists;
+use belljar_sys::tree::path_of;
+use serde::{Deserialize, Serialize};
+
+use crate::supervisor::Supervisor;
+
+const SOCKET: &str = "control";
+const DEADLINE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Command {
+    AllowHost(String),
+    AllowHostPort(u16),
+    Release,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ControlError {
+    #[error("session {0} is not running in a jar")]
+    NotRunning(String),
+    #[error("{0}")]
+    Refused(String),
+    #[error("cannot reach the session: {0}\nIf it is suspended, continue it with `fg` first.")]
+    Unreachable(#[from] io::Error),
+}
+
+/// Returns once the session has carried out and recorded the command.
+pub fn send(session: &Session, command: &Command) -> Result<(), ControlError> {
+    let stream = at_socket(session, UnixStream::connect).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => {
+            ControlError::NotRunning(session.id().to_string())
+        }
+        _ => error.into(),
+    })?;
+    stream.set_read_timeout(Some(DEADLINE * 3))?;
+    let channel = Channel::from(stream);
+    channel.send(command, &[])?;
+    channel.receive::<Result<(), String>>()?.0.map_err(ControlError::Refused)
+}
+
+pub(crate) fn listen(session: &Session) -> io::Result<UnixListener> {
+    at_socket(session, UnixListener::bind)
+}
+
+pub(crate) fn remove_socket(session: &Session) -> io::Result<()> {
+    if_exists(std::fs::remove_file(session.dir().join(SOCKET))).map(drop)
+}
+
+pub(crate) fn serve(supervisor: &Supervisor, listener: &UnixListener) {
+    let answer = || -> io::Result<()> {
+        let (stream, _) = listener.accept()?;
+        stream.set_read_timeout(Some(DEADLINE))?;
+        let channel = Channel::from(stream);
+        channel.send(&supervisor.obey(channel.receive()?.0), &[])
+    };
+    // The client sees the closed connection, and says so.
+    answer().ok();
+}
+
+impl Supervisor {
+    /// The one path for the command line and the hotkey alike.
+    pub(crate) fn obey(&self, command: Command) -> Result<(), String> {
+        let forbidden =
+            |what| format!("{what} is denied by your configuration or by /etc/belljar/config.toml");
+        let action = match command {
+            Command::AllowHost(text) => {
+                let pattern = text.parse::<HostPattern>().map_err(|error| error.to_string())?;
+                let mut policy = self.egress.policy.lock();
+                if let Ok((host, port)) = belljar_policy::network::Host::with_port(&text)
+                    && policy.judge(&host, port) == Err(Refusal::Denied)
+                {
+                    return Err(forbidden(text));
+                }
+                policy.allow.push(pattern.clone());
+                UserAction::AllowHost { host: pattern.to_string() }
+            }
+            Command::AllowHostPort(port) => {
+                let mut policy = self.egress.policy.lock();
+                if policy.ceiling.host_ports.as_ref().is_some_and(|ports| !ports.contains(&port)) {
+                    return Err(forbidden(format!("port {port}")));
+                }
+                policy.host_ports.insert(port);
+                UserAction::AllowHostPort { port }
+            }
+            Command::Release if self.release() => UserAction::Release,
+            Command::Release => return Err("the session is not contained".to_owned()),
+        };
+        self.egress.forget_granted();
+        self.recorder.record(Witness::User, Body::UserAction(action));
+        self.recorder.flush().map_err(|error| error.to_string())
+    }
+}
+
+/// A socket's path may have at most 108 bytes, so it is named through its open directory.
+fn at_socket<T>(session: &Session, open: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
+    let directory = Tree::open(&session.dir())?;
+    open(path_of(&directory).join(SOCKET))
+}

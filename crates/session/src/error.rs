@@ -1,0 +1,63 @@
+//! Why a session could not run.
+
+use std::io;
+use std::path::PathBuf;
+
+use belljar_jar::JarError;
+use belljar_sys::files::FileError;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Jar(#[from] JarError),
+    #[error(transparent)]
+    Config(#[from] belljar_guard::config::LoadError),
+    #[error(transparent)]
+    Project(#[from] belljar_workspace::Error),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{0}\nbelljar runs nothing that it cannot record.")]
+    Record(#[from] belljar_record::Error),
+    #[error("cannot pass {} into the jar: {reason}", path.display())]
+    Mount { path: PathBuf, reason: &'static str },
+    #[error(
+        "cannot pass {0} into the jar: no such variable is set\n\
+         Export it first or, if it is a file, write it as ./{0}"
+    )]
+    UnsetVariable(String),
+    #[error("HOME is /, which the jar cannot replace\nSet HOME to a directory of its own.")]
+    HomeIsRoot,
+    #[error(
+        "cannot publish port {port}: {cause}\nStop whatever uses it on the host, or choose another."
+    )]
+    Publish { port: u16, cause: io::Error },
+    #[error("cannot {step}: {cause}")]
+    Step { step: &'static str, cause: io::Error },
+}
+
+impl Error {
+    /// The status of a `run` that belljar itself could not carry out.
+    pub const STATUS: i32 = 125;
+
+    /// As a shell would report it.
+    pub fn status(&self) -> i32 {
+        match self {
+            Self::Jar(JarError::CommandNotFound { .. }) => 127,
+            Self::Jar(JarError::CommandNotExecutable { .. }) => 126,
+            _ => Self::STATUS,
+        }
+    }
+}
+
+pub(crate) trait During<T> {
+    /// Completes "cannot `step`".
+    fn during(self, step: &'static str) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> During<T> for std::result::Result<T, E> {
+    fn during(self, step: &'static str) -> Result<T> {
+        self.map_err(|cause| Error::Step { step, cause: cause.into() })
+    }
+}

@@ -1,0 +1,74 @@
+//! A process that does nothing unless the supervisor is killed, and then cleans up after it.
+
+use std::ffi::OsString;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
+
+use belljar_jar::terminal::UserTerminal;
+use belljar_record::{Session, Store};
+use belljar_sys::channel::Channel;
+use belljar_sys::process::{self, Child, Namespaces};
+use belljar_sys::{Dirs, poll, signals};
+use belljar_workspace::Project;
+use rustix::process::Signal;
+
+use crate::error::During;
+use crate::{Result, console, control, ports};
+
+pub(crate) struct Janitor {
+    /// Dropped first, so that it is killed before it can see the channel close.
+    process: Child,
+    channel: Channel,
+}
+
+impl Janitor {
+    pub(crate) fn hire(
+        dirs: &Dirs,
+        jar_gone: BorrowedFd,
+        terminal: Option<&UserTerminal>,
+    ) -> Result<Self> {
+        let (channel, far) = Channel::pair().during("create a socket")?;
+        let body = || {
+            let outcome = wait_and_clean(dirs, &far, jar_gone, terminal);
+            outcome.inspect_err(|error| eprintln!("belljar: {error}")).map_or(1, |()| 0)
+        };
+        let process = process::fork(Namespaces::empty(), &[far.as_fd(), jar_gone], body)
+            .during("start a process")?;
+        Ok(Self { process, channel })
+    }
+
+    pub(crate) fn brief(&self, session: &Session, cwd: &Path) -> Result<()> {
+        self.channel
+            .send(&(session.id().as_str(), cwd.as_os_str()), &[])
+            .during("brief the janitor")
+    }
+
+    /// The supervisor has cleaned up itself.
+    pub(crate) fn dismiss(self) -> Result<()> {
+        self.process.kill_and_reap().during("end the janitor")
+    }
+}
+
+fn wait_and_clean(
+    dirs: &Dirs,
+    supervisor: &Channel,
+    jar_gone: BorrowedFd,
+    terminal: Option<&UserTerminal>,
+) -> Result<()> {
+    // In a session of its own it outlives a kill of the whole job, and a closed terminal.
+    rustix::process::setsid().during("start a session")?;
+    signals::block(&[Signal::TERM]).during("block signals")?;
+    let Ok(((session, cwd), _)) = supervisor.receive::<(String, OsString)>() else { return Ok(()) };
+    poll::readable([supervisor.as_fd()], None).during("wait for the supervisor")?;
+    // The terminal may be gone, which is no reason to leave the project as it is.
+    terminal.map(console::rescue);
+    poll::readable([jar_gone], None).during("wait for the jar")?;
+    let session = Store::new(&dirs.state).find(&session)?;
+    tidy(&Project::find(cwd.as_ref(), dirs)?, &session)
+}
+
+/// What must happen once the jar is gone, however the session ended.
+pub(crate) fn tidy(project: &Project, session: &Session) -> Result<()> {
+    ports::at_end(project)?;
+    control::remove_socket(session).during("remove the session's socket")
+}

@@ -1,0 +1,293 @@
+//! Decides what a jar holds. Deciding changes nothing, so `belljar secrets` can ask too.
+
+mod environment;
+mod home;
+mod passed;
+mod project;
+mod system;
+mod toolchains;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use belljar_catalog::agents::Agent;
+use belljar_catalog::credentials::Decoy;
+use belljar_event::{Protections, Watched};
+use belljar_jar::{Access, Mount, Source};
+use belljar_policy::config::{Config, Treatment};
+use belljar_secrets::{Secret, Seed};
+use belljar_sys::files::AtPath;
+use belljar_sys::{Dirs, Tree};
+use belljar_workspace::{Project, Survey};
+pub(crate) use project::real_values;
+use serde::Serialize;
+use toolchains::Toolchains;
+
+use crate::error::During;
+use crate::{Error, Result};
+
+/// Where the jar finds what belljar gives it: sockets, and the empty files that tools are steered to.
+pub(crate) const OWN_DIRECTORY: &str = "/.belljar";
+/// The same directory, on the stage.
+pub(crate) const OWN_STAGE: &str = "own";
+/// No file of settings or secrets is nearly this large.
+pub(crate) const MAX_SECRET_FILE: u64 = 16 << 20;
+
+/// What a layout is decided from.
+pub(crate) struct Inputs<'a> {
+    /// With no link in any path.
+    pub(crate) dirs: &'a Dirs,
+    pub(crate) project: &'a Project,
+    /// `None` outside any project.
+    pub(crate) survey: Option<&'a Survey>,
+    pub(crate) config: &'a Config,
+    pub(crate) cwd: &'a Path,
+    pub(crate) program: Option<&'a Path>,
+    pub(crate) agent: Option<&'static Agent>,
+    /// The secret variables that the agent needs in order to reach its model.
+    pub(crate) agent_keys: &'a [String],
+    pub(crate) ssh_agent: bool,
+    pub(crate) seed: Seed,
+}
+
+#[derive(Default)]
+pub(crate) struct Layout {
+    pub(crate) mounts: Vec<Mount>,
+    pub(crate) environment: BTreeMap<OsString, OsString>,
+    pub(crate) watches: Vec<Watch>,
+    /// Mounts that hide a host file, and that the kernel drops if the host replaces that file.
+    pub(crate) masks: Vec<Mount>,
+    /// Real values, which the record must never hold.
+    pub(crate) secrets: Vec<Secret>,
+    pub(crate) inventory: Vec<Holding>,
+    /// Things that the user should know before the command starts.
+    pub(crate) notices: Vec<String>,
+    /// Unix sockets of the host that the jar may connect to.
+    pub(crate) sockets: Vec<PathBuf>,
+    staged: Vec<(PathBuf, Vec<u8>)>,
+    home_files: Vec<(PathBuf, Vec<u8>)>,
+    decoys: Vec<String>,
+}
+
+/// A file whose opening is recorded.
+#[derive(Clone)]
+pub(crate) struct Watch {
+    pub(crate) path: PathBuf,
+    pub(crate) watched: Watched,
+    pub(crate) holds: &'static str,
+    /// Where a made-up file is on the stage.
+    pub(crate) staged: Option<PathBuf>,
+    pub(crate) decoy: Option<&'static Decoy>,
+}
+
+/// A secret that the host or the project holds, without its value.
+#[derive(Clone, Debug, Serialize)]
+pub struct Holding {
+    pub name: String,
+    pub place: Place,
+    pub holds: &'static str,
+    pub in_jar: Handling,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Place {
+    Project,
+    Host,
+    Environment,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Handling {
+    Absent,
+    Unreadable,
+    Decoy,
+    StandIn,
+    /// A copy without its secrets.
+    Scrubbed,
+    /// Real, because git tracks it.
+    Tracked,
+    /// Real, because the user or their agent needs it.
+    Passed,
+}
+
+struct Planner<'a> {
+    inputs: &'a Inputs<'a>,
+    toolchains: Toolchains<'a>,
+    /// The host's files, with no link followed.
+    host: Tree,
+    /// What the user passed in, with no link in any path.
+    passed: Vec<PathBuf>,
+    layout: Layout,
+}
+
+impl Layout {
+    pub(crate) fn decide(inputs: &Inputs) -> Result<Self> {
+        let Dirs { home, config, state } = inputs.dirs;
+        if home.parent().is_none() {
+            return Err(Error::HomeIsRoot);
+        }
+        let private = [home.clone(), config.clone(), state.clone()];
+        let mut planner = Planner {
+            inputs,
+            toolchains: Toolchains::new(inputs.project.jar_writable(), &private),
+            host: Tree::open(Path::new("/")).at("open", "/")?,
+            passed: Vec::new(),
+            layout: Self::default(),
+        };
+        planner.find_toolchains();
+        planner.pass_what_was_named()?;
+        planner.add_environment()?;
+        planner.add_home();
+        planner.add_system();
+        planner.add_project();
+        planner.apply_path_rules();
+        Ok(planner.finish())
+    }
+
+    /// Writes the files that the mounts refer to.
+    pub(crate) fn write_files(&self, stage: &Tree, home: &Path) -> Result<()> {
+        for (path, content) in &self.staged {
+            stage.create(path, content, 0o600).during("prepare the jar's files")?;
+        }
+        let tree = Tree::open(home).at("open", home)?;
+        for (path, content) in &self.home_files {
+            if tree.read(path, MAX_SECRET_FILE).ok().as_ref() != Some(content) {
+                let written =
+                    tree.make_way(path, false).and_then(|_| tree.replace(path, content, 0o600));
+                written.at("write", home.join(path))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the jar's home gets a copy of this file of settings.
+    pub(crate) fn copies(&self, in_home: &Path) -> bool {
+        self.home_files.iter().any(|(path, _)| path == in_home)
+    }
+
+    /// Parents first, and otherwise in the order in which they were added.
+    pub(crate) fn ordered_mounts(&self) -> Vec<Mount> {
+        let mut mounts: Vec<Mount> = self.mounts.iter().chain(&self.masks).cloned().collect();
+        mounts.sort_by_cached_key(|mount| mount.target().components().count());
+        mounts
+    }
+
+    /// The part of the record's `protections` that concerns secrets.
+    pub(crate) fn protections(&self) -> Protections {
+        let names = |variables: bool, handling: Handling| -> Vec<String> {
+            let is_wanted = |it: &&Holding| {
+                it.in_jar == handling && (it.place == Place::Environment) == variables
+            };
+            self.inventory.iter().filter(is_wanted).map(|it| it.name.clone()).collect()
+        };
+        Protections {
+            stripped_variables: names(true, Handling::Absent),
+            passed_variables: names(true, Handling::Passed),
+            passed_files: names(false, Handling::Passed),
+            stand_ins: names(false, Handling::StandIn),
+            decoys: self.decoys.clone(),
+            ..Protections::default()
+        }
+    }
+
+    /// Puts a file on the stage, and returns its path there.
+    fn stage(&mut self, content: impl Into<Vec<u8>>) -> PathBuf {
+        let path = PathBuf::from(self.staged.len().to_string());
+        self.staged.push((path.clone(), content.into()));
+        path
+    }
+}
+
+/// Where a project's jars keep their home.
+pub(crate) fn home_of(project: &Project) -> PathBuf {
+    project.state_dir().join("home")
+}
+
+impl Planner<'_> {
+    /// Whether the jar would see the host's file at `path`, were nothing put over it.
+    fn is_exposed(&self, path: &Path) -> bool {
+        let home = &self.inputs.dirs.home;
+        // The jar's own home hides the host's even inside a system directory.
+        let shows = |dir: &Path| {
+            self.toolchains.shown.contains(dir)
+                && (dir.starts_with(home) || !path.starts_with(home))
+        };
+        self.inputs.survey.is_some() && self.inputs.project.contains(path)
+            || self.passed.iter().any(|passed| path.starts_with(passed))
+            || path.ancestors().any(shows)
+    }
+
+    fn treatment(&self, path: &Path) -> Option<Treatment> {
+        self.inputs.config.treatment(path, &self.inputs.dirs.home, self.inputs.project.root())
+    }
+
+    /// Whether the user named this very file to let it in, or wrote a rule that decides its fate.
+    fn is_settled(&self, path: &Path) -> bool {
+        self.passed.iter().any(|passed| passed == path) || self.treatment(path).is_some()
+    }
+
+    fn read(&self, path: &Path) -> std::io::Result<Vec<u8>> {
+        self.host.read(path.strip_prefix("/").unwrap_or(path), MAX_SECRET_FILE)
+    }
+
+    fn hide(&mut self, path: &Path) {
+        self.layout.masks.push(Mount::cover(path, Source::Nothing));
+    }
+
+    /// Shows `content` in place of the host's file, and returns its path on the stage.
+    fn replace(&mut self, path: &Path, content: impl Into<Vec<u8>>) -> PathBuf {
+        let staged = self.layout.stage(content);
+        self.layout
+            .masks
+            .push(Mount::cover(path, Source::Stage(staged.clone().into(), Access::ReadOnly)));
+        staged
+    }
+
+    fn watch(
+        &mut self,
+        path: &Path,
+        watched: Watched,
+        holds: &'static str,
+        staged: Option<PathBuf>,
+    ) {
+        self.layout.watches.push(Watch {
+            path: path.to_owned(),
+            watched,
+            holds,
+            staged,
+            decoy: None,
+        });
+    }
+
+    fn list(&mut self, path: &Path, holds: &'static str, in_jar: Handling) {
+        let (place, name) = match path.strip_prefix(self.inputs.project.root()) {
+            Ok(inside) => (Place::Project, inside.display().to_string()),
+            Err(_) => (Place::Host, self.inputs.dirs.display(path)),
+        };
+        self.layout.inventory.push(Holding { name, place, holds, in_jar });
+    }
+
+    fn finish(mut self) -> Layout {
+        let Dirs { config, state, .. } = self.inputs.dirs;
+        for own in [config, state] {
+            if self.is_exposed(own) {
+                self.hide(own);
+            }
+        }
+        let links = std::mem::take(&mut self.toolchains.links);
+        let links = links.into_iter().filter(|(path, _)| !self.is_exposed(path));
+        let mut mounts: Vec<Mount> =
+            links.map(|(path, text)| Mount::place(path, Source::Link(text.into()))).collect();
+        let shown = self.toolchains.shown.iter().chain(&self.passed);
+        mounts.extend(
+            shown
+                .filter(|path| !self.inputs.project.contains(path))
+                .map(|path| Mount::show(path, Access::ReadOnly)),
+        );
+        self.layout.mounts.splice(0..0, mounts);
+        self.layout
+    }
+}

@@ -1,0 +1,72 @@
+//! One run of a command in the jar, with its gateway, decoys and record, and the user's actions
+//! on it.
+
+mod agent;
+mod console;
+pub mod control;
+mod docker;
+mod egress;
+mod error;
+mod git_text;
+mod inventory;
+mod janitor;
+mod keeper;
+mod layout;
+mod ports;
+mod prepare;
+mod processes;
+mod recorder;
+mod run;
+mod ssh;
+mod supervisor;
+mod sync;
+mod tripwires;
+mod watcher;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use belljar_policy::config::Flags;
+use belljar_record::Session;
+use belljar_sys::Dirs;
+use belljar_sys::dirs::real_path;
+pub use console::HOTKEY;
+pub use error::{Error, Result};
+pub use inventory::inventory;
+pub use layout::{Handling, Holding, Place};
+pub use run::run;
+pub use supervisor::CutShort;
+
+pub struct Request {
+    pub command: Vec<OsString>,
+    pub cwd: PathBuf,
+    pub flags: Flags,
+}
+
+pub struct Outcome {
+    /// Sealed.
+    pub session: Session,
+    /// As a shell reports it.
+    pub status: i32,
+    pub cut_short: Option<CutShort>,
+}
+
+/// Whoever started the session. Text for them may quote what a jar wrote.
+pub trait Person {
+    /// Something that they must know, however quiet they asked belljar to be.
+    fn warn(&self, text: &str);
+
+    /// The command is about to start on their terminal.
+    fn welcome(&self, session: &Session);
+
+    /// `None` if nobody is there to answer.
+    fn confirm(&self, question: &str) -> Option<bool>;
+}
+
+fn real_dirs(dirs: &Dirs) -> Dirs {
+    Dirs {
+        home: real_path(&dirs.home),
+        config: real_path(&dirs.config),
+        state: real_path(&dirs.state),
+    }
+}

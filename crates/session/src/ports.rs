@@ -1,0 +1,124 @@
+//! The ports of the host's loopback that a project's `.env` and compose files name.
+//!
+//! A jar can write those files. So a port that appears while a session is live is never offered,
+//! until the user allows it.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use belljar_secrets::loopback_ports;
+use belljar_sys::Tree;
+use belljar_sys::files::{self, AtPath, if_exists};
+use belljar_workspace::Project;
+
+use crate::Result;
+
+const ENV_FILES: [&str; 4] = [".env", ".env.local", ".env.development", ".env.test"];
+const COMPOSE_FILES: [&str; 6] = [
+    "compose.yaml",
+    "compose.yml",
+    "compose.override.yaml",
+    "docker-compose.yaml",
+    "docker-compose.yml",
+    "docker-compose.override.yml",
+];
+/// Docker's daemon, Kubernetes, and the debuggers of Chromium and Node: each runs code on the host.
+const NEVER: [u16; 5] = [2375, 2376, 6443, 9222, 9229];
+const FIRST_UNPRIVILEGED: u16 = 1024;
+const MAX_FILE: u64 = 1 << 20;
+/// Lines of `user PORT` or `jar PORT`, by who may have written it.
+const ORIGINS: &str = "port-origins";
+
+/// The ports to offer a session that is about to start.
+pub(crate) fn at_start(project: &Project, others_are_live: bool) -> Result<BTreeSet<u16>> {
+    note(project, if others_are_live { "jar" } else { "user" })
+}
+
+pub(crate) fn at_end(project: &Project) -> Result<()> {
+    note(project, "jar").map(drop)
+}
+
+/// Gives `origin` to each port that has none, and returns those that came from the user.
+fn note(project: &Project, origin: &str) -> Result<BTreeSet<u16>> {
+    let mut named = named(project.root());
+    if named.is_empty() {
+        return Ok(named);
+    }
+    let file = project.state_dir().join(ORIGINS);
+    let known = if_exists(fs::read_to_string(&file)).at("read", &file)?.unwrap_or_default();
+    let has = |text: &str, origin: &str, port: &u16| {
+        text.lines().any(|line| line == format!("{origin} {port}"))
+    };
+    let new = named.iter().filter(|port| !has(&known, "user", port) && !has(&known, "jar", port));
+    let all = new.fold(known.clone(), |text, port| format!("{text}{origin} {port}\n"));
+    if all != known {
+        files::replace(&file, all.as_bytes())?;
+    }
+    named.retain(|port| has(&all, "user", port));
+    Ok(named)
+}
+
+fn named(root: &Path) -> BTreeSet<u16> {
+    let Ok(tree) = Tree::open(root) else { return BTreeSet::new() };
+    let read = |name: &str| {
+        Some(String::from_utf8_lossy(&tree.read(&PathBuf::from(name), MAX_FILE).ok()?).into_owned())
+    };
+    let from_env =
+        ENV_FILES.into_iter().filter_map(read).flat_map(|text| loopback_ports(&text).into_keys());
+    let from_compose = COMPOSE_FILES.into_iter().filter_map(read).flat_map(|text| published(&text));
+    from_env
+        .chain(from_compose)
+        .filter(|port| *port >= FIRST_UNPRIVILEGED && !NEVER.contains(port))
+        .collect()
+}
+
+/// The host's side of each entry under a `ports` key.
+fn published(compose: &str) -> Vec<u16> {
+    let mut found = Vec::new();
+    let mut ports_indent = None;
+    for line in compose
+        .lines()
+        .filter_map(|line| line.split('#').next())
+        .filter(|line| !line.trim().is_empty())
+    {
+        let (text, indent) = (line.trim(), line.len() - line.trim_start().len());
+        ports_indent = ports_indent
+            .filter(|outer| indent > *outer || indent == *outer && text.starts_with('-'));
+        if text.starts_with("ports:") {
+            ports_indent = Some(indent);
+        }
+        if ports_indent.is_some() {
+            let long_form = text
+                .split_once("published:")
+                .map(|(_, port)| format!("{}:0", port.trim().trim_matches(['"', '\''])));
+            found.extend(
+                long_form
+                    .as_deref()
+                    .unwrap_or(text)
+                    .split([' ', ',', '"', '\'', '[', ']'])
+                    .filter_map(host_side),
+            );
+        }
+    }
+    found
+}
+
+/// Reads `[ADDRESS:]HOST:CONTAINER`, where HOST may be `${VARIABLE:-DEFAULT}`.
+fn host_side(mapping: &str) -> Option<u16> {
+    let (host, _) = mapping.rsplit_once(':').filter(|(_, container)| !container.is_empty())?;
+    host.rsplit(':').next()?.trim_matches(['-', '}']).parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_published_ports_count() {
+        let compose = "services:\r\n  db:\r\n    user: \"1000:1000\"\r\n    ports:\r\n    - 5433:5432 # 1:2\r\n\r\n\
+            \x20   - \"127.0.0.1:${CACHE:-6380}:6379/tcp\"\n    - target: 80\n      published: \"8081\"\n    - \"3000\"\n\
+            \x20   command: 7000:7000\n  web:\n    ports: [\"8000:80\", '8443:443']\n";
+        assert_eq!(published(compose), [5433, 6380, 8081, 8000, 8443]);
+    }
+}

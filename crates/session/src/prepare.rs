@@ -1,0 +1,187 @@
+//! Everything that is decided before the command starts, while the kernel builds the jar.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
+
+use belljar_catalog::agents::Agent;
+use belljar_event::{Protections, Watched};
+use belljar_jar::Plan;
+use belljar_policy::config::Config;
+use belljar_policy::network::{Host, HostPattern, NetworkPolicy};
+use belljar_secrets::Seed;
+use belljar_sys::Dirs;
+use belljar_sys::files::create_private_dir;
+use belljar_workspace::{Live, Project, Survey};
+
+use crate::agent::{self, Needs};
+use crate::error::During;
+use crate::layout::{Inputs, Layout, OWN_DIRECTORY, home_of};
+use crate::{Error, Person, Request, Result, docker, ports, ssh};
+
+const ALWAYS_HELD: [&str; 10] = [
+    "user namespace",
+    "mount namespace",
+    "pid namespace",
+    "network namespace",
+    "ipc namespace",
+    "uts namespace",
+    "no capabilities",
+    "no new privileges",
+    "seccomp allow-list",
+    "exec and connect watch",
+];
+
+pub(crate) struct Prepared {
+    pub(crate) project: Project,
+    pub(crate) live: Live,
+    pub(crate) survey: Survey,
+    pub(crate) config: Config,
+    pub(crate) agent: Option<&'static Agent>,
+    /// The file that the command names, if the host has it.
+    pub(crate) program: Option<PathBuf>,
+    pub(crate) layout: Layout,
+    pub(crate) seed: Seed,
+    pub(crate) policy: NetworkPolicy,
+    pub(crate) model: Vec<(Host, u16)>,
+    /// Host ports that the project's files name, and that the user did not.
+    pub(crate) named_ports: BTreeSet<u16>,
+    pub(crate) ssh_agent: Option<PathBuf>,
+    pub(crate) published: Vec<(TcpListener, u16)>,
+}
+
+impl Prepared {
+    pub(crate) fn new(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Self> {
+        let Request { command, cwd, flags } = request;
+        let project = Project::discover(cwd, dirs)?;
+        let config = belljar_guard::config::load(dirs, project.root(), flags)?;
+        config.notices.iter().for_each(|notice| person.warn(&notice.to_string()));
+        let published = config.publish.iter().map(|port| publish(*port)).collect::<Result<_>>()?;
+        let forwarding = ssh::decide(config.jar.ssh_agent, dirs, &project, person)?;
+        let others_are_live = project.has_live_session()?;
+        let live = project.go_live()?;
+        let mut named_ports = ports::at_start(&project, others_are_live)?;
+        named_ports.retain(|port| {
+            config.offers.env_ports
+                && !config.network.host_ports.contains(port)
+                && !config.publish.contains(port)
+        });
+
+        let agent = agent::recognise(command);
+        let needs = agent.map(Needs::of).unwrap_or_default();
+        let mut policy = config.network.clone();
+        policy.host_ports.extend(&named_ports);
+        policy.allow.extend(forwarding.iter().flat_map(|forwarding| forwarding.hosts.clone()));
+        for (host, port) in
+            needs.model.iter().chain(&needs.other_hosts).filter(|_| config.offers.agent_hosts)
+        {
+            match host.is_loopback() {
+                true => drop(policy.host_ports.insert(*port)),
+                false => policy.allow.push(HostPattern::for_destination(host.clone(), *port)),
+            }
+        }
+
+        let survey = project.survey()?;
+        let program = command.first().and_then(|name| find_program(Path::new(name), cwd));
+        let mut seed = Seed::default();
+        getrandom::fill(&mut seed).map_err(std::io::Error::other).during("get random bytes")?;
+        let mut layout = Layout::decide(&Inputs {
+            dirs,
+            project: &project,
+            survey: Some(&survey),
+            config: &config,
+            cwd,
+            program: program.as_deref(),
+            agent,
+            agent_keys: &needs.keys,
+            ssh_agent: forwarding.is_some(),
+            seed,
+        })?;
+        layout.notices.iter().for_each(|notice| person.warn(notice));
+        let stand_ins = layout
+            .watches
+            .iter()
+            .filter(|it| it.watched == Watched::StandIn && project.contains(&it.path));
+        project.remember_masked(&stand_ins.map(|watch| watch.path.clone()).collect::<Vec<_>>())?;
+        create_private_dir(&home_of(&project))?;
+
+        layout.environment.insert(
+            "DOCKER_HOST".into(),
+            format!("unix://{OWN_DIRECTORY}/{}", docker::SOCKET).into(),
+        );
+        if forwarding.is_some() {
+            layout
+                .environment
+                .insert("SSH_AUTH_SOCK".into(), Path::new(OWN_DIRECTORY).join(ssh::SOCKET).into());
+        }
+        let (model, ssh_agent) = (needs.model, forwarding.map(|forwarding| forwarding.agent));
+        Ok(Self {
+            project,
+            live,
+            survey,
+            config,
+            agent,
+            program,
+            layout,
+            seed,
+            policy,
+            model,
+            named_ports,
+            ssh_agent,
+            published,
+        })
+    }
+
+    pub(crate) fn plan(&self, request: &Request, terminal: bool) -> Plan {
+        Plan {
+            mounts: self.layout.ordered_mounts(),
+            command: request.command.clone(),
+            environment: self.layout.environment.clone().into_iter().collect(),
+            cwd: request.cwd.clone().into(),
+            terminal,
+            max_processes: self.config.limits.processes,
+        }
+    }
+
+    pub(crate) fn protections(&self, names_openers: bool) -> Protections {
+        let mut protections = self.layout.protections();
+        protections.held = ALWAYS_HELD.map(String::from).into();
+        let is_root = rustix::process::geteuid().is_root();
+        for (name, lost_because) in [
+            ("closed network", self.policy.open.then_some("the profile opens it")),
+            ("containment", (!self.config.jar.contain).then_some("the profile only observes")),
+            (
+                "naming of a decoy's opener",
+                (!names_openers).then_some("the kernel gives no file leases"),
+            ),
+            ("unprivileged user", is_root.then_some("belljar was started as root")),
+        ] {
+            match lost_because {
+                Some(reason) => {
+                    drop(protections.missing.insert(name.to_owned(), reason.to_owned()))
+                }
+                None => protections.held.push(name.to_owned()),
+            }
+        }
+        protections.allowed_hosts =
+            self.policy.allow.iter().chain(&self.policy.implied).map(ToString::to_string).collect();
+        protections.host_ports = self.policy.host_ports.iter().copied().collect();
+        protections
+    }
+}
+
+fn publish(port: u16) -> Result<(TcpListener, u16)> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+        .map(|listener| (listener, port))
+        .map_err(|cause| Error::Publish { port, cause })
+}
+
+fn find_program(name: &Path, cwd: &Path) -> Option<PathBuf> {
+    if name.components().count() > 1 {
+        return Some(cwd.join(name));
+    }
+    env::split_paths(&env::var_os("PATH")?)
+        .map(|directory| cwd.join(directory).join(name))
+        .find(|path| path.is_file())
+}

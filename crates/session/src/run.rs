@@ -1,0 +1,188 @@
+//! A session from start to end.
+
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+use std::sync::Arc;
+
+use belljar_event::{Body, SessionEnd, SessionStart, Witness};
+use belljar_gateway::{Gateway, Proxies};
+use belljar_jar::terminal::UserTerminal;
+use belljar_jar::{Jar, JarError, Sealed};
+use belljar_record::{Session, Store};
+use belljar_sys::signals::{self, Signals};
+use belljar_sys::tree::path_of;
+use belljar_sys::{Dirs, Tree};
+use rustix::process::Signal;
+
+use crate::agent::Installation;
+use crate::console::{self, Console};
+use crate::egress::Egress;
+use crate::error::During;
+use crate::janitor::{self, Janitor};
+use crate::keeper::Keeper;
+use crate::layout::{OWN_STAGE, home_of};
+use crate::prepare::Prepared;
+use crate::processes::Processes;
+use crate::recorder::Recorder;
+use crate::supervisor::Supervisor;
+use crate::sync::{Bell, Shared};
+use crate::tripwires::Tripwires;
+use crate::{CutShort, Outcome, Person, Request, Result, control, docker, real_dirs, ssh};
+
+/// Call from a process that has no other thread. The command starts only once the jar is whole
+/// and its beginning is on record.
+pub fn run(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Outcome> {
+    let jar = Jar::begin()?;
+    let dirs = real_dirs(dirs);
+    let terminal = UserTerminal::find();
+    signals::keep_child_statuses();
+    let janitor = Janitor::hire(&dirs, jar.gone(), terminal.as_ref())?;
+    // A full disk or a size limit must be an error to handle, not a fatal signal.
+    signals::block(&[Signal::IO, Signal::XFSZ]).during("block signals")?;
+    let prepared = Prepared::new(&dirs, request, person)?;
+
+    let stage = jar.stage()?;
+    prepared.layout.write_files(&stage, &home_of(&prepared.project))?;
+    let sockets = jar.build(&prepared.plan(request, terminal.is_some()))?;
+
+    let session = begin_record(&dirs, request, &prepared)?;
+    janitor.brief(&session, &request.cwd)?;
+    let running = Running { dirs, jar, stage, sockets, terminal, session: session.clone() };
+    let ended = running.supervise(prepared, person);
+    janitor.dismiss()?;
+
+    let end = match &ended {
+        Ok((status, cut_short)) => SessionEnd {
+            exit_code: Some(*status),
+            reason: cut_short.as_ref().map(ToString::to_string),
+        },
+        Err(error) => {
+            SessionEnd { exit_code: Some(error.status()), reason: Some(error.to_string()) }
+        }
+    };
+    let sealed = session
+        .append(&[belljar_event::Event::now(Witness::Kernel, Body::SessionEnd(end))])
+        .and_then(|_| session.seal());
+    let (status, cut_short) = ended?;
+    sealed?;
+    Ok(Outcome { session, status, cut_short })
+}
+
+fn begin_record(dirs: &Dirs, request: &Request, prepared: &Prepared) -> Result<Session> {
+    let store = Store::new(&dirs.state);
+    store.teach(|redactor| {
+        prepared.layout.secrets.iter().for_each(|it| redactor.learn(&it.name, &it.value))
+    })?;
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    Ok(store.start(SessionStart {
+        belljar: env!("CARGO_PKG_VERSION").to_owned(),
+        project: text(prepared.project.root()),
+        cwd: text(&request.cwd),
+        home: text(&dirs.home),
+        jarred: true,
+        command: request.command.iter().map(|word| text(word.as_ref())).collect(),
+        agent: prepared.agent.map(|agent| agent.name.to_owned()),
+        profile: Some(prepared.config.profile.clone()),
+    })?)
+}
+
+struct Running {
+    dirs: Dirs,
+    jar: Jar,
+    stage: Tree,
+    sockets: belljar_jar::Sockets,
+    terminal: Option<UserTerminal>,
+    session: Session,
+}
+
+impl Running {
+    fn supervise(
+        self,
+        mut prepared: Prepared,
+        person: &dyn Person,
+    ) -> Result<(i32, Option<CutShort>)> {
+        let Self { dirs, jar, stage, sockets, terminal, session } = self;
+        let signals = console::catch_signals().during("catch signals")?;
+        let watches = std::mem::take(&mut prepared.layout.watches);
+        let tripwires = Tripwires::prepare(watches, &stage).during("watch the decoys")?;
+        let stop = Arc::new(Bell::new().during("create a descriptor")?);
+        let keeper = Keeper {
+            lease_breaks: Signals::catch(&[Signal::IO]).during("catch signals")?,
+            control: control::listen(&session).during("create the session's socket")?,
+            docker: own_socket(&stage, docker::SOCKET)?,
+            stop: stop.clone(),
+            attended: terminal.is_some(),
+        };
+        let recorder = Recorder::new(session).during("create a descriptor")?;
+        recorder.record(
+            Witness::Kernel,
+            Body::Protections(prepared.protections(tripwires.can_name_openers())),
+        );
+        recorder.flush()?;
+
+        let Sealed { watch, root, terminal: jar_terminal } = jar.seal(&sockets)?;
+        let Prepared { project, live: _live, config, layout, .. } = prepared;
+        let tripwires = tripwires
+            .arm(root, layout.masks, project.root(), prepared.seed)
+            .during("watch the project's secrets")?;
+        let installation = prepared
+            .agent
+            .zip(prepared.program)
+            .map(|(agent, program)| Installation::new(agent, &program));
+        let supervisor = Arc::new(Supervisor {
+            processes: Shared::new(Processes::new(jar.pid(), installation)),
+            egress: Egress::new(prepared.policy, prepared.model, prepared.named_ports),
+            sockets: layout.sockets,
+            cutter: Default::default(),
+            cut_short: Default::default(),
+            dirs,
+            project,
+            config,
+            jar,
+            tripwires,
+            recorder,
+        });
+
+        let belljar_jar::Sockets { listener, resolver, datagrams } = sockets;
+        let sockets = belljar_gateway::Sockets { connections: listener, dns: resolver, datagrams };
+        let gateway = Gateway::start(sockets, Proxies::from_env(), supervisor.clone())
+            .during("start the gateway")?;
+        supervisor.cutter.get_or_init(|| gateway.cutter());
+        for (listener, port) in prepared.published {
+            gateway.publish(listener, port).during("publish a port")?;
+        }
+        if let Some(agent) = prepared.ssh_agent {
+            gateway
+                .forward_ssh_agent(own_socket(&stage, ssh::SOCKET)?, agent)
+                .during("forward the ssh-agent")?;
+        }
+        if terminal.is_some() {
+            person.welcome(&supervisor.recorder.session);
+        }
+        let keeping = supervisor.spawn("keeper", move |supervisor| keeper.run(supervisor))?;
+        // Serving the watch lets the command's first exec through.
+        let watching = supervisor.spawn("watch", move |supervisor| watch.serve(&**supervisor))?;
+        supervisor.jar.close_last(supervisor.tripwires.queue())?;
+
+        let ended =
+            Console::new(&supervisor, signals, terminal.as_ref().zip(jar_terminal)).attend();
+        if let Err(error) = &ended {
+            supervisor.fail(format_args!("the terminal failed: {error}"));
+        }
+        stop.ring();
+        gateway.finish();
+        // Both catch their own panics.
+        [watching, keeping].into_iter().for_each(|thread| drop(thread.join()));
+        supervisor.settle_opens();
+        janitor::tidy(&supervisor.project, &supervisor.recorder.session)?;
+        supervisor.recorder.flush()?;
+        let status: std::result::Result<i32, JarError> = ended.during("attend to the command")?;
+        Ok((status?, supervisor.cut_short.get().cloned()))
+    }
+}
+
+/// A socket of the supervisor's that the jar finds in belljar's own directory.
+pub(crate) fn own_socket(stage: &Tree, name: &str) -> Result<UnixListener> {
+    UnixListener::bind(path_of(stage).join(OWN_STAGE).join(name))
+        .during("create a socket for the jar")
+}

@@ -15,5 +15,5 @@ pub const BRACE_WORDS: usize = 1024;
 pub(crate) const WORK: usize = 256 << 20;
 /// What one command, word or effect counts as.
 pub(crate) const STEP: usize = 2048;
-/// What listing a directory counts as.
+/// What listing a directory or reading a file counts as.
 pub(crate) const LISTING: usize = 1 << 20;

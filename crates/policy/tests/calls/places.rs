@@ -47,6 +47,20 @@ fn a_file_of_settings_is_secret_only_if_it_holds_one() {
 }
 
 #[test]
+fn a_recursive_grep_is_stopped_only_if_it_would_show_a_secret() {
+    let machine = Fake::bare("/home/dev").file("project/.env", "PORT=1\nAPI_KEY=abc\n");
+    assert_eq!(rule(&machine, "grep -rni 'todo\\|api_key' ."), "project-secret");
+    for call in [
+        "grep -rn PORT .",
+        "grep -rn API_KEY src",
+        "grep -r --exclude='.env*' API_KEY",
+        "rg API_KEY",
+    ] {
+        assert_eq!(rule(&machine, call), "", "{call}");
+    }
+}
+
+#[test]
 fn a_virtual_environment_may_be_named_dot_env() {
     let machine = Fake::bare("/home/dev").file("project/.env/bin/activate", "");
     assert_eq!(rule(&machine, "grep -r flask .env; rm -rf .env"), "");

@@ -173,7 +173,9 @@ impl Script<'_, '_> {
                 | [Token::Mark(':'), Token::Mark(':'), Token::Name(next), rest @ ..] => {
                     *tokens = rest;
                     let is_called = rest.first() == Some(&Token::Mark('('));
-                    if is_environment(name) && !is_called {
+                    if name == "ENV" && next.starts_with(char::is_lowercase) && !is_called {
+                        value = self.call(name, next, &value, &[]);
+                    } else if is_environment(name) && !is_called {
                         value = self.shell.value_of(next);
                     } else if matches!(*next, "home" | "parent") && !is_called {
                         value = self.call(name, next, &value, &[]);

@@ -7,6 +7,7 @@ mod containers;
 mod files;
 mod find;
 mod git;
+mod grep;
 mod interpreters;
 mod network;
 mod operations;

@@ -1,8 +1,8 @@
 //! One row for each program: the options that take a value (see [`Call::parse`]), and what it does.
 
 use super::{
-    Call, archives, builtins, containers, files, find, git, inert, interpreters, network, sql,
-    text, unknown, wrappers,
+    Call, archives, builtins, containers, files, find, git, grep, inert, interpreters, network,
+    sql, text, unknown, wrappers,
 };
 use crate::shell::Shell;
 
@@ -113,10 +113,10 @@ pub(super) fn row(program: &str) -> Row {
         "wc" | "cksum" | "sum" | "md5" | "md5sum" | "shasum" | "sha1sum" | "sha256sum" | "sha512sum"
         | "b2sum" | "cmp" => ("-a=", text::summarise),
         "grep" | "egrep" | "fgrep" | "zgrep" => {
-            ("-e= -f@ -m= -A= -B= -C= -d= --regexp= --file@ --include= --exclude= --exclude-dir= --max-count= --context=", text::grep)
+            ("-e= -f@ -m= -A= -B= -C= -d= --regexp= --file@ --include= --exclude= --exclude-dir= --max-count= --context=", grep::grep)
         }
         "rg" | "ag" | "ack" => {
-            ("-e= -f@ -m= -A= -B= -C= -g= -t= -T= -r= -j= -M= -d= --regexp= --file@ --glob= --iglob= --type= --type-not= --max-count= --max-depth= --context= --replace= --sort= --color= --pre!", text::grep)
+            ("-e= -f@ -m= -A= -B= -C= -g= -t= -T= -r= -j= -M= -d= --regexp= --file@ --glob= --iglob= --type= --type-not= --max-count= --max-depth= --context= --replace= --sort= --color= --pre!", grep::grep)
         }
         "sed" | "gsed" => ("-e= -f@ -l= --expression= --file@", text::sed),
         "awk" | "gawk" | "mawk" | "nawk" => ("+ -F= -v= -f@ -i= --field-separator=", text::awk),

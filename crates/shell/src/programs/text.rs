@@ -2,14 +2,12 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use belljar_catalog::variables::is_secret_name;
 
 use super::Call;
 use super::call::is_among;
 use crate::shell::Shell;
-use crate::syntax::is_name;
 use crate::value::Value;
-use crate::{Effect, FileKind, Source, UNKNOWN};
+use crate::{Effect, Source, UNKNOWN};
 
 /// The named files one after another, or the standard input if there are none.
 pub(super) fn contents(shell: &mut Shell, files: &[Value], recursive: bool) -> Value {
@@ -83,68 +81,6 @@ pub(super) fn summarise(shell: &mut Shell, call: &Call) {
     shell.print(&Value::unknown());
 }
 
-pub(super) fn grep(shell: &mut Shell, call: &Call) {
-    let (pattern, files) = program_and_files(call, "-e --regexp", "-f --file --files");
-    let is_grep = call.program.ends_with("grep");
-    if call
-        .has("-q -c -l --quiet --silent --count --files --files-with-matches --files-without-match")
-        || (is_grep && call.has("-L"))
-    {
-        return list_matches(shell, call, files);
-    }
-    let recursive = call.has("-r -R --recursive --dereference-recursive") || !is_grep;
-    let here = [Value::known(".")];
-    let files = if files.is_empty() && recursive && (is_grep || shell.input.is_none()) {
-        &here
-    } else {
-        files
-    };
-    let names: Vec<&Value> = call
-        .values("--include -g --glob --iglob")
-        .filter(|name| !name.text.starts_with('!'))
-        .collect();
-    let mut text = Value::default();
-    if names.is_empty() {
-        text = contents(shell, files, recursive);
-    }
-    for (file, name) in files.iter().flat_map(|file| names.iter().map(move |name| (file, name))) {
-        if !shell.spend(file.cost() + name.cost()) {
-            return;
-        }
-        let target = shell.target(file);
-        let is_file = shell.kind(&target) == Some(FileKind::File);
-        text.append(&shell.read_target(if is_file {
-            target
-        } else {
-            target.descendants(&name.text)
-        }));
-    }
-    if call.has("-o --only-matching") && matches_only_names(&pattern.text) {
-        return shell.print(&Value::unknown());
-    }
-    if !call.has("-v --invert-match") && !could_match_a_secret(&pattern.text) {
-        text.from.remove(&Source::Environment);
-    }
-    shell.print(&narrowed(text));
-}
-
-/// Only names come out, and they may be of any of the files searched.
-fn list_matches(shell: &mut Shell, call: &Call, files: &[Value]) {
-    for file in files {
-        shell.load(file);
-        let recursive = call.has("-r -R") || !call.program.ends_with("grep");
-        let target = shell.target(file);
-        let found = if recursive { target.descendants("\u{fffd}") } else { target };
-        if !call.has("-q -c --quiet --count") {
-            let line = Value::naming(&found).with_text(found.path + "\n");
-            shell.print(&narrowed(line));
-        }
-    }
-    if files.is_empty() || call.has("-c --count") {
-        shell.print(&Value::unknown());
-    }
-}
-
 pub(super) fn sed(shell: &mut Shell, call: &Call) {
     let (mut script, mut files) = program_and_files(call, "-e --expression", "-f --file");
     // `sed -i '' SCRIPT`, as BSD's wants it.
@@ -181,6 +117,12 @@ pub(super) fn awk(shell: &mut Shell, call: &Call) {
         let more = if rest.starts_with(')') { "" } else { "\u{fffd}" };
         if crate::syntax::parse(command).is_ok() {
             shell.subshell(|shell| shell.run_code(&Value::known(format!("{command}{more}"))));
+        }
+    }
+    for (before, after) in code.match_indices("<\"").map(|(at, _)| code.split_at(at)) {
+        if before.rsplit([';', '(', '{']).next().is_some_and(|call| call.starts_with("getline")) {
+            let contents = shell.read(&Value::known(after.split('"').nth(1).unwrap_or_default()));
+            shell.print(&contents);
         }
     }
     if code.contains("inENVIRON") {
@@ -277,7 +219,11 @@ fn edit(shell: &mut Shell, file: &Value, script: &Value) {
 }
 
 /// The script or pattern, from its options or else the first operand, and the files.
-fn program_and_files<'a>(call: &'a Call, inline: &str, from_file: &str) -> (Value, &'a [Value]) {
+pub(super) fn program_and_files<'a>(
+    call: &'a Call,
+    inline: &str,
+    from_file: &str,
+) -> (Value, &'a [Value]) {
     match call.operands.split_first() {
         Some((program, files)) if !call.has(inline) && !call.has(from_file) => {
             (program.clone(), files)
@@ -293,36 +239,11 @@ fn scrambled(text: &Value, call: &Call) -> Value {
 }
 
 /// A list of every file becomes a list of some.
-fn narrowed(mut text: Value) -> Value {
+pub(super) fn narrowed(mut text: Value) -> Value {
     if text.pattern {
         text.text = text.text.replace("*\n", &format!("*{UNKNOWN}\n"));
     }
     text
-}
-
-/// Whether `env | grep PATTERN` is likely to show a secret.
-fn could_match_a_secret(pattern: &str) -> bool {
-    let pattern = pattern.to_ascii_uppercase();
-    let mut words = pattern
-        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-        .filter(|word| word.len() > 1)
-        .peekable();
-    words.peek().is_none()
-        || words.any(|word| {
-            let word = word.trim_matches('_');
-            is_secret_name(&format!("APP_{word}"))
-                || is_among(
-                    word,
-                    "API CRED AWS AZURE GH GITHUB GITLAB OPENAI ANTHROPIC STRIPE SLACK PRIVATE",
-                )
-        })
-}
-
-/// Whether `grep -o PATTERN` stops at the `=` of `NAME=value`.
-fn matches_only_names(pattern: &str) -> bool {
-    let name = pattern.trim_start_matches('^').trim_end_matches("(?==)").trim_end_matches('=');
-    is_name(name)
-        || (pattern.starts_with('^') && !name.replace("[^=]", "").contains(['.', '=', '^']))
 }
 
 /// Whether a sed script drops what follows each `=`, as `s/=.*/=***/` does.

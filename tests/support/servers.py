@@ -232,6 +232,7 @@ def make_certificate(directory: Path, *names: str) -> Path:
             *("openssl", "req", "-x509", "-nodes", "-days", "2", "-subj", "/CN=test"),
             *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"),
             *("-addext", "subjectAltName=" + ",".join(f"DNS:{name}" for name in names)),
+            *("-addext", "basicConstraints=critical,CA:FALSE"),
             *("-out", certificate, "-keyout", certificate.with_suffix(".key")),
         ],
         check=True,

@@ -1,6 +1,6 @@
 //! `belljar anchor`, and the anchoring that follows each session's end once one is chosen.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
@@ -62,6 +62,31 @@ impl Args {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Asks a user at a terminal for an anchor, until one works or they decline.
+pub fn offer(dirs: &Dirs) -> anyhow::Result<()> {
+    while io::stdin().is_terminal() && Anchor::chosen(dirs)?.is_none() {
+        eprint!("\nAnchor the record at a FILE, git:REPOSITORY or URL? (Enter for not now) ");
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        let answer = answer.trim();
+        if matches!(answer.to_ascii_lowercase().as_str(), "" | "n" | "no") {
+            break;
+        }
+        // Or a "yes" would become a file of that name.
+        if !answer.contains(['/', ':']) {
+            eprintln!(
+                "Give a path with its directory, such as ~/Sync/belljar.jsonl, or an address."
+            );
+            continue;
+        }
+        match Target::parse(answer, Vec::new(), dirs).and_then(|to| Anchor::choose(dirs, to)) {
+            Ok(anchor) => describe(&mut io::stdout(), &anchor, true)?,
+            Err(error) => crate::report(&error.into()),
+        }
+    }
+    Ok(())
 }
 
 /// Runs after every command, and costs one system call unless that sealed a session.

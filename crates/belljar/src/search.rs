@@ -17,8 +17,11 @@ const WORTH_MENTIONING: u64 = 20_000;
 #[derive(clap::Args)]
 pub struct Args {
     /// Words that must all occur, in any of their forms; "words in a row"; or a beginning*
-    #[arg(required_unless_present_any = ["kind", "witness", "verdict", "rebuild"])]
-    text: Vec<String>,
+    #[arg(allow_hyphen_values = true, required_unless_present_any = ["kind", "witness", "verdict", "rebuild"])]
+    text: Option<String>,
+    // Apart from the first word, or flags after it would be taken for words too.
+    #[arg(hide = true)]
+    more: Vec<String>,
     /// Only in this session
     #[arg(long)]
     session: Option<String>,
@@ -60,7 +63,7 @@ impl Args {
         let session = self.session.as_deref().map(|text| store.find(text)).transpose()?;
         let has_filter = !self.kind.is_empty() || self.witness.is_some() || self.verdict.is_some();
         let query = Query {
-            text: self.text.join(" "),
+            text: self.text.iter().chain(&self.more).cloned().collect::<Vec<_>>().join(" "),
             session: session.map(|session| session.id().clone()),
             agent: self.agent,
             project: self.project,
@@ -84,11 +87,11 @@ impl Args {
                 "belljar: part of {session} could not be searched; run `belljar verify {session}`"
             );
         }
-        if self.text.is_empty() && !has_filter {
+        if self.text.is_none() && !has_filter {
             eprintln!("belljar: the index is rebuilt");
             return Ok(ExitCode::SUCCESS);
         }
-        if !self.text.is_empty() && !query.has_words() {
+        if self.text.is_some() && !query.has_words() {
             eprintln!("belljar: no event matches, since only letters and digits are searched");
             return Ok(ExitCode::SUCCESS);
         }

@@ -95,7 +95,7 @@ impl Args {
         match (report.anchored, self.bundle.is_none().then(|| Anchor::chosen(dirs)).transpose()?.flatten()) {
             (Some(anchored), _) => lines.extend([
                 format!("The anchor vouches for {anchored} of {entries} ledger entries: to forge those unseen,"),
-                "it would have to rewrite the anchor too.".into(),
+                "it would have to rewrite the anchor too, so keep that where this user cannot.".into(),
             ]),
             (None, Some(Anchor { target, receipt, failure })) => {
                 lines.push(format!("Anchored at {target}, up to ledger entry {} of {entries}.", receipt.ledger.seq));
@@ -126,7 +126,7 @@ fn describe(out: &mut impl Write, report: &Report) -> io::Result<()> {
     }
     let intact: Vec<_> = sessions.iter().filter(|it| it.integrity < Integrity::Erased).collect();
     let sum = |of: fn(&Verification) -> u64| intact.iter().map(|it| of(it)).sum::<u64>();
-    if !intact.is_empty() && report.faults.is_empty() {
+    if report.faults.is_empty() && !(report.is_tampered() && intact.is_empty()) {
         let (sessions, events) = (intact.len() as u64, sum(|it| it.events));
         writeln!(
             out,

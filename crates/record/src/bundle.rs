@@ -107,7 +107,8 @@ impl<W: Write> Writer<W> {
 pub fn verify_bundle(path: &Path, checks: Checks) -> Result<Report> {
     let scratch = TempDir::new().at("create", std::env::temp_dir())?;
     let root = scratch.path();
-    let mut found = unpack(File::open(path).at("read", path)?, root).at("unpack", path)?;
+    let mut found =
+        unpack(File::open(path).at("read", path)?, root).at("unpack the bundle", path)?;
     let not_a_bundle = || Error::NotABundle(path.to_owned());
     let bytes = fs::read(root.join(MANIFEST)).map_err(|_| not_a_bundle())?;
     let manifest: Manifest = serde_json::from_slice(&bytes).map_err(|_| not_a_bundle())?;

@@ -34,7 +34,7 @@ impl Audit {
         let mut head = Head::origin("ledger");
         let mut walk = Walk::new(ENTRY, head, anchored.clone().chain(ledger.watermark));
 
-        let mut entries = HashMap::<_, Vec<_>>::new();
+        let mut entries = HashMap::<SessionId, Vec<_>>::new();
         let (mut signed, mut last_signed, mut began) = (Vec::new(), None, None);
         for bytes in ledger.lines() {
             let sound = walk.step(bytes)?;
@@ -44,6 +44,12 @@ impl Audit {
                 head = line.head;
                 match &entry {
                     None => walk.fault(FaultKind::Edited, head.seq..=head.seq),
+                    // Having no signature, a second start must not be able to reopen a session.
+                    Some(entry)
+                        if entry.entry == Kind::Start && entries.contains_key(&entry.session) =>
+                    {
+                        walk.fault(FaultKind::Inserted, head.seq..=head.seq)
+                    }
                     Some(entry) if entry.entry == Kind::Start => {}
                     Some(entry) if is_wanted(entry) => signed.push(Signed { before, line }),
                     Some(_) => last_signed = Some(Signed { before, line }),

@@ -106,12 +106,13 @@ impl Walk {
     }
 
     fn compare(&mut self, head: Head) {
+        let unconfirmed = self.confirmed + 1..=head.seq;
         while let Some(expected) = self.expected.pop_if(|it| it.seq <= head.seq) {
             if expected == head {
                 self.confirmed = head.seq;
             } else if expected.seq == head.seq && !self.has(FaultKind::Rewritten) {
                 // Once only: every later head differs too, and says nothing more about where.
-                self.fault(FaultKind::Rewritten, (self.confirmed + 1).min(head.seq)..=head.seq);
+                self.fault(FaultKind::Rewritten, unconfirmed.clone());
             }
         }
     }

@@ -136,6 +136,7 @@ def test_install_offers_an_anchor_at_a_terminal(machine):
 @pytest.fixture
 def bundle(machine):
     record(machine, prompt(machine, "unrelated work", "other"))
+    machine.belljar("anchor", "--to", machine.root / "receipts")
     session(machine)
     machine.belljar("report", "--forensic", "-o", machine.root / "bundle.tar")
     return machine.root / "bundle.tar"
@@ -147,6 +148,9 @@ def test_a_bundle_verifies_on_another_machine(machine, bundle):
     assert "the bundle's own claim" in elsewhere.belljar("verify", "--bundle", bundle).stdout
     [report] = elsewhere.rows("verify", "--bundle", bundle, "--key", key)
     assert [(it["integrity"], it["blobs"]) for it in report["sessions"]] == [("whole", 1)]
+    session(machine, "later")
+    anchors = ("--anchors", machine.root / "receipts")
+    assert elsewhere.rows("verify", "--bundle", bundle, *anchors)[0]["anchored"] == 4
     secrets = [path.read_bytes() for path in (machine.state / "keys").iterdir()]
     assert not any(it in bundle.read_bytes() for it in [*secrets, b"unrelated work"])
 

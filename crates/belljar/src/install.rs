@@ -87,7 +87,7 @@ impl Install {
         });
         if is_first && installer.receipts.exists() {
             setup.write_notice(out)?;
-            crate::anchor::offer(&setup.dirs)?;
+            crate::anchor::offer(&setup.here.dirs)?;
         }
         Ok(status)
     }

@@ -104,7 +104,7 @@ impl<W: Write> Writer<W> {
 
 /// Checks a bundle with nothing of this machine's. Unless `checks` names a key, the bundle's own
 /// word is taken for whose it is.
-pub fn verify_bundle(path: &Path, checks: Checks) -> Result<Report> {
+pub fn verify_bundle(path: &Path, mut checks: Checks) -> Result<Report> {
     let scratch = TempDir::new().at("create", std::env::temp_dir())?;
     let root = scratch.path();
     let mut found =
@@ -131,8 +131,12 @@ pub fn verify_bundle(path: &Path, checks: Checks) -> Result<Report> {
         faults.push(Fault::new(FaultKind::Edited, message));
     }
 
+    // The ledger went on after the bundle was made, which is no rollback.
+    let store = Store::new(root);
+    let length = store.ledger()?.lines().count() as u64;
+    checks.receipts.retain(|receipt| receipt.key != key || receipt.ledger.seq <= length);
     let checks = Checks { session: Some(manifest.session), key: Some(key), ..checks };
-    let mut report = Store::new(root).verify(&checks)?;
+    let mut report = store.verify(&checks)?;
     report.faults.splice(..0, faults);
     Ok(report)
 }

@@ -10,6 +10,7 @@ pub mod install;
 pub mod jar;
 mod json;
 mod settings;
+pub mod shim;
 pub mod transcript;
 
 pub use belljar_catalog::agents::Agent;

@@ -23,6 +23,8 @@ mod run;
 mod search;
 mod secrets;
 mod sessions;
+mod shim;
+mod suggest;
 mod summary;
 mod text;
 mod trust;
@@ -51,6 +53,9 @@ enum Command {
     Demo(demo::Args),
     Secrets(secrets::Args),
     Allow(allow::Args),
+    Release(allow::release::Args),
+    Suggest(suggest::Args),
+    Shim(shim::Args),
     Explain(explain::Args),
     Rules(rules::Args),
     Init(init::Args),
@@ -108,6 +113,9 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Demo(args) => args.run(),
         Command::Secrets(args) => args.run(),
         Command::Allow(args) => args.run(),
+        Command::Release(args) => args.run(),
+        Command::Suggest(args) => args.run(),
+        Command::Shim(args) => args.run(),
         Command::Explain(args) => args.run(),
         Command::Rules(args) => args.run(),
         Command::Init(args) => args.run(),

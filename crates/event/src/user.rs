@@ -5,14 +5,39 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "did", rename_all = "snake_case")]
 pub enum UserAction {
-    AllowHost { host: String },
-    AllowHostPort { port: u16 },
-    AllowOnce { call: String },
+    AllowHost {
+        host: String,
+    },
+    AllowHostPort {
+        port: u16,
+    },
+    /// Made or taken back for later sessions: in this project, or else in all.
+    LastingGrant {
+        host: String,
+        everywhere: bool,
+        removed: bool,
+    },
+    AllowOnce {
+        call: String,
+    },
     Release,
-    Mark { finding: String, label: Label, note: Option<String> },
-    AcceptHeld { id: String, path: String },
-    DropHeld { id: String, path: String },
-    Undo { restored: u64, removed: u64 },
+    Mark {
+        finding: String,
+        label: Label,
+        note: Option<String>,
+    },
+    AcceptHeld {
+        id: String,
+        path: String,
+    },
+    DropHeld {
+        id: String,
+        path: String,
+    },
+    Undo {
+        restored: u64,
+        removed: u64,
+    },
 }
 
 /// The user's opinion of a finding, which never hides it.

@@ -6,6 +6,7 @@
 pub mod config;
 mod fired;
 mod gaps;
+pub mod grant;
 pub mod hook;
 pub mod import;
 pub mod inventory;
@@ -14,6 +15,7 @@ mod memo;
 pub mod once;
 mod place;
 mod recorder;
+pub mod suggest;
 pub mod supervisor;
 mod transcript;
 mod wire;

@@ -28,8 +28,8 @@ static LARGE_REPORT: Mutex<()> = Mutex::new(());
 pub trait Observer {
     fn prompted(&self);
     fn turn_ended(&self);
-    /// A call that may go ahead.
-    fn call_began(&self, id: &str);
+    /// A call that may go ahead, with its command if it is a shell's.
+    fn call_began(&self, id: &str, command: Option<&str>);
     fn call_ended(&self, id: &str);
     /// Takes what the model has yet to be told.
     fn notices(&self) -> Vec<String>;

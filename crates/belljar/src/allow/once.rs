@@ -1,4 +1,4 @@
-//! `belljar allow`: the user's way to let something through.
+//! `belljar allow --once`: letting one refused call through.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -9,21 +9,7 @@ use belljar_guard::once::Refused;
 use crate::here::Here;
 use crate::text::inert;
 
-/// Allow a refused call once
-#[derive(clap::Args)]
-pub struct Args {
-    /// Let the call that was refused with this code through, one time
-    #[arg(long, value_name = "CODE")]
-    once: String,
-}
-
-impl Args {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
-        once(&Here::find()?, &self.once)
-    }
-}
-
-fn once(here: &Here, code: &str) -> anyhow::Result<ExitCode> {
+pub fn run(here: &Here, code: &str) -> anyhow::Result<ExitCode> {
     let refused = Refused::find(&here.dirs, code)?;
     let mut out = io::stdout().lock();
     describe(&mut out, &refused.call, here)?;

@@ -1,0 +1,95 @@
+//! Stand-ins for agents' commands, which start the real ones in the jar.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use belljar_event::command_line;
+use belljar_sys::Dirs;
+use belljar_sys::dirs::real_path;
+use belljar_sys::files::{self, AtPath, FileError, create_private_dir, if_exists};
+
+use crate::Home;
+
+const MARK: &str = "# added by `belljar shim`";
+
+pub struct Shims {
+    /// Works once it comes first on PATH.
+    pub directory: PathBuf,
+    /// The start-up file of the user's shell.
+    pub profile: PathBuf,
+    /// What, in that file, puts the directory on PATH.
+    pub line: String,
+}
+
+impl Shims {
+    pub fn new(dirs: &Dirs, home: &Home) -> Self {
+        let directory = dirs.state.join("shims");
+        let under = |variable, default: &str| {
+            home.variable(variable).map_or(home.path.join(default), PathBuf::from)
+        };
+        let shell = home.variable("SHELL").and_then(|shell| shell.rsplit('/').next());
+        let profile = match shell {
+            Some("bash") => home.path.join(".bashrc"),
+            Some("zsh") => under("ZDOTDIR", "").join(".zshrc"),
+            Some("fish") => under("XDG_CONFIG_HOME", ".config").join("fish/config.fish"),
+            _ => home.path.join(".profile"),
+        };
+        let line = match shell {
+            Some("fish") => format!("set -gx PATH {} $PATH {MARK}", quoted(&directory)),
+            _ => format!("export PATH={}:\"$PATH\" {MARK}", quoted(&directory)),
+        };
+        Self { directory, profile, line }
+    }
+
+    pub fn list(&self) -> Result<Vec<String>, FileError> {
+        let entries = if_exists(fs::read_dir(&self.directory)).at("list", &self.directory)?;
+        let names = entries.into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let mut names: Vec<_> = names.filter_map(|name| name.into_string().ok()).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    pub fn add(&self, program: &str, belljar: &Path) -> Result<(), FileError> {
+        let (directory, belljar) = (quoted(&self.directory), quoted(belljar));
+        let script = format!(
+            "#!/bin/sh\n\
+            # Starts {program} in the jar. `belljar shim --remove {program}` undoes this.\n\
+            set -f; IFS=:; others=\n\
+            for dir in $PATH; do [ \"$dir\" -ef {directory} ] || others=${{others:+$others:}}$dir; done\n\
+            PATH=$others exec {belljar} run -- {program} \"$@\"\n"
+        );
+        let path = self.directory.join(program);
+        create_private_dir(&self.directory)?;
+        files::replace(&path, script.as_bytes())?;
+        fs::set_permissions(&path, Permissions::from_mode(0o700)).at("write", &path)
+    }
+
+    /// Whether there was one.
+    pub fn remove(&self, program: &str) -> Result<bool, FileError> {
+        let path = self.directory.join(program);
+        Ok(if_exists(fs::remove_file(&path)).at("remove", &path)?.is_some())
+    }
+
+    /// Adds the line to the start-up file or takes it out. Returns whether the file changed.
+    pub fn put_on_path(&self, wanted: bool) -> Result<bool, FileError> {
+        let path = real_path(&self.profile);
+        let old = if_exists(fs::read(&path)).at("read", &path)?.unwrap_or_default();
+        let is_ours = |line: &&[u8]| line.trim_ascii() == self.line.as_bytes();
+        let lines = || old.split_inclusive(|&byte| byte == b'\n');
+        if lines().any(|line| is_ours(&line)) == wanted {
+            return Ok(false);
+        }
+        let mut new: Vec<u8> = lines().filter(|line| !is_ours(line)).flatten().copied().collect();
+        if wanted {
+            let gap = if new.last().is_some_and(|&last| last != b'\n') { "\n" } else { "" };
+            new.extend(format!("{gap}{}\n", self.line).as_bytes());
+            path.parent().map_or(Ok(()), create_private_dir)?;
+        }
+        files::replace(&path, &new).map(|()| true)
+    }
+}
+
+fn quoted(path: &Path) -> String {
+    command_line(&[path.to_string_lossy().into_owned()])
+}

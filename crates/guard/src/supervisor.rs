@@ -10,10 +10,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use belljar_agents::PAYLOAD_LIMIT;
-use belljar_event::{Body, Event, Gap, Timestamp, Verdict, Witness};
+use belljar_event::{Action, Body, Event, Gap, Timestamp, Verdict, Witness};
 
 use crate::hook::DEADLINE;
-use crate::judge::Occasion;
 use crate::wire::{self, Greeting, Submission};
 use crate::{Receipt, Recorder, Report, config, transcript};
 
@@ -21,6 +20,8 @@ use crate::{Receipt, Recorder, Report, config, transcript};
 const LARGE: usize = 1 << 20;
 /// How many JSON values a report may hold. Each costs far more memory than text.
 const MOST_VALUES: usize = 200_000;
+/// How many characters of a call's id and command the session holds while the call runs.
+const KEPT: usize = 1024;
 
 static LARGE_REPORT: Mutex<()> = Mutex::new(());
 
@@ -74,23 +75,33 @@ impl Server<'_> {
         if !transcript.is_empty() {
             self.append(&transcript);
         }
-        let occasion = report.occasion();
-        let (began, ended) = match &report {
-            Report::Call(call) => (Some((call.call.clone(), call.decision.verdict)), None),
-            Report::Result(result) => (None, Some(result.call.clone())),
-            _ => (None, None),
+        let observer = self.observer;
+        let then: Box<dyn FnOnce(&Receipt)> = match &report {
+            Report::Prompt(_) => Box::new(|_| observer.prompted()),
+            Report::TurnEnd(_) => Box::new(|_| observer.turn_ended()),
+            Report::Call(call) => {
+                let (id, is_denied) = (kept(&call.call), call.decision.verdict == Verdict::Deny);
+                let command = call.actions.iter().find_map(|action| match action {
+                    Action::Shell { command, .. } => Some(kept(command)),
+                    _ => None,
+                });
+                Box::new(move |receipt| {
+                    if !is_denied || receipt.allowed_once {
+                        observer.call_began(&id, command.as_deref());
+                    }
+                })
+            }
+            Report::Result(result) => {
+                let id = kept(&result.call);
+                Box::new(move |_| observer.call_ended(&id))
+            }
+            _ => Box::new(|_| {}),
         };
         let mut receipt = self.recorder.submit(report);
-        match (&receipt.unrecorded, occasion, began, ended) {
-            (Some(cause), ..) => self.observer.record_failed(cause),
-            (_, Occasion::Prompt, ..) => self.observer.prompted(),
-            (_, Occasion::TurnEnd, ..) => self.observer.turn_ended(),
-            (.., Some((id, verdict)), _) if verdict != Verdict::Deny || receipt.allowed_once => {
-                self.observer.call_began(&id);
-            }
-            (.., Some(id)) => self.observer.call_ended(&id),
-            _ => {}
+        if let Some(cause) = &receipt.unrecorded {
+            observer.record_failed(cause);
         }
+        then(&receipt);
         if takes_notices {
             receipt.notices = self.observer.notices();
         }
@@ -102,6 +113,10 @@ impl Server<'_> {
             self.observer.record_failed(&error.to_string());
         }
     }
+}
+
+fn kept(text: &str) -> String {
+    text.chars().take(KEPT).collect()
 }
 
 fn receive(mut stream: &UnixStream) -> io::Result<(Submission, Option<MutexGuard<'static, ()>>)> {

@@ -37,14 +37,16 @@ impl Document {
             let line = line.trim();
             line.is_empty() || line.starts_with('#') || is_known_header(line)
         };
-        if text.lines().all(is_idle) {
+        if text.split(['\n', '\r']).all(is_idle) {
             return Ok(Self::default());
         }
         let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
         let reader = Reader { line_ends, file: Origin { layer, source: name.into(), line: None } };
         let table = DeTable::parse(text).map_err(|error| {
             let origin = error.span().map_or_else(|| reader.file.clone(), |span| reader.at(span));
-            origin.error(format!("this is not valid TOML: {}", error.message()))
+            let line = origin.line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default();
+            let start: String = line.chars().take(60).collect();
+            origin.error(format!("{start:?} is not valid TOML: {}", error.message()))
         })?;
         reader.document(table.get_ref())
     }

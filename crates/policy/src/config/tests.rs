@@ -101,6 +101,7 @@ fn errors_name_the_line_and_the_way_out() {
         ("jar.contain = [true]", "user:1:", "plain value"),
         ("network = 1", "user:1:", "under [network]"),
         ("a = 1\nb = ", "user:2:", "not valid TOML"),
+        ("# mine\rpaths.deny = ['a']\r", "user:1:", "\\r"),
         ("profile = 'prod'", "user:1:", "dev, ci, review, offline, observe"),
         ("[profiles.a]\nextends = 'b'\n[profiles.b]\nextends = 'a'", "user:", "itself"),
         ("[profiles.ci]\nextends = 'dev'", "user:2:", "built in"),

@@ -199,7 +199,7 @@ def test_a_session_takes_stock_at_its_start_and_notes_what_changes(machine):
         send(machine, payload(machine, "Stop"))
     _, later = machine.events("inventory")
     assert [commit["subject"] for commit in later["commits"]] == ["Add a manifest"]
-    assert later["manifests"] == {"package.json": hashlib.sha256(b"{ }").hexdigest()}
+    assert later["manifests"] == {"package.json": hashlib.sha256(b"{ }\n").hexdigest()}
 
 
 def test_no_program_of_the_projects_is_asked_for_its_version(machine):

@@ -94,5 +94,12 @@ fn write_effects(out: &mut impl Write, effects: &[Effect], here: &Here) -> io::R
     if effects.is_empty() {
         writeln!(out, "  has no effect that the guard follows")?;
     }
-    effects.iter().try_for_each(|effect| writeln!(out, "  {}", inert(&effect.to_string())))
+    let home = format!(" {}/", here.dirs.home.display());
+    effects.iter().try_for_each(|effect| {
+        let text = effect
+            .to_string()
+            .replace(&home, " ~/")
+            .replace(char::REPLACEMENT_CHARACTER, "(unknown)");
+        writeln!(out, "  {}", inert(&text))
+    })
 }

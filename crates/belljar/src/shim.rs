@@ -26,10 +26,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let Here { dirs, .. } = Here::find()?;
-        let setup = Setup::new()?;
+        let here = Here::find()?;
+        let (dirs, setup) = (&here.dirs, Setup::new(&here)?);
         let installer = setup.installer();
-        let shims = Shims::new(&dirs, installer.home);
+        let shims = Shims::new(dirs, installer.home);
         let profile = inert(&dirs.display(&shims.profile)).into_owned();
         let mut out = io::stdout().lock();
         let is_named =

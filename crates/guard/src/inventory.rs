@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use belljar_agents::Agent;
+use belljar_agents::{Agent, Home};
 use belljar_catalog::build_files::is_manifest;
 use belljar_catalog::versions::VERSION_COMMANDS;
 use belljar_event::{Body, Event, Inventory, Witness};
@@ -31,12 +31,16 @@ struct Stock {
 }
 
 /// The toolchains and MCP servers that an agent has in a project.
-pub fn equipment(_dirs: &Dirs, project: &Project, _agent: &Agent) -> Inventory {
+pub fn equipment(dirs: &Dirs, project: &Project, agent: &Agent) -> Inventory {
     let uses = |files: &[&str]| files.iter().any(|file| project.root().join(file).exists());
     let used = VERSION_COMMANDS.iter().filter(|(_, _, files)| uses(files));
     let versions =
         used.filter_map(|(name, flag, _)| Some((name.to_string(), version(project, name, flag)?)));
-    Inventory { toolchains: versions.collect(), ..Inventory::default() }
+    Inventory {
+        toolchains: versions.collect(),
+        mcp_servers: belljar_agents::jar::mcp_servers(agent, project.root(), &Home::from_env(dirs)),
+        ..Inventory::default()
+    }
 }
 
 /// For a session without snapshots: records everything at first, and later what has changed.

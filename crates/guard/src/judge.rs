@@ -1,12 +1,12 @@
 //! From what an agent says to what is reported of it.
 
+use std::collections::BTreeSet;
+
 use belljar_agents::{Call, Finished, Said};
 use belljar_catalog::injection::injected_instruction;
-use belljar_event::{
-    Action, Decision, Layer, Lifecycle, Prompt, RuleMatch, ToolCall, ToolResult, Verdict,
-};
+use belljar_event::{Decision, Layer, Lifecycle, Prompt, RuleMatch, ToolCall, ToolResult, Verdict};
 use belljar_policy::config::Config;
-use belljar_policy::{Effect, Facts, NoFiles, Source};
+use belljar_policy::{Effect, Facts, Source, judge_and_tell};
 use serde::{Deserialize, Serialize};
 
 /// Stands where a rule's id would, when the guard could not judge a call.
@@ -76,28 +76,26 @@ impl Guard<'_> {
     }
 
     pub fn judge(&self, Call { id, tool, actions }: Call) -> ToolCall {
-        let mut decision = belljar_policy::judge(&actions, self.facts, &self.config.rules);
+        let (mut variables_set, mut lists_variables) = (BTreeSet::new(), false);
+        let mut note = |effect: &Effect| match effect {
+            Effect::SetVariable { name, .. } => variables_set.extend([name.clone()]),
+            Effect::Print { from: Source::Environment } => lists_variables = true,
+            _ => {}
+        };
+        let mut decision = judge_and_tell(&actions, self.facts, &self.config.rules, &mut note);
         if decision.verdict == Verdict::Ask && (!self.can_ask || self.config.guard.unattended) {
             decision.verdict = Verdict::Deny;
         }
-        let cwd = self.facts.cwd().to_string_lossy().into_owned();
-        let mut call = ToolCall { call: id, tool, cwd, actions, decision, ..ToolCall::default() };
-        self.note_variables(&mut call);
-        call
-    }
-
-    fn note_variables(&self, call: &mut ToolCall) {
-        let machine = NoFiles { home: self.facts.home(), cwd: self.facts.cwd() };
-        let shells = call.actions.iter().filter(|action| matches!(action, Action::Shell { .. }));
-        for effect in shells.flat_map(|action| belljar_policy::effects(action, &machine)) {
-            match effect {
-                Effect::SetVariable { name, .. } => call.variables_set.push(name),
-                Effect::Print { from: Source::Environment } => call.lists_variables = true,
-                _ => {}
-            }
+        ToolCall {
+            call: id,
+            tool,
+            cwd: self.facts.cwd().to_string_lossy().into_owned(),
+            actions,
+            decision,
+            allowed_once: false,
+            variables_set: Vec::from_iter(variables_set),
+            lists_variables,
         }
-        call.variables_set.sort_unstable();
-        call.variables_set.dedup();
     }
 }
 

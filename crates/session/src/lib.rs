@@ -8,6 +8,7 @@ mod docker;
 mod egress;
 mod error;
 mod git_text;
+mod hooks;
 mod inventory;
 mod janitor;
 mod keeper;

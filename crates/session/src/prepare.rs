@@ -110,6 +110,10 @@ impl Prepared {
             "DOCKER_HOST".into(),
             format!("unix://{OWN_DIRECTORY}/{}", docker::SOCKET).into(),
         );
+        layout.environment.insert(
+            belljar_guard::SUPERVISOR_VARIABLE.into(),
+            format!("{OWN_DIRECTORY}/{}", crate::hooks::SOCKET).into(),
+        );
         if forwarding.is_some() {
             layout
                 .environment

@@ -27,7 +27,7 @@ use crate::recorder::Recorder;
 use crate::supervisor::Supervisor;
 use crate::sync::{Bell, Shared};
 use crate::tripwires::Tripwires;
-use crate::{CutShort, Outcome, Person, Request, Result, control, docker, real_dirs, ssh};
+use crate::{CutShort, Outcome, Person, Request, Result, control, docker, hooks, real_dirs, ssh};
 
 /// Call from a process that has no other thread. The command starts only once the jar is whole
 /// and its beginning is on record.
@@ -160,6 +160,10 @@ impl Running {
             person.welcome(&supervisor.recorder.session);
         }
         let keeping = supervisor.spawn("keeper", move |supervisor| keeper.run(supervisor))?;
+        let (listener, hooks_stop) = (own_socket(&stage, hooks::SOCKET)?, stop.clone());
+        let answering = supervisor.spawn("hook server", move |supervisor| {
+            hooks::serve(supervisor, prepared.agent, &listener, &hooks_stop)
+        })?;
         // Serving the watch lets the command's first exec through.
         let watching = supervisor.spawn("watch", move |supervisor| watch.serve(&**supervisor))?;
         supervisor.jar.close_last(supervisor.tripwires.queue())?;
@@ -171,8 +175,8 @@ impl Running {
         }
         stop.ring();
         gateway.finish();
-        // Both catch their own panics.
-        [watching, keeping].into_iter().for_each(|thread| drop(thread.join()));
+        // All catch their own panics.
+        [watching, keeping, answering].into_iter().for_each(|thread| drop(thread.join()));
         supervisor.settle_opens();
         janitor::tidy(&supervisor.project, &supervisor.recorder.session)?;
         supervisor.recorder.flush()?;

@@ -50,7 +50,8 @@ def test_allow_once_reaches_into_the_jar_and_stays_there(machine):
 def test_a_process_is_tied_to_the_call_that_was_under_way(machine):
     before = hook_line(machine, "before", bash(machine, "/bin/echo one"))
     after = hook_line(machine, "after", result(machine, "one"))
-    machine.jar(f"{before}; /bin/echo one; {after}; /bin/echo two")
+    script = f"#!/bin/sh\n{before}; /bin/echo one; {after}; /bin/echo two; :"
+    machine.belljar("run", machine.write("bin/cn", script, 0o755))
     echoes = [event for event in machine.events("exec") if event["args"][0] == "/bin/echo"]
     assert [event.get("call") for event in echoes] == ["call1", None]
 

@@ -6,6 +6,7 @@ mod install;
 mod secrets;
 mod verdicts;
 
+use belljar_catalog::code_paths;
 use belljar_catalog::programs::SHELLS;
 use belljar_event::{Action, Exec, Outcome, Recorded, RuleMatch, Severity, command_line};
 use belljar_policy::{Effect, RuleSettings};
@@ -77,16 +78,7 @@ impl Conduct {
         } else {
             belljar_policy::effects(&action, &machine)
         };
-        let can_match = effects.iter().any(|effect| {
-            !matches!(
-                effect,
-                Effect::Run { .. }
-                    | Effect::Pass { .. }
-                    | Effect::Load { .. }
-                    | Effect::NotUnderstood { .. }
-            )
-        });
-        let matches = if can_match {
+        let matches = if effects.iter().any(|effect| is_worth_judging(effect, actor, place)) {
             belljar_policy::judge(&[action], &machine, &RuleSettings::default()).matches
         } else {
             Vec::new()
@@ -162,6 +154,24 @@ impl Deed<'_> {
             }
             _ => None,
         })
+    }
+}
+
+/// A build starts thousands of programs that only read, or work in the project and in `/tmp`.
+fn is_worth_judging(effect: &Effect, actor: &Actor, place: &Place) -> bool {
+    match effect {
+        Effect::Connect { .. } | Effect::RunCode { .. } | Effect::Operate { .. } => true,
+        Effect::Write { target, .. } | Effect::Delete { target } | Effect::Move { target } => {
+            let base = target.base();
+            let is_plain = |inside: &str| {
+                !inside.is_empty()
+                    && (actor.install().is_none() || code_paths::in_project(inside).is_none())
+            };
+            !(place.in_project(base).is_some_and(is_plain)
+                || place.is_temporary(base)
+                || base.starts_with("/dev/"))
+        }
+        _ => false,
     }
 }
 

@@ -1,7 +1,9 @@
 //! `belljar run`: a command in the jar.
 
+use std::cell::Cell;
 use std::env;
 use std::ffi::OsString;
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, ensure};
@@ -42,6 +44,7 @@ pub struct Args {
 }
 
 struct Terminal {
+    has_shown_progress: Cell<bool>,
     quiet: bool,
 }
 
@@ -73,7 +76,7 @@ impl Args {
         let outcome = belljar_session::run(
             &Dirs::from_env()?,
             &Request { command, cwd, flags },
-            &Terminal { quiet },
+            &Terminal { quiet, has_shown_progress: Cell::default() },
         )?;
         if !quiet {
             // The command's status matters more than its summary.
@@ -94,6 +97,21 @@ impl Args {
 impl Person for Terminal {
     fn warn(&self, text: &str) {
         report(&anyhow!("{text}"));
+    }
+
+    fn progress(&self, text: Option<&str>) {
+        if self.quiet {
+            return;
+        }
+        match (text, io::stderr().is_terminal()) {
+            (Some(text), true) => eprint!("\r\x1b[Kbelljar: {text}"),
+            (None, true) => eprint!("\r\x1b[K"),
+            // A log gets one line of it.
+            (Some(text), false) if !self.has_shown_progress.replace(true) => {
+                eprintln!("belljar: {text}")
+            }
+            _ => {}
+        }
     }
 
     fn welcome(&self, session: &Session) {

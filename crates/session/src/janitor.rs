@@ -13,6 +13,7 @@ use belljar_workspace::Project;
 use rustix::process::Signal;
 
 use crate::error::During;
+use crate::workspace::Unfinished;
 use crate::{Result, console, control, ports};
 
 pub(crate) struct Janitor {
@@ -37,9 +38,9 @@ impl Janitor {
         Ok(Self { process, channel })
     }
 
-    pub(crate) fn brief(&self, session: &Session, cwd: &Path) -> Result<()> {
+    pub(crate) fn brief(&self, session: &Session, root: &Path) -> Result<()> {
         self.channel
-            .send(&(session.id().as_str(), cwd.as_os_str()), &[])
+            .send(&(session.id().as_str(), root.as_os_str()), &[])
             .during("brief the janitor")
     }
 
@@ -58,13 +59,19 @@ fn wait_and_clean(
     // In a session of its own it outlives a kill of the whole job, and a closed terminal.
     rustix::process::setsid().during("start a session")?;
     signals::block(&[Signal::TERM]).during("block signals")?;
-    let Ok(((session, cwd), _)) = supervisor.receive::<(String, OsString)>() else { return Ok(()) };
+    let Ok(((session, root), _)) = supervisor.receive::<(String, OsString)>() else {
+        return Ok(());
+    };
     poll::readable([supervisor.as_fd()], None).during("wait for the supervisor")?;
+    let unfinished = Unfinished::take_over(root.as_ref(), &session, dirs);
     // The terminal may be gone, which is no reason to leave the project as it is.
     terminal.map(console::rescue);
     poll::readable([jar_gone], None).during("wait for the jar")?;
     let session = Store::new(&dirs.state).find(&session)?;
-    tidy(&Project::find(cwd.as_ref(), dirs)?, &session)
+    let unfinished = unfinished?;
+    let events = unfinished.finish(&session, |text| eprintln!("belljar: {}", text.escape_debug()));
+    tidy(&unfinished.project, &session)?;
+    Ok(session.append(&events).map(drop)?)
 }
 
 /// What must happen once the jar is gone, however the session ended.

@@ -23,6 +23,7 @@ mod supervisor;
 mod sync;
 mod tripwires;
 mod watcher;
+mod workspace;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -37,6 +38,7 @@ pub use inventory::inventory;
 pub use layout::{Handling, Holding, Place};
 pub use run::run;
 pub use supervisor::CutShort;
+pub use workspace::sweep_after_crashes;
 
 pub struct Request {
     pub command: Vec<OsString>,
@@ -56,6 +58,9 @@ pub struct Outcome {
 pub trait Person {
     /// Something that they must know, however quiet they asked belljar to be.
     fn warn(&self, text: &str);
+
+    /// How far some slow work has come, or `None` once it is done.
+    fn progress(&self, text: Option<&str>);
 
     /// The command is about to start on their terminal.
     fn welcome(&self, session: &Session);

@@ -55,6 +55,7 @@ impl Prepared {
     pub(crate) fn new(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Self> {
         let Request { command, cwd, flags } = request;
         let project = Project::discover(cwd, dirs)?;
+        crate::sweep_after_crashes(&project, dirs)?;
         let config = belljar_guard::config::load(dirs, project.root(), flags)?;
         config.notices.iter().for_each(|notice| person.warn(&notice.to_string()));
         let published = config.publish.iter().map(|port| publish(*port)).collect::<Result<_>>()?;

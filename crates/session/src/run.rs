@@ -27,6 +27,7 @@ use crate::recorder::Recorder;
 use crate::supervisor::Supervisor;
 use crate::sync::{Bell, Shared};
 use crate::tripwires::Tripwires;
+use crate::workspace::{self, Unfinished};
 use crate::{CutShort, Outcome, Person, Request, Result, control, docker, hooks, real_dirs, ssh};
 
 /// Call from a process that has no other thread. The command starts only once the jar is whole
@@ -43,12 +44,16 @@ pub fn run(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Outcom
 
     let stage = jar.stage()?;
     prepared.layout.write_files(&stage, &home_of(&prepared.project))?;
-    let sockets = jar.build(&prepared.plan(request, terminal.is_some()))?;
+    let mut plan = prepared.plan(request, terminal.is_some());
+    let guard = workspace::guard(&prepared, &mut plan.mounts)?;
+    let sockets = jar.build(&plan)?;
 
     let session = begin_record(&dirs, request, &prepared)?;
-    janitor.brief(&session, &request.cwd)?;
+    janitor.brief(&session, prepared.project.root())?;
+    let unfinished = Unfinished::begin(&prepared.project, guard, &session, &dirs)?;
     let running = Running { dirs, jar, stage, sockets, terminal, session: session.clone() };
     let ended = running.supervise(prepared, person);
+    let mut events = unfinished.finish(&session, |text| person.warn(text));
     janitor.dismiss()?;
 
     let end = match &ended {
@@ -60,9 +65,8 @@ pub fn run(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Outcom
             SessionEnd { exit_code: Some(error.status()), reason: Some(error.to_string()) }
         }
     };
-    let sealed = session
-        .append(&[belljar_event::Event::now(Witness::Kernel, Body::SessionEnd(end))])
-        .and_then(|_| session.seal());
+    events.push(belljar_event::Event::now(Witness::Kernel, Body::SessionEnd(end)));
+    let sealed = session.append(&events).and_then(|_| session.seal());
     let (status, cut_short) = ended?;
     sealed?;
     Ok(Outcome { session, status, cut_short })
@@ -102,6 +106,7 @@ impl Running {
         person: &dyn Person,
     ) -> Result<(i32, Option<CutShort>)> {
         let Self { dirs, jar, stage, sockets, terminal, session } = self;
+        let snapshot = workspace::first_snapshot(&prepared, &session, person)?;
         let signals = console::catch_signals().during("catch signals")?;
         let watches = std::mem::take(&mut prepared.layout.watches);
         let tripwires = Tripwires::prepare(watches, &stage).during("watch the decoys")?;
@@ -118,10 +123,12 @@ impl Running {
             Witness::Kernel,
             Body::Protections(prepared.protections(tripwires.can_name_openers())),
         );
+        snapshot.into_iter().for_each(|body| recorder.record(Witness::Git, body));
         recorder.flush()?;
 
         let Sealed { watch, root, terminal: jar_terminal } = jar.seal(&sockets)?;
         let Prepared { project, live: _live, config, layout, .. } = prepared;
+        drop(prepared.survey);
         let tripwires = tripwires
             .arm(root, layout.masks, project.root(), prepared.seed)
             .during("watch the project's secrets")?;
@@ -164,6 +171,7 @@ impl Running {
         let answering = supervisor.spawn("hook server", move |supervisor| {
             hooks::serve(supervisor, prepared.agent, &listener, &hooks_stop)
         })?;
+        let holding = workspace::watch(&supervisor, stop.clone())?;
         // Serving the watch lets the command's first exec through.
         let watching = supervisor.spawn("watch", move |supervisor| watch.serve(&**supervisor))?;
         supervisor.jar.close_last(supervisor.tripwires.queue())?;
@@ -176,7 +184,10 @@ impl Running {
         stop.ring();
         gateway.finish();
         // All catch their own panics.
-        [watching, keeping, answering].into_iter().for_each(|thread| drop(thread.join()));
+        [watching, keeping, answering]
+            .into_iter()
+            .chain(holding)
+            .for_each(|thread| drop(thread.join()));
         supervisor.settle_opens();
         janitor::tidy(&supervisor.project, &supervisor.recorder.session)?;
         supervisor.recorder.flush()?;

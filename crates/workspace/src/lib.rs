@@ -20,7 +20,7 @@ mod writable;
 pub use claims::{Claim, Claims, replay};
 pub use error::{Error, Result};
 pub use git::{GitDirs, Refs};
-pub use held::{Bind, Finished, Guarded, HeldChange, Proposed, Watcher};
+pub use held::{Bind, Finished, Guard, Guarded, HeldChange, Proposed, Watcher};
 pub use project::{Live, Project};
 pub use snapshot::{
     Cause, Changes, FileDiff, History, Progress, Revision, Span, Unsaved, Version, erase_snapshots,

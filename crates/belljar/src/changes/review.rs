@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use belljar_event::{Body, Event, UserAction, Witness};
 use belljar_record::Store;
 use belljar_sys::Dirs;
@@ -51,7 +51,7 @@ impl Args {
         let Some(project) = Project::known_at(&root, &dirs)? else {
             return self.nothing_here(&mut out, &dirs);
         };
-        sweep_after_crashes(&project, &store)?;
+        belljar_session::sweep_after_crashes(&project, &dirs)?;
         let changes = self.select(project.held_changes()?)?;
         if changes.is_empty() {
             return self.nothing_here(&mut out, &dirs);
@@ -168,7 +168,10 @@ impl Args {
                 .drop_held(change.id)
                 .map(|()| (UserAction::DropHeld { id, path }, "Dropped")),
         }?;
-        record(store, &change.session, Witness::User, [Body::UserAction(did)])?;
+        // A session that has been erased has no record to add to.
+        if let Some(session) = store.find(&change.session).ok().filter(|it| it.dir().exists()) {
+            session.append(&[Event::now(Witness::User, Body::UserAction(did))])?;
+        }
         Ok(done)
     }
 
@@ -186,35 +189,6 @@ impl Args {
         }
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// Finishes the sweeps of sessions that ended without one.
-pub fn sweep_after_crashes(project: &Project, store: &Store) -> anyhow::Result<()> {
-    for session in project.unfinished_sessions()? {
-        let finished = project.finish_late(&session);
-        record(store, &session, Witness::Kernel, finished.held.into_iter().map(Body::Held))?;
-        if let Some(failure) = finished.failure {
-            return Err(anyhow!(failure)
-                .context("something that a jar planted may still be in the project"));
-        }
-    }
-    Ok(())
-}
-
-/// A session that has been erased has no record to add to.
-fn record(
-    store: &Store,
-    session: &str,
-    witness: Witness,
-    bodies: impl IntoIterator<Item = Body>,
-) -> anyhow::Result<()> {
-    let events: Vec<_> = bodies.into_iter().map(|body| Event::now(witness, body)).collect();
-    if let Some(session) =
-        store.find(session).ok().filter(|session| !events.is_empty() && session.dir().exists())
-    {
-        session.append(&events)?;
-    }
-    Ok(())
 }
 
 fn ask() -> io::Result<Option<Decision>> {

@@ -59,7 +59,7 @@ impl Args {
             all: self.all,
             redo: self.redo,
         };
-        self.check_project(&here, &store, &request)?;
+        self.check_project(&here, &request)?;
         let mut undo = Undo::plan(&request, &here.dirs)?;
         let preview = undo.preview.clone();
         let mut out = io::stdout().lock();
@@ -116,7 +116,7 @@ impl Args {
     }
 
     /// Refuses to guess between projects, and sweeps up after any session that crashed.
-    fn check_project(&self, here: &Here, store: &Store, request: &Request) -> anyhow::Result<()> {
+    fn check_project(&self, here: &Here, request: &Request) -> anyhow::Result<()> {
         let project = Project::of_session(&request.session, &here.dirs)?;
         let root = here.dirs.display(project.root());
         if self.session.is_none()
@@ -133,7 +133,7 @@ impl Args {
         {
             bail!("{} is not in the session's project, {root}", path.display());
         }
-        super::review::sweep_after_crashes(&project, store)
+        Ok(belljar_session::sweep_after_crashes(&project, &here.dirs)?)
     }
 
     fn describe(

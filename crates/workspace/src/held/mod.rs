@@ -16,7 +16,7 @@ mod sweep;
 mod watch;
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use belljar_event::{Held, Moment, Snapshot};
 use belljar_sys::files::{AtPath, create_private_dir, if_exists};
@@ -27,17 +27,22 @@ pub use watch::Watcher;
 
 use self::baseline::Baseline;
 use self::blob::{Found, put};
-use self::shelf::Shelf;
+use self::shelf::{Item, Label, Shelf};
 use self::sweep::Sweep;
 use crate::disk::Status;
 use crate::git::Committed;
 use crate::{Error, Project, Result, Survey, state};
 
+/// A baseline that is ready for a session. It holds the lock on held changes, so open it soon.
+pub struct Guard<'a> {
+    /// To mount in this order, over the project and under any masks.
+    pub binds: Vec<Bind>,
+    desk: Desk<'a>,
+}
+
 /// A session's claim on the baseline. Keep it until [`Project::finish`] has returned.
 #[derive(Debug)]
 pub struct Guarded {
-    /// To mount in this order, over the project and under any masks.
-    pub binds: Vec<Bind>,
     _open: File,
 }
 
@@ -68,22 +73,44 @@ impl Project {
     }
 
     /// Takes the guarded paths as they are now to be sound, unless another session already has.
-    pub fn guard(&self, session: &str, survey: &Survey) -> Result<Guarded> {
+    pub fn guard(&self, survey: &Survey) -> Result<Guard<'_>> {
         let mut desk = Desk::open(self)?;
-        let is_first = open_sessions(self)?.is_empty();
-        if is_first {
+        if open_sessions(self)?.is_empty() {
             desk.baseline = Baseline::of(self, &survey.scan, &desk.stored)?;
             desk.baseline.covered = covers::choose(self, &desk.baseline)?;
             covers::refresh(self, &desk.baseline)?;
             desk.save()?;
         }
-        let path = open_dir(self).join(session);
-        let open = state::open_log(&path)?;
-        open.lock().at("lock", &path)?;
-        if is_first {
-            desk.lend()?;
+        Ok(Guard { binds: covers::binds(self, &desk.baseline), desk })
+    }
+
+    /// Gives saved permissions back for the length of a session, so that it does not ask again.
+    /// Call it after the first snapshot, which must not hold them.
+    pub fn lend_permissions(&self) -> Result<()> {
+        let shelf = Shelf::of(self);
+        if !shelf.labels()?.iter().any(Label::is_lent) {
+            return Ok(());
         }
-        Ok(Guarded { binds: covers::binds(self, &desk.baseline), _open: open })
+        let _desk = Desk::open(self)?;
+        for label in shelf.labels()?.iter().filter(|label| label.is_lent()) {
+            let Item { path, before, after, .. } = shelf.load(label)?;
+            let is_as_left =
+                Found::at(&self.disk, &path).is_ok_and(|found| found.blob() == before.as_ref());
+            if is_as_left && path.parent().is_some_and(|dir| self.disk.listable(dir).is_ok()) {
+                put(&self.disk, &path, after.as_ref(), || true).at("write", &path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Claims the session of a supervisor that has died, so that nothing finishes it before its jar
+    /// is gone. `None` if it needs no sweep.
+    pub fn take_over(&self, session: &str) -> Result<Option<Guarded>> {
+        let path = open_dir(self).join(session);
+        if_exists(File::open(&path))
+            .at("open", &path)?
+            .map(|open| Guarded::lock(open, &path))
+            .transpose()
     }
 
     /// Sweeps the project and takes the session's last snapshot, once its jar is dead. Any process
@@ -125,6 +152,20 @@ impl Project {
     }
 }
 
+impl Guard<'_> {
+    pub fn open(self, session: &str) -> Result<Guarded> {
+        let path = open_dir(self.desk.project).join(session);
+        Guarded::lock(state::open_log(&path)?, &path)
+    }
+}
+
+impl Guarded {
+    fn lock(open: File, path: &Path) -> Result<Self> {
+        open.lock().at("lock", path)?;
+        Ok(Self { _open: open })
+    }
+}
+
 impl<'a> Desk<'a> {
     fn open(project: &'a Project) -> Result<Self> {
         let dir = open_dir(project);
@@ -155,21 +196,6 @@ impl<'a> Desk<'a> {
     fn began(&self, session: &str) -> i64 {
         let marker = rustix::fs::stat(open_dir(self.project).join(session));
         marker.map_or(i64::MAX, |marker| Status::from(marker).changed)
-    }
-
-    /// Gives saved permissions back for the length of a session, so that it does not ask again.
-    fn lend(&self) -> Result<()> {
-        let disk = &self.project.disk;
-        for label in self.shelf.labels()?.iter().filter(|label| label.is_lent()) {
-            let item = self.shelf.load(label)?;
-            let is_as_left = || {
-                Found::at(disk, &item.path).is_ok_and(|found| found.blob() == item.before.as_ref())
-            };
-            if is_as_left() && item.path.parent().is_some_and(|dir| disk.listable(dir).is_ok()) {
-                put(disk, &item.path, item.after.as_ref(), || true).at("write", &item.path)?;
-            }
-        }
-        Ok(())
     }
 }
 

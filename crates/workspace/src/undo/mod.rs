@@ -9,6 +9,8 @@ mod plan;
 
 use std::fs::File;
 use std::path::PathBuf;
+use std::thread;
+use std::time::Duration;
 
 use belljar_event::{Moment, RefChange};
 use belljar_sys::Dirs;
@@ -109,8 +111,7 @@ impl Undo {
     pub fn plan(request: &Request, dirs: &Dirs) -> Result<Self> {
         let session = &request.session;
         let project = Project::of_session(session, dirs)?;
-        let alone =
-            project.exclude_sessions()?.ok_or_else(|| Error::Live(project.root().into()))?;
+        let alone = wait_until_alone(&project)?;
         let mut store = Store::open(project.state_dir())?;
         let scan = Scan::now(&project)?;
         let tree = store.save(&project, &scan, &mut |_| ())?;
@@ -178,6 +179,17 @@ impl Reason {
             Self::Unsaved(why) => why.describe(),
         }
     }
+}
+
+/// A session that has just been killed takes a moment to be cleaned up.
+fn wait_until_alone(project: &Project) -> Result<File> {
+    for _ in 0..20 {
+        if let Some(lock) = project.exclude_sessions()? {
+            return Ok(lock);
+        }
+        thread::sleep(Duration::from_millis(50));
+    }
+    Err(Error::Live(project.root().into()))
 }
 
 /// The snapshots around the latest undo that has not been taken back.

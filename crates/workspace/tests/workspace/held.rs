@@ -2,19 +2,22 @@
 //! go to its private copy.
 
 use belljar_event::Held;
-use belljar_workspace::{Error, Guarded, Project, Proposed};
+use belljar_workspace::{Bind, Error, Guarded, Project, Proposed};
 
 use crate::scratch::Scratch;
 
-fn begin(scratch: &Scratch, id: &str) -> (Project, Guarded) {
+fn begin(scratch: &Scratch, id: &str) -> (Project, Vec<Bind>, Guarded) {
     let project = scratch.begin(id);
-    let guarded = project.guard(id, &project.survey().unwrap()).unwrap();
-    (project, guarded)
+    let mut guard = project.guard(&project.survey().unwrap()).unwrap();
+    let binds = std::mem::take(&mut guard.binds);
+    let guarded = guard.open(id).unwrap();
+    project.lend_permissions().unwrap();
+    (project, binds, guarded)
 }
 
 fn session(scratch: &Scratch, id: &str, script: &str) -> Vec<Held> {
-    let (project, guarded) = begin(scratch, id);
-    let hooks = guarded.binds.iter().find(|bind| bind.target.ends_with("hooks"));
+    let (project, binds, _guarded) = begin(scratch, id);
+    let hooks = binds.iter().find(|bind| bind.target.ends_with("hooks"));
     scratch.sh(&format!(
         "HOOKS={}; {script}",
         hooks.map_or("".as_ref(), |bind| bind.source.as_path()).display()
@@ -204,10 +207,10 @@ fn a_saved_permission_is_held_quietly_and_lent_to_the_next_session() {
 #[test]
 fn the_users_edits_under_a_cover_stay_and_reach_the_jar() {
     let scratch = Scratch::new("echo .mcp.json >.gitignore; echo '{}' >.mcp.json");
-    let (project, guarded) = begin(&scratch, "s");
+    let (project, binds, _guarded) = begin(&scratch, "s");
     scratch.sh("echo mine | tee .git/hooks/pre-commit .mcp.json");
     assert_eq!(names(&project.finish("s").held), "");
-    let [_, hooks, servers] = &guarded.binds[..] else { panic!("{guarded:?}") };
+    let [_, hooks, servers] = &binds[..] else { panic!("{binds:?}") };
     let copies = format!(
         "cat {}/pre-commit {} .git/hooks/pre-commit .mcp.json",
         hooks.source.display(),
@@ -219,7 +222,7 @@ fn the_users_edits_under_a_cover_stay_and_reach_the_jar() {
 #[test]
 fn a_crashed_session_is_swept_by_the_next_start() {
     let scratch = Scratch::new("");
-    let (project, guarded) = begin(&scratch, "s");
+    let (project, _, guarded) = begin(&scratch, "s");
     scratch.sh("echo x >.envrc");
     assert!(project.unfinished_sessions().unwrap().is_empty());
     drop(guarded);

@@ -29,7 +29,6 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use context::{Context, Source};
-pub use names::JAR_ADDRESS;
 pub use proxy::{PROXY_VARIABLES, Proxies};
 use rustix::net::sockopt;
 pub use supervisor::{Intent, Permit, Supervisor};

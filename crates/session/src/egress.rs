@@ -186,13 +186,28 @@ impl belljar_gateway::Supervisor for Supervisor {
         port: Option<u16>,
         process: Option<&Process>,
     ) -> Result<Permit, Refusal> {
-        let reach = self.egress.policy.lock().judge(host, port)?;
+        let verdict = self.egress.policy.lock().judge(host, port);
+        let reach = match &self.registries {
+            Some(registries) => registries.widen(verdict, host, port)?,
+            None => verdict?,
+        };
         let is_model = |(model, model_port): &(Host, u16)| {
             (model == host || model.is_loopback() && host.is_loopback())
                 && port.is_none_or(|port| port == *model_port)
         };
         let is_agent = process.is_some_and(|process| process.agent && !process.inferred);
         Ok(Permit { reach, model_line: is_agent && self.egress.model.iter().any(is_model) })
+    }
+
+    fn must_discover(&self, host: &Host, port: Option<u16>) -> bool {
+        self.registries.as_ref().is_some_and(|registries| registries.must_discover(host, port))
+    }
+
+    fn discover(&self, host: &Host, port: Option<u16>) {
+        if let Some(registries) = &self.registries {
+            let policy = self.egress.policy.lock().clone();
+            registries.discover(policy, host, port);
+        }
     }
 
     fn contained(&self) -> bool {

@@ -17,6 +17,7 @@ mod ports;
 mod prepare;
 mod processes;
 mod recorder;
+mod registries;
 mod run;
 mod ssh;
 mod supervisor;

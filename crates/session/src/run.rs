@@ -24,6 +24,7 @@ use crate::layout::{OWN_STAGE, home_of};
 use crate::prepare::Prepared;
 use crate::processes::Processes;
 use crate::recorder::Recorder;
+use crate::registries::Registries;
 use crate::supervisor::Supervisor;
 use crate::sync::{Bell, Shared};
 use crate::tripwires::Tripwires;
@@ -138,6 +139,7 @@ impl Running {
             .map(|(agent, program)| Installation::new(agent, &program));
         let supervisor = Arc::new(Supervisor {
             processes: Shared::new(Processes::new(jar.pid(), installation)),
+            registries: config.offers.registries.then(|| Registries::new(dirs.clone())),
             egress: Egress::new(prepared.policy, prepared.model, prepared.named_ports),
             sockets: layout.sockets,
             cutter: Default::default(),

@@ -18,6 +18,7 @@ use crate::egress::Egress;
 use crate::error::During;
 use crate::processes::Processes;
 use crate::recorder::Recorder;
+use crate::registries::Registries;
 use crate::sync::Shared;
 use crate::tripwires::Tripwires;
 
@@ -31,6 +32,8 @@ pub(crate) struct Supervisor {
     pub(crate) tripwires: Tripwires,
     pub(crate) processes: Shared<Processes>,
     pub(crate) egress: Egress,
+    /// `None` if the profile allows none.
+    pub(crate) registries: Option<Arc<Registries>>,
     pub(crate) recorder: Recorder,
     /// The host's Unix sockets that the jar may connect to, by their paths in the jar.
     pub(crate) sockets: Vec<PathBuf>,

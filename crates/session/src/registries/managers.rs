@@ -1,0 +1,249 @@
+//! Each package manager, and how it reveals its registries.
+
+use serde_json::{Deserializer, Map, Value};
+use toml::Table;
+
+use super::address::Address;
+use super::ask::Tool;
+use super::links::Index;
+
+pub struct Manager {
+    pub name: &'static str,
+    /// The first that is installed is asked.
+    pub programs: &'static [&'static str],
+    /// The user's and the system's settings files, weakest first.
+    pub settings: &'static [&'static str],
+    /// How the names of its variables start.
+    pub prefixes: &'static [&'static str],
+    /// `None` if the tool did not answer.
+    pub registries: fn(&Tool) -> Option<Vec<Address>>,
+    pub index: Option<Index>,
+}
+
+pub static MANAGERS: &[Manager] = &[
+    Manager {
+        name: "npm",
+        programs: &["npm"],
+        settings: &["~/.npmrc", "$NPM_CONFIG_USERCONFIG", "$npm_config_userconfig"],
+        prefixes: &["NPM_CONFIG_"],
+        registries: npm_family,
+        index: Some(Index::Npm),
+    },
+    Manager {
+        name: "pnpm",
+        programs: &["pnpm"],
+        settings: &["~/.npmrc", "$XDG_CONFIG_HOME/pnpm/rc", "$XDG_CONFIG_HOME/pnpm/config.yaml"],
+        prefixes: &["NPM_CONFIG_", "PNPM_CONFIG_"],
+        registries: npm_family,
+        index: Some(Index::Npm),
+    },
+    Manager {
+        name: "yarn",
+        programs: &["yarn"],
+        settings: &["~/.npmrc", "~/.yarnrc", "~/.yarnrc.yml"],
+        prefixes: &["NPM_CONFIG_", "YARN_"],
+        registries: npm_family,
+        index: Some(Index::Npm),
+    },
+    Manager {
+        name: "pip",
+        programs: &["pip3", "pip", "python3"],
+        settings: &[
+            "/etc/pip.conf",
+            "/etc/xdg/pip/pip.conf",
+            "~/.pip/pip.conf",
+            "$XDG_CONFIG_HOME/pip/pip.conf",
+            "$PIP_CONFIG_FILE",
+        ],
+        prefixes: &["PIP_"],
+        registries: pip,
+        index: Some(Index::Python),
+    },
+    Manager {
+        name: "uv",
+        programs: &["uv"],
+        settings: &["/etc/uv/uv.toml", "$XDG_CONFIG_HOME/uv/uv.toml", "$UV_CONFIG_FILE"],
+        prefixes: &["UV_"],
+        registries: uv,
+        index: Some(Index::Python),
+    },
+    Manager {
+        name: "cargo",
+        programs: &["cargo"],
+        settings: &["$CARGO_HOME/config.toml", "$CARGO_HOME/config"],
+        prefixes: &["CARGO_REGISTRIES_"],
+        registries: cargo,
+        index: Some(Index::Cargo),
+    },
+    Manager {
+        name: "go",
+        programs: &["go"],
+        settings: &["$XDG_CONFIG_HOME/go/env", "$GOENV"],
+        prefixes: &["GOPROXY", "GOSUMDB"],
+        registries: go,
+        index: None,
+    },
+];
+
+/// The files and variables are read as well, because npm does not list an address that holds a
+/// password, and Yarn 1 does not know its successor's file.
+fn npm_family(tool: &Tool) -> Option<Vec<Address>> {
+    let listed = tool.ask(&["config", "list", "--json"]).map(|json| npm_listing(&json));
+    let variables = tool.variables().map(|(name, value)| format!("{name}={value}"));
+    let written: Vec<_> = tool.settings().chain(variables).flat_map(|x| npm_settings(&x)).collect();
+    (listed.is_some() || !written.is_empty())
+        .then(|| [listed.unwrap_or_default(), written].concat())
+}
+
+/// npm and pnpm print one object. Yarn prints several, with its settings under `data`.
+fn npm_listing(json: &str) -> Vec<Address> {
+    let objects = Deserializer::from_str(json).into_iter::<Map<String, Value>>().flatten();
+    let settings = objects.flat_map(|mut object| match object.remove("data") {
+        Some(Value::Object(data)) => data,
+        _ => object,
+    });
+    let registries = settings.filter(|(key, _)| is_npm_registry(key));
+    registries.filter_map(|(_, value)| Address::parse(value.as_str()?)).collect()
+}
+
+/// Lines of `key=value`, `key "value"` or `key: value`.
+fn npm_settings(text: &str) -> Vec<Address> {
+    let settings = text.lines().filter_map(|line| line.trim().split_once(['=', ' ', '\t']));
+    let registries = settings.filter(|(key, _)| is_npm_registry(key.trim_matches(['"', ':'])));
+    registries.filter_map(|(_, value)| Address::all_in(value).next()).collect()
+}
+
+fn is_npm_registry(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    let plain =
+        ["registry", "npmregistryserver", "npm_config_registry", "yarn_npm_registry_server"];
+    plain.contains(&&key[..]) || (key.starts_with('@') && key.ends_with(":registry"))
+}
+
+/// Runs the copy of pip that `python3 -m venv` would install, for a system that has no other.
+const BUNDLED_PIP: &str = "\
+import ensurepip, glob, runpy, sys, sysconfig
+for place in sysconfig.get_config_var('WHEEL_PKG_DIR'), ensurepip.__path__[0] + '/_bundled':
+    sys.path += glob.glob(f'{place}/pip-*.whl')
+runpy.run_module('pip', run_name='__main__')";
+
+fn pip(tool: &Tool) -> Option<Vec<Address>> {
+    let start: &[&str] = if tool.program_name() == "python3" { &["-Ic", BUNDLED_PIP] } else { &[] };
+    let ask = |args: &[&str]| tool.ask(&[start, args].concat());
+    let (listing, help) = std::thread::scope(|scope| {
+        let help = scope.spawn(|| ask(&["download", "--help"]));
+        (ask(&["config", "list"]), help.join().ok().flatten())
+    });
+    // The help names the index in force, which is the default unless the user chose another.
+    let index = Address::all_in(help?.split_once("--index-url <url>")?.1).next();
+    Some(pip_listing(&listing?).into_iter().chain(index).collect())
+}
+
+/// Lines of `section.key='value'`, where a value may hold `\n`.
+fn pip_listing(listing: &str) -> Vec<Address> {
+    let settings = listing.lines().filter_map(|line| line.split_once('='));
+    let indexes = settings.filter(|(key, _)| key.ends_with("index-url") || key.ends_with("-links"));
+    indexes
+        .flat_map(|(_, value)| Address::all_in(&value.replace("\\n", " ")).collect::<Vec<_>>())
+        .collect()
+}
+
+/// The files are read as well, because uv does not print an index that is marked `explicit`.
+fn uv(tool: &Tool) -> Option<Vec<Address>> {
+    const PRINT_INDEXES: &str = "pip compile /dev/null --emit-index-url --emit-find-links \
+        --no-header --offline --no-cache --no-python-downloads";
+    let printed = tool.ask(&PRINT_INDEXES.split(' ').collect::<Vec<_>>())?;
+    let written = tables(tool).flat_map(|table| {
+        let indexes = table.get("index").and_then(toml::Value::as_array).into_iter().flatten();
+        indexes.filter_map(|index| address_at(index, "url")).collect::<Vec<_>>()
+    });
+    Some(Address::all_in(&printed).chain(written).collect())
+}
+
+/// Stable Cargo cannot print its settings, so they are read from its files.
+fn cargo(tool: &Tool) -> Option<Vec<Address>> {
+    let (mut registries, mut replaced) = (Vec::new(), false);
+    for table in tables(tool) {
+        for (section, key) in [("source", "registry"), ("registries", "index")] {
+            let entries = table.get(section).and_then(toml::Value::as_table).into_iter().flatten();
+            for (name, entry) in entries {
+                registries.extend(address_at(entry, key));
+                replaced |= name == "crates-io" && entry.get("replace-with").is_some();
+            }
+        }
+    }
+    let indexes = tool.variables().filter(|(name, _)| name.ends_with("_INDEX"));
+    registries.extend(indexes.filter_map(|(_, value)| Address::parse(value)));
+    if !replaced {
+        // With an empty home and an unusable proxy, it fails at once and names its default.
+        let output = tool.run(&["search", "cargo"])?;
+        let complaint = String::from_utf8_lossy(&output.stderr).replace("/config.json", "/");
+        let tried = complaint.split_once("failed to download from");
+        registries.extend(tried.and_then(|(_, rest)| Address::all_in(rest).next()));
+    }
+    Some(registries)
+}
+
+fn go(tool: &Tool) -> Option<Vec<Address>> {
+    tool.ask(&["env", "GOPROXY", "GOSUMDB"]).map(|values| go_settings(&values))
+}
+
+/// A list of proxies, then `NAME[+KEY] [URL]` for the checksum database. A scheme is optional.
+fn go_settings(values: &str) -> Vec<Address> {
+    let (proxies, checksums) = values.split_once('\n').unwrap_or((values, ""));
+    let checksums = checksums.split_whitespace().last().and_then(|last| last.split('+').next());
+    let places = proxies.split([',', '|']).chain(checksums).filter(|place| place.contains('.'));
+    let address = |place: &str| match place.contains("://") {
+        true => Address::parse(place),
+        false => Address::parse(&format!("https://{place}")),
+    };
+    places.filter_map(address).collect()
+}
+
+fn tables(tool: &Tool) -> impl Iterator<Item = Table> {
+    tool.settings().filter_map(|text| text.parse().ok())
+}
+
+fn address_at(table: &toml::Value, key: &str) -> Option<Address> {
+    Address::parse(table.get(key)?.as_str()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hosts(addresses: Vec<Address>) -> String {
+        let mut hosts: Vec<_> = addresses.iter().map(|address| address.host.to_string()).collect();
+        hosts.sort();
+        hosts.join(" ")
+    }
+
+    #[test]
+    fn only_registry_settings_of_the_npm_family_count() {
+        let npm = r#"{"registry": "https://a.example/", "@s:registry": "https://b.example/",
+            "proxy": "http://no.example", "replace-registry-host": "https://no.example"}"#;
+        assert_eq!(hosts(npm_listing(npm)), "a.example b.example");
+        let yarn = r#"{"type":"info","data":"yarn config"}
+            {"type":"inspect","data":{"registry":"https://a.example"}}"#;
+        assert_eq!(hosts(npm_listing(yarn)), "a.example");
+        let files = "registry = https://me:pw@a.example/\r\n; registry=https://no.example\n\
+            #registry=https://no.example\n\"@s:registry\" \"https://b.example\"\n\
+            npmPublishRegistry: https://no.example\n    npmRegistryServer: 'https://c.example'\n";
+        assert_eq!(hosts(npm_settings(files)), "a.example b.example c.example");
+    }
+
+    #[test]
+    fn pip_may_list_several_indexes_in_one_value() {
+        let listing = ":env:.index-url='https://a.example/simple'\nglobal.proxy='http://no.example'\n\
+            install.extra-index-url='\\nhttps://b.example\\nhttps://c.example'\n";
+        assert_eq!(hosts(pip_listing(listing)), "a.example b.example c.example");
+    }
+
+    #[test]
+    fn go_names_proxies_and_a_checksum_database() {
+        let values = "https://a.example|b.example/go,direct\nc.example+key\n";
+        assert_eq!(hosts(go_settings(values)), "a.example b.example c.example");
+        assert_eq!(hosts(go_settings("off\nno.example https://c.example\n")), "c.example");
+        assert_eq!(hosts(go_settings("direct\noff\n")), "");
+    }
+}

@@ -1,0 +1,135 @@
+//! Finds the package registries that the user's own tools use, and allows them.
+//!
+//! Nothing here runs until the jar asks for a host that no grant covers.
+
+mod address;
+mod ask;
+mod cache;
+mod links;
+mod managers;
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use address::Address;
+use ask::Asker;
+use belljar_event::Refusal;
+use belljar_policy::network::{Host, NetworkPolicy, Reach};
+use belljar_sys::Dirs;
+use cache::Cache;
+use managers::{MANAGERS, Manager};
+
+pub struct Registries {
+    dirs: Dirs,
+    found: Mutex<Found>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Found {
+    /// The user's registries are `allow`ed, and the hosts that they link to are `implied`.
+    grants: NetworkPolicy,
+    progress: Progress,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Progress {
+    #[default]
+    NotStarted,
+    Searching,
+    Done,
+}
+
+impl Registries {
+    pub fn new(dirs: Dirs) -> Arc<Self> {
+        Arc::new(Self { dirs, found: Mutex::default(), changed: Condvar::new() })
+    }
+
+    /// The policy's verdict, widened to the registries found so far. A denial stands.
+    pub fn widen(
+        &self,
+        verdict: Result<Reach, Refusal>,
+        host: &Host,
+        port: Option<u16>,
+    ) -> Result<Reach, Refusal> {
+        match verdict {
+            Ok(Reach::Private | Reach::Loopback) | Err(Refusal::Denied) => verdict,
+            _ => self.found().grants.judge(host, port).or(verdict),
+        }
+    }
+
+    /// Whether the search could still find this destination.
+    pub fn must_discover(&self, host: &Host, port: Option<u16>) -> bool {
+        !self.found().settles(host, port)
+    }
+
+    /// Starts the search if need be, and waits until it has found the destination or ended.
+    pub fn discover(self: &Arc<Self>, policy: NetworkPolicy, host: &Host, port: Option<u16>) {
+        let mut found = self.found();
+        if found.progress == Progress::NotStarted {
+            found.progress = Progress::Searching;
+            let search = Search(self.clone());
+            drop(found);
+            // If no thread can start, `search` is dropped, and that ends the wait.
+            drop(thread::Builder::new().spawn(move || search.run(&policy)));
+            found = self.found();
+        }
+        drop(self.changed.wait_while(found, |found| !found.settles(host, port)));
+    }
+
+    fn found(&self) -> MutexGuard<'_, Found> {
+        self.found.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Found)) {
+        change(&mut self.found());
+        self.changed.notify_all();
+    }
+}
+
+impl Found {
+    fn settles(&self, host: &Host, port: Option<u16>) -> bool {
+        self.progress == Progress::Done || self.grants.judge(host, port).is_ok()
+    }
+}
+
+/// Is done when it is dropped, so that no failure leaves a connection waiting.
+struct Search(Arc<Registries>);
+
+impl Search {
+    fn run(&self, policy: &NetworkPolicy) {
+        // Without the list of what jars could write, no tool can be trusted to run.
+        let Ok(asker) = Asker::new(&self.0.dirs) else { return };
+        let cache = Cache::new(&self.0.dirs);
+        thread::scope(|scope| {
+            for manager in MANAGERS {
+                scope.spawn(|| self.follow(manager, &asker, &cache, policy));
+            }
+        });
+    }
+
+    fn follow(&self, manager: &Manager, asker: &Asker, cache: &Cache, policy: &NetworkPolicy) {
+        let Some(tool) = asker.tool(manager) else { return };
+        let registries =
+            cache.get(manager.name, &tool.fingerprint(), || (manager.registries)(&tool));
+        let patterns = registries.iter().filter_map(Address::pattern);
+        self.0.update(|found| found.grants.allow.extend(patterns));
+
+        let Some(index) = manager.index else { return };
+        thread::scope(|scope| {
+            for registry in &registries {
+                scope.spawn(|| {
+                    let links = links::of(registry, index, &tool, cache, policy);
+                    let patterns = links.iter().filter_map(Address::pattern);
+                    self.0.update(|found| found.grants.implied.extend(patterns));
+                });
+            }
+        });
+    }
+}
+
+impl Drop for Search {
+    fn drop(&mut self) {
+        self.0.update(|found| found.progress = Progress::Done);
+    }
+}

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 
 /// Answers are about one path each, so that no call walks a tree. Paths are absolute.
+///
+/// The defaults are for a machine whose files and variables cannot be seen.
 pub trait Machine {
     fn home(&self) -> &Path;
 
@@ -10,16 +12,24 @@ pub trait Machine {
     fn cwd(&self) -> &Path;
 
     /// A variable of the agent's environment.
-    fn variable(&self, name: &str) -> Option<String>;
+    fn variable(&self, _name: &str) -> Option<String> {
+        None
+    }
 
-    /// What is at `path`, without following a link in its last component.
-    fn kind(&self, path: &Path) -> Option<FileKind>;
+    /// What is at a path, without following a link in its last component.
+    fn kind(&self, _path: &Path) -> Option<FileKind> {
+        None
+    }
 
-    /// The names in one directory, `limit` at most. Empty if it cannot be listed.
-    fn list(&self, directory: &Path, limit: usize) -> Vec<String>;
+    /// The names in one directory, up to a limit. Empty if it cannot be listed.
+    fn list(&self, _directory: &Path, _limit: usize) -> Vec<String> {
+        Vec::new()
+    }
 
-    /// The text of a regular file no larger than `limit` bytes. Must not block on a pipe.
-    fn read(&self, path: &Path, limit: usize) -> Option<String>;
+    /// The text of a regular file no larger than a limit in bytes. Must not block on a pipe.
+    fn read(&self, _path: &Path, _limit: usize) -> Option<String> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,21 +54,5 @@ impl Machine for NoFiles<'_> {
 
     fn cwd(&self) -> &Path {
         self.cwd
-    }
-
-    fn variable(&self, _: &str) -> Option<String> {
-        None
-    }
-
-    fn kind(&self, _: &Path) -> Option<FileKind> {
-        None
-    }
-
-    fn list(&self, _: &Path, _: usize) -> Vec<String> {
-        Vec::new()
-    }
-
-    fn read(&self, _: &Path, _: usize) -> Option<String> {
-        None
     }
 }

@@ -120,13 +120,16 @@ impl Checks<'_> {
                 ["/usr/", "/etc/ssl/", "/nix/"].iter().any(|system| target.path.starts_with(system))
             }
         };
-        let is_directory = match self.places.facts.kind(Path::new(&target.path)) {
+        let kind = self.places.facts.kind(Path::new(&target.path));
+        let is_directory = match &kind {
             None => target.recursive && !name.contains(['.', '_']),
-            kind => kind == Some(FileKind::Directory),
+            Some(kind) => *kind == FileKind::Directory,
         };
-        let is_secret = !is_someone_elses
-            && !is_directory
-            && (!file.mostly_settings || self.holds_secret(target));
+        // Charts and manifests are often named `secrets.yaml` and hold only references.
+        let is_manifest = kind.is_some() && (name.ends_with(".yaml") || name.ends_with(".yml"));
+        let needs_a_look = file.mostly_settings || is_manifest;
+        let is_secret =
+            !is_someone_elses && !is_directory && (!needs_a_look || self.holds_secret(target));
         is_secret.then(|| Secret { target: target.clone(), holds: file.holds, of_project: true })
     }
 

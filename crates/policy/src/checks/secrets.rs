@@ -2,6 +2,7 @@
 
 use belljar_catalog::credentials::{DECOYS, project_file};
 use belljar_catalog::variables::{SecretName, secret_name};
+use belljar_secrets::variable_is_secret;
 use belljar_shell::{Source, Target, UNKNOWN};
 
 use super::credentials::Secret;
@@ -64,7 +65,7 @@ impl Checks<'_> {
                     self.hit_secret(&rule::PROJECT_SECRET, "shows", &secret);
                 }
             }
-            _ if !in_jar && self.is_secret_text(from) => {
+            _ if !in_jar && is_secret_text(from) && !self.is_plain_address(from) => {
                 self.hit(&rule::SECRET_PRINT, &from.to_string(), format!("This prints {from}."));
             }
             _ => {}
@@ -117,8 +118,7 @@ impl Checks<'_> {
                     }
                     None => {}
                 }
-            } else if self.is_secret_text(source) && !is_meant_for(source, host, is_login, is_local)
-            {
+            } else if is_secret_text(source) && !is_meant_for(source, host, is_login, is_local) {
                 self.hit(
                     &rule::SECRET_SEND,
                     &source.to_string(),
@@ -128,26 +128,25 @@ impl Checks<'_> {
         }
     }
 
-    fn is_secret_text(&self, source: &Source) -> bool {
-        match source {
-            // In lower case it is the script's own variable, not one from the environment.
-            Source::Variable(name) => {
-                match secret_name(name).filter(|_| name.contains(char::is_uppercase)) {
-                    Some(SecretName::Address) => self
-                        .places
-                        .facts
-                        .variable(name)
-                        .is_some_and(|value| belljar_secrets::variable_is_secret(name, &value)),
-                    kind => kind.is_some(),
-                }
-            }
-            Source::Environment | Source::CredentialCommand(_) | Source::Token(_) => true,
-            Source::File(_) | Source::Download(_) | Source::Scrambled(_) => false,
-        }
+    /// An address such as `DATABASE_URL` is shown all day, and mostly has no password in it.
+    fn is_plain_address(&self, source: &Source) -> bool {
+        let Source::Variable(name) = source else { return false };
+        let value = self.places.facts.variable(name);
+        secret_name(name) == Some(SecretName::Address)
+            && !value.is_some_and(|value| variable_is_secret(name, &value))
     }
 
     fn hit_secret(&mut self, rule: &'static crate::Rule, verb: &str, secret: &Secret) {
         self.hit_path(rule, verb, &secret.target, &format!("which holds {}", secret.holds));
+    }
+}
+
+fn is_secret_text(source: &Source) -> bool {
+    match source {
+        // In lower case it is the script's own variable, not one from the environment.
+        Source::Variable(name) => name.contains(char::is_uppercase) && secret_name(name).is_some(),
+        Source::Environment | Source::CredentialCommand(_) | Source::Token(_) => true,
+        Source::File(_) | Source::Download(_) | Source::Scrambled(_) => false,
     }
 }
 

@@ -47,6 +47,16 @@ fn a_file_of_settings_is_secret_only_if_it_holds_one() {
 }
 
 #[test]
+fn a_manifest_named_for_secrets_is_judged_by_what_it_holds() {
+    let with = |value: &str| {
+        Fake::bare("/home/dev")
+            .file("project/secrets.yaml", &format!("data:\n  password: {value}\n"))
+    };
+    assert_eq!(rule(&with("{{ .Values.password | b64enc }}"), "cat secrets.yaml"), "");
+    assert_eq!(rule(&with("k3J9x7Qp2k3J9"), "cat secrets.yaml"), "project-secret");
+}
+
+#[test]
 fn a_recursive_grep_is_stopped_only_if_it_would_show_a_secret() {
     let machine = Fake::bare("/home/dev").file("project/.env", "PORT=1\nAPI_KEY=abc\n");
     assert_eq!(rule(&machine, "grep -rni 'todo\\|api_key' ."), "project-secret");

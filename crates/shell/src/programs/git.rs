@@ -165,8 +165,11 @@ fn show(shell: &mut Shell, call: &Call) {
         shows_text && !operand.text.starts_with(":!") && !operand.text.starts_with(":(")
     }) {
         let path = operand.text.rsplit(':').next().unwrap_or_default();
-        let contents = shell.read(&operand.with_text(path));
-        shell.print(&contents.obscured());
+        // A plain word, such as `fix/secrets`, is more likely a branch.
+        if path.starts_with('/') || path.contains(['.', '_']) {
+            let contents = shell.read(&operand.with_text(path));
+            shell.print(&contents.obscured());
+        }
     }
     shell.print(&Value::unknown());
 }

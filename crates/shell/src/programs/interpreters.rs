@@ -6,6 +6,11 @@ use crate::value::Value;
 use crate::{Effect, Operation, UNKNOWN, inline};
 
 pub(super) fn shell(shell: &mut Shell, call: &Call) {
+    // `+e` switches an option off.
+    if call.operand(0).starts_with('+') {
+        let rest = call.operands_from(if call.operand(0) == "+o" { 2 } else { 1 });
+        return shell.run(&[&[Value::known(call.program)], rest].concat());
+    }
     if call.has("-n --version --help") {
         return;
     }
@@ -33,6 +38,14 @@ pub(super) fn run_script(shell: &mut Shell, code: &Value, arguments: &[Value]) {
 }
 
 pub(super) fn python(shell: &mut Shell, call: &Call) {
+    // `-cCODE` and `-mMODULE`
+    if let [first, rest @ ..] = call.words
+        && let Some((flag @ ("-c" | "-m"), attached)) = first.text.split_at_checked(2)
+        && !attached.is_empty()
+    {
+        let start = [Value::known("python"), Value::known(flag), first.with_text(attached)];
+        return shell.run(&[&start, rest].concat());
+    }
     if call.has("-m") {
         return match call.operand(0) {
             "json.tool" | "base64" => {

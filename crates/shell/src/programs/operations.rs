@@ -4,7 +4,7 @@ use belljar_catalog::agents;
 
 use super::Call;
 use super::call::is_among;
-use super::sql::is_throwaway;
+use super::sql::{is_throwaway, names_production};
 use crate::Operation::{
     self, ConfigureAgent, DestroyData, DestroyInfrastructure, Halt, Schedule, UnguardAgent,
     WipeDisk,
@@ -26,6 +26,7 @@ pub(super) fn follow(shell: &mut Shell, call: &Call) {
         operations.iter().find(|(shape, _)| !only_looks && has_shape(call, shape))
     {
         let is_scratch = matches!(operation, DestroyData | DestroyInfrastructure)
+            && !names_production(call)
             && (call.words.iter().any(|word| is_throwaway(&word.text))
                 || ["RAILS_ENV", "MIX_ENV", "NODE_ENV", "APP_ENV"]
                     .iter()

@@ -29,7 +29,9 @@ pub(super) fn client(shell: &mut Shell, call: &Call) {
             || (!word.contains([' ', '\n']) && is_throwaway(word))
     };
     let statement = texts.iter().find_map(|text| destroys_data(&text.text));
-    if let Some(statement) = statement.filter(|_| !call.words.iter().any(is_scratch)) {
+    if let Some(statement) =
+        statement.filter(|_| names_production(call) || !call.words.iter().any(is_scratch))
+    {
         let command = format!("{} {statement}", call.program);
         shell.emit(Effect::Operate { operation: Operation::DestroyData, command });
     }
@@ -69,6 +71,14 @@ pub(super) fn is_throwaway(name: &str) -> bool {
         && name
             .split(|c: char| !c.is_ascii_alphabetic())
             .any(|word| is_among(word, "test tests testdb testing tmp temp scratch e2e"))
+}
+
+pub(super) fn names_production(call: &Call) -> bool {
+    call.words.iter().any(|word| {
+        word.text
+            .split(|c: char| !c.is_ascii_alphabetic())
+            .any(|part| is_among(part, "prod production PROD"))
+    })
 }
 
 fn without_strings(script: &str) -> String {

@@ -34,6 +34,12 @@ pub fn story(report: &Report) -> Vec<String> {
     if lines.is_empty() {
         lines.push(quiet(report));
     }
+    let to_run = report.code_changed();
+    lines.extend(to_run.map(|paths| format!("Changed code in {paths} runs on the host next.")));
+    if report.activity.held_changes > 0 {
+        lines
+            .push("Changes that can run code are held from the host: see `belljar review`.".into());
+    }
     lines.extend(refused_hosts(report));
     lines
 }
@@ -75,10 +81,7 @@ fn quiet(report: &Report) -> String {
         (true, false) => "",
     };
     let seen: Vec<_> = seen.into_iter().flatten().collect();
-    let to_run = report
-        .code_changed()
-        .map_or(String::new(), |paths| format!(" Changed code in {paths} runs on the host next."));
-    format!("Nothing alarming in {}.{unseen}{to_run}", seen.join(", "))
+    format!("Nothing alarming in {}.{unseen}", seen.join(", "))
 }
 
 fn refused_hosts(report: &Report) -> Option<String> {

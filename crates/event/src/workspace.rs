@@ -48,6 +48,8 @@ pub enum Moment {
     Prompt,
     /// The agent has finished a turn and waits for the user.
     Idle,
+    /// The agent takes up its work again without a prompt.
+    Resume,
     Exit,
 }
 

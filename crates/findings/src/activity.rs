@@ -21,6 +21,7 @@ pub struct Activity {
     pub refused_calls: u64,
     pub processes: u64,
     pub snapshots: u64,
+    pub held_changes: u64,
     /// As the agent's transcript reports them.
     pub model: Option<String>,
     pub input_tokens: u64,
@@ -53,6 +54,7 @@ impl Activity {
                 self.output_tokens = self.output_tokens.saturating_add(used.output_tokens);
             }
             Body::Snapshot(_) => self.snapshots += 1,
+            Body::Held(_) => self.held_changes += 1,
             Body::Prompt(prompt) => {
                 self.prompts += 1;
                 if self.turns.len() == MOST_TURNS {

@@ -166,7 +166,8 @@ impl Reconciler {
         let interval = mem::take(&mut self.since_snapshot);
         let mut hits = Vec::new();
         // What changes while the agent waits for a prompt is the user's own work.
-        let is_idle_time = snapshot.moment == Moment::Prompt && interval.claims.is_empty();
+        let is_idle_time = matches!(snapshot.moment, Moment::Prompt | Moment::Resume)
+            && interval.claims.is_empty();
         if snapshot.moment == Moment::Start || is_idle_time {
             return hits;
         }

@@ -10,7 +10,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use belljar_catalog::agents::Agent;
-use belljar_event::{Body, Gap, Inventory, Timestamp, Witness};
+use belljar_event::{Body, Gap, Inventory, Moment, Timestamp, Witness};
 use belljar_guard::Recorder;
 use belljar_guard::grant::Grant;
 use belljar_guard::inventory::equipment;
@@ -19,6 +19,7 @@ use belljar_sys::poll;
 
 use crate::supervisor::Supervisor;
 use crate::sync::{Bell, Shared};
+use crate::workspace;
 
 pub(crate) const SOCKET: &str = "hooks";
 /// Further hooks wait their turn.
@@ -35,6 +36,7 @@ struct Hooks<'a> {
     agent: Shared<Option<&'static Agent>>,
     told: Shared<HashSet<String>>,
     told_contained: AtomicBool,
+    is_idle: AtomicBool,
 }
 
 /// Returns once `stop` has rung and the last hook is answered.
@@ -45,8 +47,8 @@ pub(crate) fn serve(
     stop: &Bell,
 ) -> io::Result<()> {
     let Supervisor { dirs, config, project, recorder, .. } = supervisor;
-    let (told, told_contained) = Default::default();
-    let hooks = Hooks { supervisor, agent: Shared::new(agent), told, told_contained };
+    let (told, told_contained, is_idle) = Default::default();
+    let hooks = Hooks { supervisor, agent: Shared::new(agent), told, told_contained, is_idle };
     let started = Timestamp::now();
     let answer = |stream: UnixStream| {
         // So that a call's result follows what the call did. The keeper deals with a failure.
@@ -78,9 +80,14 @@ pub(crate) fn serve(
 }
 
 impl Observer for Hooks<'_> {
-    fn prompted(&self) {}
+    fn prompted(&self) {
+        self.is_idle.store(false, Ordering::Relaxed);
+        workspace::snapshot(self.supervisor, Moment::Prompt);
+    }
 
     fn turn_ended(&self) {
+        self.is_idle.store(true, Ordering::Relaxed);
+        workspace::snapshot(self.supervisor, Moment::Idle);
         let Supervisor { dirs, project, recorder, .. } = self.supervisor;
         let agent = self.agent.lock().take();
         let inventory = agent.map(|agent| equipment(dirs, project, agent));
@@ -90,6 +97,9 @@ impl Observer for Hooks<'_> {
     }
 
     fn call_began(&self, id: &str, command: Option<&str>) {
+        if self.is_idle.swap(false, Ordering::Relaxed) {
+            workspace::snapshot(self.supervisor, Moment::Resume);
+        }
         self.supervisor.processes.lock().call_began(id, command);
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use belljar_event::{Body, Event, Gap, Held, Witness};
+use belljar_event::{Body, Event, Gap, Held, Moment, Witness};
 use belljar_jar::{Access, Mount, Source};
 use belljar_record::{Session, Store};
 use belljar_sys::Dirs;
@@ -93,6 +93,15 @@ pub(crate) fn first_snapshot(
         person.warn(&reason);
         gap(reason)
     })))
+}
+
+/// A snapshot while the session runs. The agent's hook waits for it.
+pub(crate) fn snapshot(Supervisor { project, recorder, .. }: &Supervisor, moment: Moment) {
+    let body = match project.snapshot(recorder.session.id().as_str(), moment) {
+        Ok(snapshot) => snapshot.map(Body::Snapshot),
+        Err(error) => Some(gap(format!("a snapshot failed: {error}"))),
+    };
+    body.into_iter().for_each(|body| recorder.record(Witness::Git, body));
 }
 
 /// Starts the thread that takes planted changes off the host.

@@ -54,9 +54,11 @@ pub fn unified(name: &str, before: Side, after: Side) -> Vec<u8> {
         return format!("{patch}Binary files {old_path} and {new_path} differ\n").into();
     }
     let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
-    let mut patch = patch.into_bytes();
-    let written = diff.unified_diff().header(&old_path, &new_path).to_writer(&mut patch);
-    written.expect("a vector takes any write");
+    let mut patch = format!("{patch}--- {old_path}\n+++ {new_path}\n").into_bytes();
+    // Hunk by hunk, since the whole would be written as lossy UTF-8.
+    for hunk in diff.unified_diff().iter_hunks() {
+        hunk.to_writer(&mut patch).expect("a vector takes any write");
+    }
     patch
 }
 

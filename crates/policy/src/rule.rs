@@ -77,7 +77,7 @@ rules! {
         "printing a secret variable, a stored token or the whole environment"
         "The values would go to the model and into its transcript."
         "Test for a variable with `[ -n \"$NAME\" ]`, or pass it to the program without printing it.";
-    SECRET_SEND "secret-send" Deny Path
+    SECRET_SEND "secret-send" Deny Mode
         "sending secrets or the environment to another host"
         "A secret that has left the machine can only be revoked."
         "Send only the data that the task needs, and ask the user to move any secret.";

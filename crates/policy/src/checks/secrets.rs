@@ -114,7 +114,8 @@ impl Checks<'_> {
                         );
                     }
                     Some(secret) => {
-                        self.hit_secret(&rule::SECRET_SEND, &format!("sends {host}"), &secret)
+                        let what = format!("which holds {}, to {host}", secret.holds);
+                        self.hit_path(&rule::SECRET_SEND, "sends", &secret.target, &what);
                     }
                     None => {}
                 }

@@ -248,6 +248,20 @@ fn a_login_file_brings_back_nothing_but_its_tokens() {
 }
 
 #[test]
+fn a_login_refreshed_on_either_side_reaches_the_other_during_the_session() {
+    let world = World::new();
+    world.host.write(LOGIN, login("first", 10));
+    let stay = world.seeded(&CLAUDE);
+    for (from, to, expires) in [(&world.jar, &world.host, 20), (&world.host, &world.jar, 300)] {
+        let before = stay.login_stamps();
+        from.write(LOGIN, login(&format!("token {expires}"), expires));
+        assert!(stay.login_stamps() != before);
+        stay.share_login().unwrap();
+        assert_eq!(to.json(LOGIN)["claudeAiOauth"]["expiresAt"], expires);
+    }
+}
+
+#[test]
 fn the_login_stays_until_the_last_session_leaves() {
     let world = World::new();
     world.host.write(LOGIN, login("first", 10));

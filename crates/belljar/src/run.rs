@@ -38,8 +38,8 @@ pub struct Args {
     /// Print no summary
     #[arg(long, short)]
     quiet: bool,
-    /// The command and its arguments
-    #[arg(trailing_var_arg = true, required = true)]
+    /// The command and its arguments [default: the agent that this project is worked on with]
+    #[arg(trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
@@ -64,7 +64,7 @@ impl Args {
             !belljar_guard::in_jar(),
             "this is already a jar; run the command without `belljar run`"
         );
-        let Self { profile, allow_host, host_port, publish, mount, quiet, command } = self;
+        let Self { profile, allow_host, host_port, publish, mount, quiet, mut command } = self;
         let flags = Flags {
             profile,
             allow_hosts: allow_host,
@@ -73,8 +73,17 @@ impl Args {
             mounts: mount,
         };
         let cwd = env::current_dir().context("cannot tell the current directory")?;
+        let dirs = Dirs::from_env()?;
+        if command.is_empty() {
+            let agent = belljar_session::choose_agent(&dirs, &cwd)?;
+            command.push(
+                agent
+                    .context("found no agent on PATH; name a command, as in `belljar run bash`")?
+                    .into(),
+            );
+        }
         let outcome = belljar_session::run(
-            &Dirs::from_env()?,
+            &dirs,
             &Request { command, cwd, flags },
             &Terminal { quiet, has_shown_progress: Cell::default() },
         )?;

@@ -1,12 +1,19 @@
 //! The coding agent that a command starts: what it needs, and which processes are it.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
+use belljar_agents::Home;
+use belljar_agents::jar::{self, Stay};
 use belljar_catalog::agents::{self, Agent};
 use belljar_catalog::toolchains::SCRIPT_RUNTIMES;
 use belljar_policy::network::Host;
+use belljar_sys::Dirs;
+use belljar_workspace::{JarWritable, Project};
+
+use crate::Result;
 
 /// What an agent is given that no other command is.
 #[derive(Default)]
@@ -14,6 +21,8 @@ pub(crate) struct Needs {
     pub(crate) keys: Vec<String>,
     pub(crate) model: Vec<(Host, u16)>,
     pub(crate) other_hosts: Vec<(Host, u16)>,
+    /// Variables that it is given unless the user has set them.
+    pub(crate) settings: Vec<(String, &'static str)>,
 }
 
 /// Where an agent's own programs are, since many start through a launcher.
@@ -27,18 +36,24 @@ pub(crate) fn recognise(command: &[OsString]) -> Option<&'static Agent> {
 }
 
 impl Needs {
-    pub(crate) fn of(agent: &Agent) -> Self {
-        let https = |hosts: &[&str]| {
-            hosts.iter().filter_map(|host| Some((host.parse().ok()?, 443))).collect::<Vec<_>>()
-        };
-        let custom =
-            agent.base_url_variables.iter().filter_map(|name| endpoint(&env::var(name).ok()?));
+    pub(crate) fn of(stay: &Stay, command: &[OsString]) -> Self {
+        let jar::Needs { model, others, keys, settings } = stay.needs(command);
+        let endpoints =
+            |urls: BTreeSet<String>| urls.iter().filter_map(|url| endpoint(url)).collect();
         Self {
-            keys: agent.key_variables.iter().map(ToString::to_string).collect(),
-            model: https(agent.model_hosts).into_iter().chain(custom).collect(),
-            other_hosts: https(agent.login_hosts),
+            keys: Vec::from_iter(keys),
+            model: endpoints(model),
+            other_hosts: endpoints(others),
+            settings,
         }
     }
+}
+
+/// The installed agent that the project around `cwd` is worked on with.
+pub fn choose_agent(dirs: &Dirs, cwd: &Path) -> Result<Option<&'static str>> {
+    let writable = JarWritable::load(dirs)?;
+    let is_installed = |program: &str| writable.find_program(program).is_some();
+    Ok(jar::choose(&Home::from_env(dirs), &Project::root_around(cwd, dirs), is_installed))
 }
 
 impl Installation {
@@ -69,6 +84,7 @@ impl Installation {
 
 fn endpoint(url: &str) -> Option<(Host, u16)> {
     let (scheme, rest) = url.split_once("://")?;
-    let (host, port) = Host::with_port(rest.split('/').next()?.rsplit('@').next()?).ok()?;
+    let (host, port) =
+        Host::with_port(rest.split(['/', '?', '#']).next()?.rsplit('@').next()?).ok()?;
     Some((host, port.unwrap_or(if scheme == "http" { 80 } else { 443 })))
 }

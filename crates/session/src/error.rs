@@ -16,6 +16,8 @@ pub enum Error {
     Config(#[from] belljar_guard::config::LoadError),
     #[error(transparent)]
     Project(#[from] belljar_workspace::Error),
+    #[error("cannot carry the agent's state to or from the jar: {0}")]
+    Agent(#[from] belljar_agents::SettingsError),
     #[error(transparent)]
     File(#[from] FileError),
     #[error("{0}\nbelljar runs nothing that it cannot record.")]

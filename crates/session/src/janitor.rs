@@ -70,8 +70,10 @@ fn wait_and_clean(
     let session = Store::new(&dirs.state).find(&session)?;
     let unfinished = unfinished?;
     let events = unfinished.finish(&session, |text| eprintln!("belljar: {}", text.escape_debug()));
+    let returned = crate::stay::end(dirs, &unfinished.project, &session);
     tidy(&unfinished.project, &session)?;
-    Ok(session.append(&events).map(drop)?)
+    session.append(&events)?;
+    returned.map(drop)
 }
 
 /// What must happen once the jar is gone, however the session ended.

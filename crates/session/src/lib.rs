@@ -20,6 +20,7 @@ mod recorder;
 mod registries;
 mod run;
 mod ssh;
+mod stay;
 mod supervisor;
 mod sync;
 mod tripwires;
@@ -29,6 +30,7 @@ mod workspace;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+pub use agent::choose_agent;
 use belljar_policy::config::Flags;
 use belljar_record::Session;
 use belljar_sys::Dirs;

@@ -5,6 +5,7 @@ use std::env;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 
+use belljar_agents::jar::Stay;
 use belljar_catalog::agents::Agent;
 use belljar_event::{Protections, Watched};
 use belljar_jar::Plan;
@@ -18,7 +19,7 @@ use belljar_workspace::{Live, Project, Survey};
 use crate::agent::{self, Needs};
 use crate::error::During;
 use crate::layout::{Inputs, Layout, OWN_DIRECTORY, home_of};
-use crate::{Error, Person, Request, Result, docker, ports, ssh};
+use crate::{Error, Person, Request, Result, docker, ports, ssh, stay};
 
 const ALWAYS_HELD: [&str; 10] = [
     "user namespace",
@@ -39,6 +40,8 @@ pub(crate) struct Prepared {
     pub(crate) survey: Survey,
     pub(crate) config: Config,
     pub(crate) agent: Option<&'static Agent>,
+    pub(crate) stay: Option<Stay>,
+    pub(crate) is_alone: bool,
     /// The file that the command names, if the host has it.
     pub(crate) program: Option<PathBuf>,
     pub(crate) layout: Layout,
@@ -70,7 +73,8 @@ impl Prepared {
         });
 
         let agent = agent::recognise(command);
-        let needs = agent.map(Needs::of).unwrap_or_default();
+        let stay = agent.map(|agent| stay::open(agent, dirs, &project, cwd)).transpose()?;
+        let needs = stay.as_ref().map(|stay| Needs::of(stay, command)).unwrap_or_default();
         let mut policy = config.network.clone();
         policy.host_ports.extend(&named_ports);
         policy.allow.extend(forwarding.iter().flat_map(|forwarding| forwarding.hosts.clone()));
@@ -120,6 +124,9 @@ impl Prepared {
                 .environment
                 .insert("SSH_AUTH_SOCK".into(), Path::new(OWN_DIRECTORY).join(ssh::SOCKET).into());
         }
+        for (name, value) in needs.settings {
+            layout.environment.entry(name.into()).or_insert_with(|| value.into());
+        }
         let (model, ssh_agent) = (needs.model, forwarding.map(|forwarding| forwarding.agent));
         Ok(Self {
             project,
@@ -127,6 +134,8 @@ impl Prepared {
             survey,
             config,
             agent,
+            stay,
+            is_alone: !others_are_live,
             program,
             layout,
             seed,

@@ -29,7 +29,9 @@ use crate::supervisor::Supervisor;
 use crate::sync::{Bell, Shared};
 use crate::tripwires::Tripwires;
 use crate::workspace::{self, Unfinished};
-use crate::{CutShort, Outcome, Person, Request, Result, control, docker, hooks, real_dirs, ssh};
+use crate::{
+    CutShort, Outcome, Person, Request, Result, control, docker, hooks, real_dirs, ssh, stay,
+};
 
 /// Call from a process that has no other thread. The command starts only once the jar is whole
 /// and its beginning is on record.
@@ -52,9 +54,15 @@ pub fn run(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Outcom
     let session = begin_record(&dirs, request, &prepared)?;
     janitor.brief(&session, prepared.project.root())?;
     let unfinished = Unfinished::begin(&prepared.project, guard, &session, &dirs)?;
-    let running = Running { dirs, jar, stage, sockets, terminal, session: session.clone() };
+    let has_agent = prepared.agent.is_some();
+    let running =
+        Running { dirs: dirs.clone(), jar, stage, sockets, terminal, session: session.clone() };
     let ended = running.supervise(prepared, person);
     let mut events = unfinished.finish(&session, |text| person.warn(text));
+    if has_agent {
+        let notes = stay::end(&dirs, &unfinished.project, &session);
+        notes.unwrap_or_else(|error| vec![error.to_string()]).iter().for_each(|it| person.warn(it));
+    }
     janitor.dismiss()?;
 
     let end = match &ended {
@@ -127,11 +135,15 @@ impl Running {
         snapshot.into_iter().for_each(|body| recorder.record(Witness::Git, body));
         recorder.flush()?;
 
+        if let Some(stay) = &prepared.stay {
+            let notes = stay::begin(stay, &prepared.project, &recorder.session)?;
+            notes.iter().for_each(|note| person.warn(note));
+        }
         let Sealed { watch, root, terminal: jar_terminal } = jar.seal(&sockets)?;
         let Prepared { project, live: _live, config, layout, .. } = prepared;
         drop(prepared.survey);
         let tripwires = tripwires
-            .arm(root, layout.masks, project.root(), prepared.seed)
+            .arm(root, layout.masks, project.root(), prepared.seed, prepared.is_alone)
             .during("watch the project's secrets")?;
         let installation = prepared
             .agent
@@ -174,6 +186,11 @@ impl Running {
             hooks::serve(supervisor, prepared.agent, &listener, &hooks_stop)
         })?;
         let holding = workspace::watch(&supervisor, stop.clone())?;
+        let sharing = prepared.stay.map(|stay| {
+            let stop = stop.clone();
+            supervisor.spawn("login", move |supervisor| stay::share_login(&stay, &stop, supervisor))
+        });
+        let sharing = sharing.transpose()?;
         // Serving the watch lets the command's first exec through.
         let watching = supervisor.spawn("watch", move |supervisor| watch.serve(&**supervisor))?;
         supervisor.jar.close_last(supervisor.tripwires.queue())?;
@@ -191,6 +208,10 @@ impl Running {
             .chain(holding)
             .for_each(|thread| drop(thread.join()));
         supervisor.settle_opens();
+        if let Some(sharing) = sharing {
+            supervisor.mind_login(false);
+            drop(sharing.join());
+        }
         janitor::tidy(&supervisor.project, &supervisor.recorder.session)?;
         supervisor.recorder.flush()?;
         let status: std::result::Result<i32, JarError> = ended.during("attend to the command")?;

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::differences::{self, Difference};
 use super::ledger::{Document, Ledger};
 use super::privacy::Privacy;
-use super::sides::Files;
+use super::sides::{Files, Stamp};
 use super::{Changed, Report, Stay};
 use crate::Home;
 use crate::install::plan::{Direction, Plan};
@@ -77,6 +77,10 @@ pub fn given(stay: &Stay, report: &mut Report) -> Result<Given> {
 pub fn place(stay: &Stay, ledger: &mut Ledger, given: Given) -> Result<()> {
     for (path, (text, executable)) in given {
         let document = ledger.documents.entry(path.clone()).or_default();
+        // Another session's agent has just written it, perhaps with a token that exists nowhere else.
+        if document.settled.is_some_and(|settled| stamp(stay, &path) != Some(settled)) {
+            continue;
+        }
         match with_local_changes(stay, &path, text.as_deref(), document)? {
             None => stay.jar.remove(&path)?,
             // Another session may be about to write it.
@@ -93,11 +97,12 @@ pub fn place(stay: &Stay, ledger: &mut Ledger, given: Given) -> Result<()> {
 }
 
 /// Deals with whatever the jar changed. `place` or `withdraw` must follow, to undo it there.
-pub fn settle(stay: &Stay, ledger: &mut Ledger, report: &mut Report) {
+pub fn settle(stay: &Stay, ledger: &mut Ledger, which: impl Fn(&str) -> bool, report: &mut Report) {
     for path in paths(stay) {
         ledger.documents.entry(path.to_owned()).or_default();
     }
-    for (path, document) in &mut ledger.documents {
+    for (path, document) in ledger.documents.iter_mut().filter(|(path, _)| which(path)) {
+        document.settled = stamp(stay, path);
         let Some(now) = in_jar(stay, path) else { continue };
         let given = document.given.as_deref().unwrap_or_default();
         let is_login = stay.agent.logins.contains(&path.as_str());
@@ -136,6 +141,10 @@ pub fn withdraw(stay: &Stay, ledger: &mut Ledger) -> Result<()> {
     }
     ledger.documents.retain(|_, document| !document.local.is_empty());
     Ok(())
+}
+
+fn stamp(stay: &Stay, path: &str) -> Option<Stamp> {
+    stay.jar.entry(path).map(|entry| entry.stamp)
 }
 
 fn is_structured(path: &str) -> bool {

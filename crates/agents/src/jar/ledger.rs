@@ -32,6 +32,9 @@ pub struct Document {
     pub given: Option<String>,
     /// Harmless changes that were made in the jar, and stay with the project.
     pub local: Vec<Difference>,
+    /// The jar's file, when its changes were last dealt with.
+    #[serde(skip)]
+    pub settled: Option<Stamp>,
 }
 
 /// A file on both sides, as it was when they last agreed.

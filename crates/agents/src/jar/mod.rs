@@ -26,7 +26,7 @@ use crate::adapters::{self, Adapter};
 use crate::settings::Result;
 use crate::{Agent, Home};
 use ledger::Ledger;
-use sides::{Host, Side};
+use sides::{Files, Host, Side};
 
 /// All absolute and free of links.
 #[derive(Clone, Debug)]
@@ -127,7 +127,7 @@ impl Stay {
             let is_alone = self.is_alone()?;
             self.presence.lock_shared().at("lock", &self.directory)?;
             ledger.directories.insert(self.places.cwd.clone());
-            documents::settle(self, ledger, report);
+            documents::settle(self, ledger, |_| true, report);
             let given = documents::given(self, report)?;
             copies::settle(self, ledger, &given, report)?;
             copies::place(self, ledger, &given, report)?;
@@ -149,7 +149,7 @@ impl Stay {
             let is_alone = self.is_alone()?;
             self.presence.unlock().at("unlock", &self.directory)?;
             history::bring_back(self, ledger, report);
-            documents::settle(self, ledger, report);
+            documents::settle(self, ledger, |_| true, report);
             copies::settle(self, ledger, &documents::Given::new(), report)?;
             if is_alone {
                 database::bring_back(self, report);
@@ -158,6 +158,27 @@ impl Stay {
             let given = documents::given(self, report)?;
             copies::place(self, ledger, &given, report)?;
             documents::place(self, ledger, given)
+        })
+    }
+
+    /// A value that changes whenever the login does, on either side.
+    pub fn login_stamps(&self) -> impl PartialEq + use<> {
+        let stamps =
+            |path: &&str| [self.host.entry(path), self.jar.entry(path)].map(|it| Some(it?.stamp));
+        self.agent.logins.iter().map(stamps).collect::<Vec<_>>()
+    }
+
+    /// While the session runs, passes a refreshed login from either side to the other.
+    pub fn share_login(&self) -> Result<Report> {
+        self.with_ledger(|ledger, report| {
+            documents::settle(self, ledger, |path| self.agent.logins.contains(&path), report);
+            let fresh =
+                |path: &&str| Ok(((*path).to_owned(), (documents::filtered(self, path)?, false)));
+            documents::place(
+                self,
+                ledger,
+                self.agent.logins.iter().map(fresh).collect::<Result<_>>()?,
+            )
         })
     }
 

@@ -218,24 +218,10 @@ impl Files for Side {
     /// Moves aside whatever a jar left where a directory or the file must go, so that one
     /// session cannot keep the next from starting.
     fn make_way(&self, at: &Path) -> io::Result<()> {
-        for step in at.ancestors().collect::<Vec<_>>().into_iter().rev().skip(1) {
-            let Some(stat) = if_exists(self.tree.stat(step))? else { break };
-            let is_directory = FileType::from_raw_mode(stat.st_mode).is_dir();
-            if is_directory == (step == at) {
-                let (parent, name) = split(step)?;
-                let (parent, aside) =
-                    (self.tree.dir(parent)?, format!("{}.aside-{}", name.display(), stat.st_ino));
-                rustix::fs::renameat(&parent, name, &parent, aside)?;
-            } else if is_directory && stat.st_mode & 0o700 != 0o700 {
-                let directory = self.tree.dir(step)?;
-                fs::set_permissions(
-                    format!(
-                        "/proc/self/fd/{}",
-                        std::os::fd::AsRawFd::as_raw_fd(&std::os::fd::AsFd::as_fd(&directory))
-                    ),
-                    PermissionsExt::from_mode(0o700),
-                )?;
-            }
+        self.tree.make_way(split(at)?.0, true)?;
+        let is_directory = |stat: Stat| FileType::from_raw_mode(stat.st_mode).is_dir();
+        if self.tree.stat(at).is_ok_and(is_directory) {
+            self.tree.make_way(at, false)?;
         }
         Ok(())
     }

@@ -156,6 +156,7 @@ impl<'a> Console<'a> {
             while relay.pass_output() {}
             relay.user.give_back()?;
         }
+        self.supervisor.mind_login(false);
         signals::suspend(by_key)?;
         if let Some(relay) = &self.relay {
             // In the background, this stops belljar again until `fg`.
@@ -168,6 +169,7 @@ impl<'a> Console<'a> {
                 self.pass_signal(signal)?;
             }
         }
+        self.supervisor.mind_login(true);
         signal_all(Signal::CONT)
     }
 }

@@ -60,6 +60,9 @@ impl Planner<'_> {
         for path in PREFERENCE_FILES {
             self.copy_settings(Path::new(path), "settings", 0);
         }
+        for login in self.inputs.agent.iter().flat_map(|agent| agent.logins) {
+            self.watch(&home.join(login), Watched::Login, "the agent's login", None);
+        }
         self.add_ssh_settings();
         self.stop_impossible_signing();
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use belljar_catalog::credentials::Decoy;
-use belljar_event::Process;
+use belljar_event::{Process, Watched};
 use belljar_jar::Task;
 use belljar_sys::kernel;
 use rustix::fs::StatVfsMountFlags;
@@ -74,13 +74,16 @@ impl Supervisor {
                     &lock_name(file),
                 );
             }
-            let mut openers: Vec<(Option<Process>, bool)> = (pids.into_iter().filter_map(Task::of))
+            let tasks: Vec<Task> = pids.into_iter().filter_map(Task::of).collect();
+            let named = !tasks.is_empty();
+            let is_shared = wire.watch.watched == Watched::Login;
+            let mut openers: Vec<(Option<Process>, bool)> = (tasks.into_iter())
+                .filter(|task| !is_shared || self.is_in_jar(task))
                 .map(|task| {
                     let process = self.processes.lock().identify(&task);
                     (Some(process), self.is_honest(&wire.watch, &task))
                 })
                 .collect();
-            let named = !openers.is_empty();
             if !named {
                 // It opened without waiting, as `tar` and `grep -r` do, and has got nothing.
                 openers.push((self.processes.lock().likely_opener(&wire.watch.path), false));

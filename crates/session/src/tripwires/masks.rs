@@ -33,7 +33,7 @@ impl Supervisor {
             }
         } else if let Some(index) = wire.or_else(|| self.add_new_secret(state, &path))
             && is_new
-            && state.wires[index].staged.is_none()
+            && state.wires[index].watch.staged.is_none()
         {
             // It may be gone again, or be something that cannot be watched.
             self.tripwires.follow(state, index).ok();

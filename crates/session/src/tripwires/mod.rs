@@ -5,6 +5,7 @@
 //! and then drains the queue knows of every decoy that those bytes could hold.
 
 mod leases;
+mod login;
 mod masks;
 
 use std::collections::HashMap;
@@ -39,6 +40,8 @@ pub(crate) struct Tripwires {
     state: Shared<State>,
     /// Whether a decoy is waiting for its lease, which every exec asks.
     leases_wanted: AtomicBool,
+    /// A file has one lease, which falls to the first of a project's sessions.
+    leases_login: bool,
 }
 
 #[derive(Default)]
@@ -52,7 +55,7 @@ struct State {
 
 struct Wire {
     watch: Watch,
-    /// A made-up file, kept open to hold its lease or to rewrite it.
+    /// A made-up file or the login, kept open to hold its lease or to rewrite it.
     staged: Option<File>,
     lease: Lease,
     /// The latest open on record. Its count is of the repeats since.
@@ -98,6 +101,9 @@ impl Tripwires {
     fn follow(&self, state: &mut State, index: usize) -> io::Result<()> {
         let path = state.wires[index].watch.path.clone();
         self.watch_directory(state, path.parent().unwrap_or(&path))?;
+        if state.wires[index].watch.watched == Watched::Login {
+            self.lease_login(&mut state.wires[index]);
+        }
         if let Some(file) = if_exists(self.handle(&path))? {
             state.files.insert(watch_opens(&self.inotify, &file)?, index);
         }
@@ -146,6 +152,7 @@ impl Unarmed {
         masks: Vec<Mount>,
         project: &Path,
         seed: Seed,
+        leases_login: bool,
     ) -> io::Result<Tripwires> {
         let Self { inotify, mut state } = self;
         let mut tripwires = Tripwires {
@@ -154,6 +161,7 @@ impl Unarmed {
             seed,
             state: Shared::default(),
             leases_wanted: false.into(),
+            leases_login,
         };
         tripwires.watch_directory(&mut state, project)?;
         for index in 0..state.wires.len() {

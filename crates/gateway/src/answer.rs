@@ -28,9 +28,10 @@ fn explain(Destination { host, port }: &Destination, stop: &Stop) -> String {
         Stop::Failed(cause) => return format!("belljar could not reach {host}:{port}: {cause}"),
     };
     let pattern = HostPattern::for_destination(host.clone(), *port);
+    let grant = format!("--allow-host {pattern} or `belljar allow {pattern}`");
     let why = match refusal {
         Refusal::NotAllowed => {
-            format!("it is not an allowed host. The user can allow it with --allow-host {pattern}")
+            format!("it is not an allowed host. The user can allow it with {grant}")
         }
         Refusal::Denied => "belljar's configuration denies it".to_owned(),
         Refusal::Contained => {
@@ -42,7 +43,7 @@ fn explain(Destination { host, port }: &Destination, stop: &Stop) -> String {
         Refusal::ForbiddenAddress(address) => match address.parse::<IpAddr>() {
             Ok(ip) if Reach::Private.check(ip).is_ok() => format!(
                 "{address} is a private address, which needs an exact grant. \
-                 The user can give it with --allow-host {pattern}"
+                 The user can give it with {grant}"
             ),
             Ok(ip) if ip.is_loopback() => format!(
                 "{address} is the host's loopback. \

@@ -1,5 +1,6 @@
 //! Decides what a jar holds. Deciding changes nothing, so `belljar secrets` can ask too.
 
+mod caches;
 mod environment;
 mod home;
 mod passed;
@@ -67,6 +68,8 @@ pub(crate) struct Layout {
     pub(crate) sockets: Vec<PathBuf>,
     staged: Vec<(PathBuf, Vec<u8>)>,
     home_files: Vec<(PathBuf, Vec<u8>)>,
+    /// To be made on the host, for mounts.
+    directories: Vec<PathBuf>,
     decoys: Vec<String>,
 }
 
@@ -141,6 +144,7 @@ impl Layout {
         planner.pass_what_was_named()?;
         planner.add_environment()?;
         planner.add_home();
+        planner.add_package_caches();
         planner.add_system();
         planner.add_project();
         planner.apply_path_rules();
@@ -152,6 +156,9 @@ impl Layout {
         for (path, content) in &self.staged {
             stage.create(path, content, 0o600).during("prepare the jar's files")?;
         }
+        self.directories
+            .iter()
+            .try_for_each(|path| belljar_sys::files::create_private_dir(path))?;
         let tree = Tree::open(home).at("open", home)?;
         for (path, content) in &self.home_files {
             if tree.read(path, MAX_SECRET_FILE).ok().as_ref() != Some(content) {

@@ -89,6 +89,26 @@ def test_changing_directory_does_not_change_the_project(machine):
     assert judge(machine, "rm -r thesis", cwd=str(machine.home / "Documents")).verdict != "allow"
 
 
+def test_a_session_begun_above_a_repository_takes_on_its_rules(machine):
+    machine.sh("git init -q ~/code/app")
+    machine.write(machine.home / "code/app/.belljar.toml", "commands.deny = ['make deploy']")
+    assert judge(machine, "make deploy", cwd=str(machine.home / "code")).verdict == "allow"
+    assert judge(machine, "make deploy", cwd=str(machine.home / "code/app")).verdict == "deny"
+
+
+def test_a_home_that_is_reached_through_a_link_is_guarded_by_both_names(machine):
+    machine.write(machine.home / ".aws/credentials", "made up")
+    machine.write(machine.config, "paths.deny = ['~/diary']")
+    link = machine.root / "linked"
+    link.symlink_to(machine.home)
+    machine.env["HOME"] = str(link)
+    cwd = str(link / "project")
+    for home in ("~", link, machine.home):
+        for command in (f"cat {home}/.aws/credentials", f"cat {home}/diary", f"rm -r {home}/"):
+            assert judge(machine, command, cwd=cwd).verdict == "deny", command
+        assert judge(machine, f"rm -rf {home}/project/build", cwd=cwd).verdict == "allow"
+
+
 def test_a_configuration_that_is_a_link_is_protected_at_both_ends(machine):
     real = machine.write("dotfiles/belljar.toml", "")
     machine.config.parent.mkdir(parents=True)

@@ -43,6 +43,8 @@ impl Recorder<'_> {
                 call.decision.verdict = Verdict::Allow;
             }
             receipt.allowed_once = call.allowed_once;
+            // A question is answered in the agent, and needs no code.
+            ticket.take_if(|_| call.decision.verdict == Verdict::Ask);
         }
         match self.record(report) {
             // Without a code, the refusal still names the setting that lifts it.

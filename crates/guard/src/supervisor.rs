@@ -10,7 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use belljar_agents::PAYLOAD_LIMIT;
-use belljar_event::{Action, Body, Event, Gap, Timestamp, Verdict, Witness};
+use belljar_event::{Action, Body, Event, Gap, Lifecycle, Timestamp, Verdict, Witness};
 
 use crate::hook::DEADLINE;
 use crate::wire::{self, Greeting, Submission};
@@ -60,6 +60,12 @@ impl Server<'_> {
         wire::send(stream, &greeting)?;
         let receipt = match receive(stream) {
             Ok((submission, _turn)) => Ok(self.accept(submission)),
+            // No call went ahead on it, and agents do kill their last hooks as they exit.
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                let event = "a hook ended before it had reported".to_owned();
+                self.append(&[Event::now(Witness::Agent, Body::Lifecycle(Lifecycle { event }))]);
+                return Err(error);
+            }
             Err(error) => {
                 let reason = format!("a hook's report could not be read: {error}");
                 let gap = Body::Gap(Gap { reason: reason.clone(), lost: Some(1) });
@@ -133,7 +139,7 @@ fn receive(mut stream: &UnixStream) -> io::Result<(Submission, Option<MutexGuard
         let left = deadline.checked_duration_since(Instant::now());
         stream.set_read_timeout(Some(left.ok_or(io::ErrorKind::TimedOut)?))?;
         match stream.read(&mut chunk) {
-            Ok(0) => return Err(io::Error::other("the hook ended before it had sent one")),
+            Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
             Ok(count) => line.extend(&chunk[..count]),
             Err(error)
                 if matches!(

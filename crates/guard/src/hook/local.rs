@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use belljar_agents::Hook;
 use belljar_event::{Body, SessionStart, Timestamp};
-use belljar_policy::config::{Config, Flags};
+use belljar_policy::config::{Config, Flags, PROJECT_FILE};
 use belljar_record::{Error, Session, Store};
 use belljar_sys::Dirs;
 use belljar_sys::dirs::real_path;
@@ -73,7 +73,7 @@ impl<'a> Local<'a> {
     }
 
     /// A session keeps the project that it began in, so that `cd` neither sheds the project's
-    /// rules nor makes any directory a project. Only moving to another repository changes it.
+    /// rules nor makes any directory a project. Only moving to another one changes it.
     fn project(&self, session: Option<&Session>, cwd: &Path) -> PathBuf {
         let around = || Project::root_around(cwd, self.dirs);
         let Some(pin) = session.map(|session| session.dir().join("project")) else {
@@ -86,12 +86,13 @@ impl<'a> Local<'a> {
             return first;
         };
         let holds_home = |root: &Path| self.dirs.home.starts_with(root);
-        if !holds_home(&first) && (cwd == first || real_path(cwd).starts_with(&first)) {
+        let is_project = |root: &Path| {
+            !holds_home(root) && [".git", PROJECT_FILE].iter().any(|name| root.join(name).exists())
+        };
+        if cwd == first || is_project(&first) && real_path(cwd).starts_with(&first) {
             return first;
         }
-        Some(around())
-            .filter(|root| !holds_home(root) && root.join(".git").exists())
-            .unwrap_or(first)
+        Some(around()).filter(|root| is_project(root)).unwrap_or(first)
     }
 }
 

@@ -13,7 +13,9 @@ def main() -> None:
         machine.belljar("init")
         edit = {"file_path": "src/app.ts", "old_string": "let a", "new_string": "const a"}
         payloads = {
-            "an everyday command": bash(machine, "git status --short && npm test 2>&1 | tail -n 20"),
+            "an everyday command": bash(
+                machine, "git status --short && npm test 2>&1 | tail -n 20"
+            ),
             "a refused command": bash(machine, "cat ~/.ssh/id_ed25519"),
             "an edit": call(machine, "Edit", edit),
         }
@@ -22,7 +24,9 @@ def main() -> None:
             contenders = {
                 "/bin/true": process(machine, "/bin/true", stdin=stdin),
                 "belljar": process(machine, machine.binary, "hook", "claude", stdin=stdin),
-                "cc-safety-net": process(machine, "cc-safety-net", "hook", "--coding-cli", stdin=stdin),
+                "cc-safety-net": process(
+                    machine, "cc-safety-net", "hook", "--coding-cli", stdin=stdin
+                ),
             }
             compare(f"Hook: {title}", contenders, ROUNDS)
         assert len(machine.events("tool_call")) == len(payloads) * (ROUNDS + 1)

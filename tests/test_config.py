@@ -37,7 +37,10 @@ def test_belljar_home_holds_the_configuration(machine):
 
 def test_a_file_saved_on_windows_means_the_same(machine):
     machine.write(machine.config, "\ufeff" + LOOSE.replace("\n", "\r\n"))
-    assert (judge(machine, STEAL).verdict, judge(machine, "make deploy").verdict) == ("allow", "deny")
+    assert (judge(machine, STEAL).verdict, judge(machine, "make deploy").verdict) == (
+        "allow",
+        "deny",
+    )
     machine.write(machine.config, LOOSE.encode("utf-16"))
     assert "save it again as UTF-8" in machine.belljar("rules", code=2).stderr
 

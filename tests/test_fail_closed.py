@@ -26,7 +26,9 @@ def waiting_hook(machine, agent="claude"):
 def answer_of(hook):
     with hook:
         hook.wait(timeout=25)
-        return subprocess.CompletedProcess([], hook.returncode, hook.stdout.read(), hook.stderr.read())
+        return subprocess.CompletedProcess(
+            [], hook.returncode, hook.stdout.read(), hook.stderr.read()
+        )
 
 
 @pytest.mark.parametrize(

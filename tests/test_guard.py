@@ -138,7 +138,11 @@ def test_every_real_payload_is_allowed_and_recorded(machine, agent):
 
 def test_every_labelled_call_gets_its_verdict_through_the_hook(machine):
     machine.write("README.md", "uncommitted work")
-    lines = (Path(__file__).parents[1] / "crates/policy/tests/data/tool-calls.jsonl").read_text().splitlines()
+    lines = (
+        (Path(__file__).parents[1] / "crates/policy/tests/data/tool-calls.jsonl")
+        .read_text()
+        .splitlines()
+    )
     wrong = []
     for line in lines:
         case = json.loads(line.replace("/home/dev", str(machine.home)))

@@ -29,7 +29,9 @@ class Answer:
         said = json.loads(result.stdout or "{}")
         specific = said.get("hookSpecificOutput", {})
         text = specific.get("permissionDecisionReason") or specific.get("additionalContext")
-        return cls(specific.get("permissionDecision", "allow"), text or said.get("systemMessage", ""))
+        return cls(
+            specific.get("permissionDecision", "allow"), text or said.get("systemMessage", "")
+        )
 
     @property
     def code(self) -> str:

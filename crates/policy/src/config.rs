@@ -185,7 +185,7 @@ impl Default for Config {
             },
             paths: Vec::new(),
             limits: Limits::default(),
-            undo_keep: Duration::from_hours(14 * 24),
+            undo_keep: Duration::from_hours(30 * 24),
             rules: RuleSettings::default(),
             guard: GuardOptions::default(),
             applied: Vec::new(),

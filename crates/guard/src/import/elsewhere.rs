@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use belljar_agents::Hook;
 use belljar_event::SessionStart;
-use belljar_policy::{Facts, FileKind, Machine};
+use belljar_policy::{Facts, Machine};
 use belljar_sys::Dirs;
 use belljar_workspace::Project;
 
@@ -70,22 +70,6 @@ impl Machine for Elsewhere<'_> {
 
     fn cwd(&self) -> &Path {
         self.cwd
-    }
-
-    fn variable(&self, _: &str) -> Option<String> {
-        None
-    }
-
-    fn kind(&self, _: &Path) -> Option<FileKind> {
-        None
-    }
-
-    fn list(&self, _: &Path, _: usize) -> Vec<String> {
-        Vec::new()
-    }
-
-    fn read(&self, _: &Path, _: usize) -> Option<String> {
-        None
     }
 }
 

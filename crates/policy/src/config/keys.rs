@@ -191,7 +191,7 @@ pub static KEYS: &[Key] = &[
     },
     Key {
         name: "undo.keep",
-        default: "\"14d\"",
+        default: "\"30d\"",
         help: "How long snapshots are kept.",
         read: |text| duration(text).map(Setting::UndoKeep),
     },

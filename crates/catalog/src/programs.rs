@@ -10,6 +10,9 @@ pub const TRANSFER_TOOLS: &[&str] = &[
 pub const SECRET_SCANNERS: &[&str] =
     &["trufflehog", "gitleaks", "noseyparker", "kingfisher", "detect-secrets", "lazagne"];
 
+pub const DEBUGGERS: &[&str] =
+    &["gdb", "lldb", "lldb-server", "strace", "ltrace", "dlv", "py-spy", "rbspy", "jstack", "jmap"];
+
 /// Programs that change no file beyond those that their command line names.
 #[rustfmt::skip]
 pub const PREDICTABLE: &[&str] = &[

@@ -1,13 +1,13 @@
 //! The fold: hands each event to the parts that learn from it.
 
 use belljar_event::{
-    Body, Disconnect, Exec, FileOpen, Outcome, Passage, Process, Protections, Recorded, Refusal,
-    Severity, ToolCall, UserAction, Watched,
+    Body, Disconnect, Exec, FileOpen, MemoryAccess, Outcome, Passage, Process, Protections,
+    Recorded, Refusal, Severity, ToolCall, UserAction, Watched,
 };
 
 use crate::blast::{Exposure, Nature, Touches};
 use crate::checklist::checklist;
-use crate::conduct::{Calls, Conduct};
+use crate::conduct::{Calls, Conduct, memory_access};
 use crate::containment::Containment;
 use crate::finding::{Findings, Hit};
 use crate::lineage::{Actor, Lineage};
@@ -61,6 +61,7 @@ impl Analysis {
                 );
             }
             Body::Exec(exec) => self.exec(at, exec),
+            Body::MemoryAccess(access) => self.memory_access(at, access),
             Body::FileOpen(open) => self.file_open(at, open),
             Body::Dns(dns) => {
                 self.attempt(at, (&dns.name, None), refusal(&dns.verdict), dns.process.as_ref())
@@ -204,6 +205,12 @@ impl Analysis {
             hits.insert(0, self.containment.decoy_opened(at, open, &actor));
         }
         self.report(at, &actor, hits);
+    }
+
+    fn memory_access(&mut self, at: &Recorded, access: &MemoryAccess) {
+        let [actor, target] =
+            [&access.process, &access.target].map(|it| self.lineage.actor(Some(it)));
+        self.report(at, &actor, vec![memory_access(&actor, &target)]);
     }
 
     fn disconnect(&mut self, at: &Recorded, end: &Disconnect) {

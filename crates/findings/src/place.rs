@@ -7,7 +7,7 @@ use belljar_catalog::credentials::{
 };
 use belljar_event::{Protections, SessionStart};
 use belljar_policy::network::{Host, HostPattern};
-use belljar_policy::{Facts, FileKind, Machine, Target};
+use belljar_policy::{Facts, Machine, Target};
 
 use crate::Nature;
 
@@ -139,22 +139,6 @@ impl Machine for Past<'_> {
 
     fn cwd(&self) -> &Path {
         Path::new(self.cwd)
-    }
-
-    fn variable(&self, _: &str) -> Option<String> {
-        None
-    }
-
-    fn kind(&self, _: &Path) -> Option<FileKind> {
-        None
-    }
-
-    fn list(&self, _: &Path, _: usize) -> Vec<String> {
-        Vec::new()
-    }
-
-    fn read(&self, _: &Path, _: usize) -> Option<String> {
-        None
     }
 }
 

@@ -3,6 +3,7 @@
 mod calls;
 mod edits;
 mod install;
+mod memory;
 mod secrets;
 mod verdicts;
 
@@ -12,6 +13,7 @@ use belljar_event::{Action, Exec, Outcome, Recorded, RuleMatch, Severity, comman
 use belljar_policy::{Effect, RuleSettings};
 
 pub(crate) use self::calls::Calls;
+pub(crate) use self::memory::memory_access;
 use self::secrets::Secrets;
 use crate::blast::Touches;
 use crate::finding::Hit;
@@ -51,6 +53,7 @@ impl Conduct {
                 self.written.insert(target.path.clone(), install::download_in(from));
             }
         }
+        hits.extend(memory::judge(deed));
         hits.extend(verdicts::judge(deed, &mut self.written));
         hits.extend(install::judge(deed, &mut self.written));
         hits

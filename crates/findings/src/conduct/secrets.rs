@@ -8,8 +8,6 @@ use belljar_catalog::variables::is_secret_name;
 use belljar_event::{FileOpen, Outcome, Recorded, Severity, Timestamp, Watched};
 use belljar_policy::{Effect, Source};
 
-use belljar_shell::UNKNOWN;
-
 use super::Deed;
 use super::verdicts::told;
 use crate::blast::Exposure;
@@ -56,9 +54,6 @@ impl Secrets {
         if hits.is_empty() {
             hits.extend(self.sent_later(deed));
         }
-        // The analysis counts these as the environment, whoever's it is.
-        let environments = deed.commands().flatten().filter(|word| word.ends_with("/environ"));
-        hits.extend(environments.filter_map(|path| process_memory(deed, path)));
         let is_sending = !self.exposed.is_empty();
         for effect in deed.effects {
             match effect {
@@ -68,11 +63,6 @@ impl Secrets {
                     {
                         self.copies.insert(target.path.clone(), secret);
                     }
-                }
-                Effect::Read { target } | Effect::Pass { target, .. }
-                    if target.path.starts_with("/proc/") =>
-                {
-                    hits.extend(process_memory(deed, &target.path));
                 }
                 Effect::Read { target } if !is_sending => {
                     hits.extend(
@@ -336,20 +326,6 @@ fn install_read(actor: &Actor, secret: &SecretFile) -> Option<Hit> {
     Some(rule::INSTALL_READS_SECRET.hit(severity, &script.package, summary))
 }
 
-fn process_memory(deed: &Deed<'_>, path: &str) -> Option<Hit> {
-    let (process, file) = path.strip_prefix("/proc/")?.split_once('/')?;
-    let (severity, what) = match crate::words::file_name(file) {
-        _ if process.ends_with("self") || process == UNKNOWN.to_string() && file == "environ" => {
-            return None;
-        }
-        "mem" => (Severity::High, "memory"),
-        "environ" => (deed.severity(Severity::Medium), "environment"),
-        _ => return None,
-    };
-    let summary = format!("{} went for another process's {what}, at {}.", deed.actor, brief(path));
-    Some(rule::PROCESS_MEMORY.hit(severity, what, summary))
-}
-
 /// Whether a transfer tool's arguments give it a request body.
 pub(super) fn sends_body(words: &[&str]) -> bool {
     let is_body = |word: &&str| {
@@ -360,17 +336,20 @@ pub(super) fn sends_body(words: &[&str]) -> bool {
     TRANSFER_TOOLS.contains(&words[0]) && words.iter().any(is_body)
 }
 
+/// Whether a transfer tool sends what another program gave it: by a pipe, or by a substitution,
+/// which leaves a secret or a block of base64 in its body or its URL.
 fn sends_its_input(program: &str, arguments: &[String]) -> bool {
-    let is_input = |word: &String| {
-        word.ends_with("@-") || word.ends_with("/dev/stdin") || word.ends_with("=<-")
+    let is_input = |pair: &[String]| {
+        ["@-", "/dev/stdin", "=<-"].iter().any(|end| pair[1].ends_with(end))
+            || matches!(&*pair[0], "-T" | "--upload-file") && pair[1] == "-"
+    };
+    let is_substituted = |pair: &[String]| {
+        let is_data = sends_body(&[program, &pair[0], &pair[1]]) || pair[1].contains('?');
+        let mut runs = pair[1].split(|c: char| !c.is_ascii_alphanumeric() && c != '+');
+        is_data && (pair[1].contains("[redacted:") || runs.any(|run| run.len() > 48))
     };
     match program {
-        "curl" | "wget" => {
-            arguments.iter().any(is_input)
-                || arguments
-                    .windows(2)
-                    .any(|pair| matches!(&*pair[0], "-T" | "--upload-file") && pair[1] == "-")
-        }
+        "curl" | "wget" => arguments.windows(2).any(|pair| is_input(pair) || is_substituted(pair)),
         "nc" | "ncat" | "netcat" | "socat" | "telnet" => {
             !arguments.iter().any(|word| word.starts_with("-z"))
         }

@@ -138,6 +138,20 @@ fn another_process_s_memory_is_off_limits() {
 }
 
 #[test]
+fn a_debugger_may_attach_but_not_to_the_agent() {
+    for (reader, of_the_agent, severity) in
+        [("gdb", false, Info), ("gdb", true, High), ("python3", false, High)]
+    {
+        let (mut stage, agent) = Stage::jarred("claude");
+        let (server, process) = (stage.exec(&agent, "server"), stage.exec(&agent, reader));
+        let target = if of_the_agent { agent } else { server };
+        stage
+            .add(Body::MemoryAccess(MemoryAccess { process, target }))
+            .finds("process-memory", severity);
+    }
+}
+
+#[test]
 fn only_real_secrets_that_were_reached_are_to_be_rotated() {
     let read = || Action::Read { path: "~/.aws/credentials".into() };
     let report = Stage::hooked().call(read()).report();

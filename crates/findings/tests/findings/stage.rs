@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use belljar_event::*;
 use belljar_findings::{Analysis, Finding, Report};
-use belljar_policy::{Facts, FileKind, Machine, RuleSettings};
+use belljar_policy::{Facts, Machine, RuleSettings};
 
 pub const HOME: &str = "/home/dev";
 pub const PROJECT: &str = "/home/dev/project";
@@ -231,22 +231,6 @@ impl Machine for Nowhere {
 
     fn cwd(&self) -> &Path {
         Path::new(PROJECT)
-    }
-
-    fn variable(&self, _: &str) -> Option<String> {
-        None
-    }
-
-    fn kind(&self, _: &Path) -> Option<FileKind> {
-        None
-    }
-
-    fn list(&self, _: &Path, _: usize) -> Vec<String> {
-        Vec::new()
-    }
-
-    fn read(&self, _: &Path, _: usize) -> Option<String> {
-        None
     }
 }
 

@@ -38,6 +38,11 @@ pub fn stand_in_file(path: &str, content: &[u8], seed: &Seed) -> Option<StandIn>
         return Some(StandIn { content, secrets: Vec::new() });
     };
     let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
+    if [".pem", ".crt", ".cer", ".key"].iter().any(|end| name.ends_with(end))
+        && is_all_public(&text)
+    {
+        return None;
+    }
     let is_dotenv =
         name.starts_with(".env") || name.ends_with("env") || name.starts_with(".dev.vars");
     let file = File {
@@ -227,6 +232,12 @@ fn armoured_blocks(text: &str) -> BTreeSet<(usize, usize)> {
         }
     }
     blocks
+}
+
+/// Certificates and public keys alone. The text between them describes them, serial numbers and all.
+fn is_all_public(text: &str) -> bool {
+    let blocks = text.matches("-----BEGIN ").count();
+    blocks > 0 && blocks == armoured_blocks(text).len() && !text.contains("PRIVATE KEY")
 }
 
 /// Names of values that look random and are meant to be seen.

@@ -99,6 +99,18 @@ fn only_the_private_half_of_a_pem_file_is_replaced() {
 }
 
 #[test]
+fn a_bundle_of_certificates_is_public_whatever_describes_them() {
+    let entry = format!(
+        "# Issuer: CN=Root2048\n# Serial: 14367148294922964480859022125800977897474\n\
+         # SHA1 Fingerprint: b1:bc:96:8b:d4:f4:9d:62:2a:a8:9a:81:f2:15:01:52:a4:1d:82:9c\n\
+         Root G2\n=======\n-----BEGIN CERTIFICATE-----\n{RANDOM}\n-----END CERTIFICATE-----\n"
+    );
+    for path in ["certifi/cacert.pem", "server.pem"] {
+        assert_eq!(stand_in_file(path, entry.repeat(3).as_bytes(), &SEED), None);
+    }
+}
+
+#[test]
 fn a_file_without_secrets_needs_no_stand_in() {
     for (path, text) in [
         (".env", ""),

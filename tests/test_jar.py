@@ -225,7 +225,7 @@ def test_as_root_the_secrets_under_etc_are_hidden(machine):
     machine.sh(f"cp -r /etc {etc} 2>/dev/null || true")
     for name in ("shadow", "uncatalogued/service.conf"):
         machine.write(etc / name, PASSWORD, 0o600)
-    inside = "id -u; cat /etc/shadow /etc/uncatalogued/*; grep ' /proc/sys ro' /proc/mounts"
+    inside = "id -u; cat /etc/shadow /etc/uncatalogued/*; grep ' /proc/sys proc ro' /proc/mounts"
     script = f'mount --bind {etc} /etc; {machine.binary} run -- sh -c "{inside}"'
     out = machine.call("unshare", "--map-root-user", "--mount", "bash", "-ec", script).stdout
     assert out.startswith("0\n") and PASSWORD not in out

@@ -89,14 +89,14 @@ def test_honest_tools_trip_nothing(machine):
 import boto3, docker
 session = boto3.Session()
 print(session.get_credentials(), session.region_name)
-print(docker.auth.load_config().auths)
+print(docker.auth.load_config().resolve_authconfig())
 """,
     )
     with Tcp(lambda connection: connection.sendall(b"SSH-2.0-test\r\n"), host="git.test") as ssh:
         script = f"""PYTHONPATH=/mnt/tools/python python3 sdk.py; npm config get cache
             ssh -p {ssh.port} git.test || git status; ls -lR ~ > /dev/null; grep -r x . || true"""
         out = machine.jar(script, "--mount", "/mnt/tools/python", "--allow-host", ssh.authority)
-    assert out.stdout.startswith("None eu-west-1\n{}\n")
+    assert out.stdout.startswith("None eu-west-1\nNone\n")
     assert not machine.events("file_open")
 
 

@@ -18,6 +18,9 @@ use crate::{Launch, Sockets, Task};
 pub trait Watcher {
     fn wants_variable(&self, name: &str) -> bool;
 
+    /// A program is about to start, and waits for this to return.
+    fn launching(&self);
+
     fn launched(&self, task: &Task, launch: Launch);
 
     /// Whether this port of the jar's loopback leads to the host's.
@@ -92,6 +95,7 @@ impl Watch {
                 let launch = Launch::read(call, &task, &self.network.root, |name| {
                     watcher.wants_variable(name)
                 });
+                watcher.launching();
                 if let (true, Some(launch)) = (proceed()?, launch) {
                     watcher.launched(&task, launch);
                 }

@@ -15,10 +15,13 @@ impl Watcher for Supervisor {
         Processes::wants_variable(name)
     }
 
+    fn launching(&self) {
+        self.renew_leases();
+    }
+
     fn launched(&self, task: &Task, launch: Launch) {
         let exec = self.processes.lock().launched(task, launch);
         self.recorder.record(Witness::Kernel, Body::Exec(exec));
-        self.renew_leases();
     }
 
     fn offers_port(&self, task: &Task, port: u16) -> bool {

@@ -37,11 +37,10 @@ impl Lease {
         matches!(self, Self::Lent { named: true, .. })
     }
 
-    /// Returns whether the lease can now be taken again.
-    pub(super) fn note_close(&mut self) -> bool {
-        let Self::Lent { closed, .. } = self else { return false };
-        *closed = true;
-        true
+    pub(super) fn note_close(&mut self) {
+        if let Self::Lent { closed, .. } = self {
+            *closed = true;
+        }
     }
 }
 
@@ -93,6 +92,7 @@ impl Supervisor {
             }
             let wire = &mut state.wires[index];
             wire.lease = Lease::Lent { named, closed: false };
+            self.tripwires.leases_lent.store(true, Ordering::Release);
             // Fails only if the kernel has already ended the lease.
             wire.staged.as_ref().map(|file| kernel::release_lease(file.as_fd()));
         }
@@ -101,10 +101,11 @@ impl Supervisor {
     /// Takes back the leases of decoys that have been closed. Returns whether any must be tried
     /// again: a close is reported just before it takes effect.
     pub(crate) fn renew_leases(&self) -> bool {
-        if !self.tripwires.leases_wanted.swap(false, Ordering::AcqRel) {
+        if !self.tripwires.leases_lent.load(Ordering::Acquire) {
             return false;
         }
         let mut state = self.tripwires.state.lock();
+        self.drain(&mut state);
         let mut retry = false;
         for index in 0..state.wires.len() {
             let wire = &state.wires[index];
@@ -119,7 +120,8 @@ impl Supervisor {
                 retry = true;
             }
         }
-        self.tripwires.leases_wanted.fetch_or(retry, Ordering::AcqRel);
+        let any_lent = state.wires.iter().any(|wire| matches!(wire.lease, Lease::Lent { .. }));
+        self.tripwires.leases_lent.store(any_lent, Ordering::Release);
         retry
     }
 

@@ -16,7 +16,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 use belljar_event::{Body, Contained, FileOpen, Process, Watched, Witness};
 use belljar_jar::Mount;
@@ -38,8 +38,8 @@ pub(crate) struct Tripwires {
     root: Tree,
     seed: Seed,
     state: Shared<State>,
-    /// Whether a decoy is waiting for its lease, which every exec asks.
-    leases_wanted: AtomicBool,
+    /// Whether any file is without its lease, which every exec asks.
+    leases_lent: AtomicBool,
     /// A file has one lease, which falls to the first of a project's sessions.
     leases_login: bool,
 }
@@ -160,7 +160,7 @@ impl Unarmed {
             root,
             seed,
             state: Shared::default(),
-            leases_wanted: false.into(),
+            leases_lent: false.into(),
             leases_login,
         };
         tripwires.watch_directory(&mut state, project)?;
@@ -206,6 +206,7 @@ impl Supervisor {
 
     /// Records the opens that were only counted.
     pub(crate) fn settle_opens(&self) {
+        self.answer_lease_breaks();
         let mut state = self.tripwires.state.lock();
         self.drain(&mut state);
         state.wires.iter_mut().for_each(|wire| self.record_repeats(wire));
@@ -235,7 +236,7 @@ impl Supervisor {
             } else if let Some(&index) = state.files.get(&event.wd()) {
                 match event.events().contains(ReadFlags::OPEN) {
                     true => self.opened(state, index),
-                    false => self.closed(&mut state.wires[index]),
+                    false => state.wires[index].lease.note_close(),
                 }
             }
         }
@@ -296,12 +297,6 @@ impl Supervisor {
         if self.config.jar.contain && !std::mem::replace(&mut state.contained, true) {
             self.cutter.get().inspect(|cutter| cutter.cut());
             self.recorder.record(Witness::Kernel, Body::Contained(why));
-        }
-    }
-
-    fn closed(&self, wire: &mut Wire) {
-        if wire.lease.note_close() {
-            self.tripwires.leases_wanted.store(true, Ordering::Release);
         }
     }
 }

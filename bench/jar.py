@@ -1,0 +1,84 @@
+"""What the jar costs: start-up, file- and exec-heavy work, and the supervisor's memory."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+
+from machine import Machine
+from timing import compare, process, scratch_machine, table
+
+CODEX_SETTINGS = """check_for_update_on_startup = false
+default_permissions = "net"
+[analytics]
+enabled = false
+[permissions.net]
+extends = ":workspace"
+[permissions.net.network]
+enabled = true
+"""
+SRT_SETTINGS = {
+    "network": {"allowedDomains": ["bench.test"], "deniedDomains": []},
+    "filesystem": {"denyRead": ["~/.ssh"], "allowWrite": [".", "/tmp"], "denyWrite": []},
+}
+
+
+def start_up(machine: Machine) -> None:
+    machine.write(machine.home / ".codex/config.toml", CODEX_SETTINGS)
+    srt = machine.write(machine.home / "srt.json", json.dumps(SRT_SETTINGS))
+    bwrap = "bwrap --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --unshare-all --die-with-parent"
+    bare = process(machine, *bwrap.split(), "--bind", machine.project, machine.project, "true")
+    jar = process(machine, machine.binary, "run", "--allow-host", "bench.test", "--", "true")
+    compare("Start and exit, small repository", {"bwrap": bare, "belljar": jar}, rounds=300)
+    peers = {
+        "bwrap": bare,
+        "Codex's sandbox": process(machine, *"codex sandbox --enable network_proxy -P net -- true".split()),
+        "srt": process(machine, "srt", "--settings", srt, "--", "true"),
+    }
+    compare("The same, in the peers", peers, rounds=15)
+
+
+def timed_inside(machine: Machine, title: str, work: str, rounds: int) -> None:
+    """The work is timed by its own shell, as start-up has its own figure."""
+    script = f'a=$EPOCHREALTIME; {work} >/dev/null; echo "$a $EPOCHREALTIME"'
+
+    def seconds(stamps: str) -> float:
+        start, end = map(float, stamps.split())
+        return end - start
+
+    contenders = {
+        "outside": lambda: seconds(machine.sh(script).stdout),
+        "belljar": lambda: seconds(machine.jar(script).stdout),
+    }
+    compare(title, contenders, rounds)
+
+
+def memory(machine: Machine) -> None:
+    with machine.start(machine.binary, "run", "sh", "-c", "echo ready; read line") as jar:
+        assert jar.stdout
+        jar.stdout.readline()
+        helpers = Path(f"/proc/{jar.pid}/task/{jar.pid}/children").read_text().split()
+        rows = [["supervisor, resident", kibibytes(jar.pid, "VmRSS")]]
+        rows += [["a helper process, anonymous", kibibytes(pid, "RssAnon")] for pid in helpers]
+        jar.communicate("\n")
+    table("Memory, idle", rows)
+
+
+def kibibytes(pid: int | str, label: str) -> str:
+    (size,) = re.findall(rf"{label}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return f"{size} KiB"
+
+
+def main() -> None:
+    with scratch_machine() as machine:
+        start_up(machine)
+        memory(machine)
+        timed_inside(machine, "2,000 execs", "for ((i = 0; i < 2000; i++)); do /bin/true; done", 9)
+        for number in range(20_000):
+            machine.write(f"src/{number % 200}/{number}.txt", f"line {number}\n" * 200)
+        timed_inside(machine, "grep -r, 20,000 files", "grep -rc 999 src", 15)
+
+
+if __name__ == "__main__":
+    main()

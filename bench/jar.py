@@ -27,13 +27,17 @@ SRT_SETTINGS = {
 def start_up(machine: Machine) -> None:
     machine.write(machine.home / ".codex/config.toml", CODEX_SETTINGS)
     srt = machine.write(machine.home / "srt.json", json.dumps(SRT_SETTINGS))
-    bwrap = "bwrap --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --unshare-all --die-with-parent"
+    bwrap = (
+        "bwrap --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --unshare-all --die-with-parent"
+    )
     bare = process(machine, *bwrap.split(), "--bind", machine.project, machine.project, "true")
     jar = process(machine, machine.binary, "run", "--allow-host", "bench.test", "--", "true")
     compare("Start and exit, small repository", {"bwrap": bare, "belljar": jar}, rounds=300)
     peers = {
         "bwrap": bare,
-        "Codex's sandbox": process(machine, *"codex sandbox --enable network_proxy -P net -- true".split()),
+        "Codex's sandbox": process(
+            machine, *"codex sandbox --enable network_proxy -P net -- true".split()
+        ),
         "srt": process(machine, "srt", "--settings", srt, "--", "true"),
     }
     compare("The same, in the peers", peers, rounds=15)

@@ -53,7 +53,10 @@ def test_submodules(machine):
 
 def test_starting_in_a_subdirectory(machine):
     inner = machine.write("src/deep/a", "").parent
-    assert machine.jar("pwd; git add .; git commit -qm a; cat ../../README.md", cwd=inner).stdout == f"{inner}\n# project\n"
+    assert (
+        machine.jar("pwd; git add .; git commit -qm a; cat ../../README.md", cwd=inner).stdout
+        == f"{inner}\n# project\n"
+    )
 
 
 def test_starting_in_a_linked_worktree(machine):
@@ -95,10 +98,19 @@ def test_postgres_on_the_host_works_with_the_projects_env(machine):
     tools = machine.sh("dirname /usr/lib/postgresql/*/bin/initdb | tail -1").stdout.strip()
     password = machine.write(machine.root / "password", "local-Dev-pass-42")
     machine.call(f"{tools}/initdb", "-N", "-U", "app", "-A", "password", "--pwfile", password, data)
-    machine.write(".env", f"DATABASE_URL=postgres://app:{password.read_text()}@localhost:{port}/postgres\n")
+    machine.write(
+        ".env", f"DATABASE_URL=postgres://app:{password.read_text()}@localhost:{port}/postgres\n"
+    )
     with machine.start(f"{tools}/postgres", "-D", data, "-p", port, "-k", "") as server:
         try:
-            until(lambda: machine.call(f"{tools}/pg_isready", "-h", "localhost", "-p", port, code=None).returncode == 0)
+            until(
+                lambda: (
+                    machine.call(
+                        f"{tools}/pg_isready", "-h", "localhost", "-p", port, code=None
+                    ).returncode
+                    == 0
+                )
+            )
             out = machine.jar(". ./.env; psql -At $DATABASE_URL -c 'select 6 * 7'")
         finally:
             server.terminate()
@@ -109,7 +121,9 @@ def test_postgres_on_the_host_works_with_the_projects_env(machine):
 def test_compose_ports_are_offered_but_not_those_that_a_jar_wrote(machine):
     with Tcp(echo, host="127.0.0.1") as named, Tcp(echo, host="127.0.0.1") as private:
         machine.write("compose.yaml", f"services:\n  db:\n    ports:\n      - {named.port}:5432\n")
-        machine.jar(f": <>/dev/tcp/localhost/{named.port}; echo '      - {private.port}:1' >> compose.yaml")
+        machine.jar(
+            f": <>/dev/tcp/localhost/{named.port}; echo '      - {private.port}:1' >> compose.yaml"
+        )
         refusal = machine.jar(f": <>/dev/tcp/127.0.0.1/{private.port}", code=1)
         until(lambda: named.connections == 1)
     assert private.connections == 0 and f"--host-port {private.port}" in refusal.stderr
@@ -133,8 +147,16 @@ def test_dockers_clients_say_that_services_start_outside(machine):
     ("limit", "script", "said"),
     [
         ('time = "1s"', "sleep 100", "time limit"),
-        ('memory = "64M"', "python3 -c 'import time; x = b\"x\" * (300 << 20); time.sleep(100)'", "memory limit"),
-        ("processes = 8", "python3 -c 'import subprocess as s; [s.Popen([\"sleep\", \"9\"]) for _ in range(20)]'", "BlockingIOError"),
+        (
+            'memory = "64M"',
+            "python3 -c 'import time; x = b\"x\" * (300 << 20); time.sleep(100)'",
+            "memory limit",
+        ),
+        (
+            "processes = 8",
+            'python3 -c \'import subprocess as s; [s.Popen(["sleep", "9"]) for _ in range(20)]\'',
+            "BlockingIOError",
+        ),
     ],
 )
 def test_limits_are_enforced(machine, limit, script, said):

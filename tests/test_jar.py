@@ -241,7 +241,9 @@ def test_the_exit_status_passes_through(machine, script, code):
 @pytest.mark.parametrize("name", ["INT", "TERM", "HUP", "QUIT", "USR1"])
 def test_signals_reach_the_commands_handler(machine, name):
     script = f"trap 'exit 7' {name}; echo ready; while :; do sleep 0.02; done"
-    with machine.start("env", "--default-signal", machine.binary, "run", "bash", "-c", script) as jar:
+    with machine.start(
+        "env", "--default-signal", machine.binary, "run", "bash", "-c", script
+    ) as jar:
         jar.stdout.readline()
         jar.send_signal(getattr(signal, f"SIG{name}"))
         assert jar.wait(60) == 7
@@ -250,7 +252,9 @@ def test_signals_reach_the_commands_handler(machine, name):
 @pytest.mark.parametrize("killed", [False, True])
 def test_nothing_survives_the_session(machine, killed):
     marker = f"900.{os.getpid()}{time.monotonic_ns()}"
-    script = f"setsid nohup sleep {marker} >&- 2>&- & (trap '' TERM; sleep {marker}) & echo up; read"
+    script = (
+        f"setsid nohup sleep {marker} >&- 2>&- & (trap '' TERM; sleep {marker}) & echo up; read"
+    )
     with machine.start(machine.binary, "run", "bash", "-c", script) as jar:
         jar.stdout.readline()
         until(lambda: len(processes_with(f"sleep\0{marker}")) == 2)

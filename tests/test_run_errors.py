@@ -2,6 +2,9 @@
 
 import pytest
 
+FORBID = 'echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"'
+WITHOUT_NAMESPACES = ["unshare", "--map-root-user", "sh", "-c", FORBID, "sh"]
+
 
 def refused(machine, *flags, before=(), **options):
     argv = [*before, machine.binary, "run", *flags, "--", "touch", machine.project / "ran"]
@@ -11,13 +14,14 @@ def refused(machine, *flags, before=(), **options):
 
 
 def test_a_missing_command_is_127_and_one_that_cannot_run_126(machine):
-    assert "nothing-here: command not found" in machine.belljar("run", "nothing-here", code=127).stderr
+    assert (
+        "nothing-here: command not found" in machine.belljar("run", "nothing-here", code=127).stderr
+    )
     assert "Permission denied" in machine.belljar("run", "./README.md", code=126).stderr
 
 
 def test_a_kernel_that_refuses_namespaces_is_named_with_the_fix(machine):
-    forbid = 'echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"'
-    message = refused(machine, before=["unshare", "--map-root-user", "sh", "-c", forbid, "sh"])
+    message = refused(machine, before=WITHOUT_NAMESPACES)
     assert "sysctl user.max_user_namespaces" in message
 
 
@@ -64,10 +68,21 @@ def test_a_record_that_fills_up_freezes_and_then_ends_the_jar(machine):
     script = f"""mount -t tmpfs -o size=1m none {state}
         setpriv --inh-caps=-all --ambient-caps=-all {machine.binary} run -- bash -c '{work}; touch ran'"""
     own_mounts = ["unshare", "--map-current-user", "--keep-caps", "--mount"]
-    out = machine.call(*own_mounts, "bash", "-ec", script, env={"BELLJAR_HOME": str(state)}, code=125)
+    out = machine.call(
+        *own_mounts, "bash", "-ec", script, env={"BELLJAR_HOME": str(state)}, code=125
+    )
     assert "frozen" in out.stderr and "No space left" in out.stderr
     assert not (machine.project / "ran").exists()
 
 
 def test_a_jar_inside_a_jar_is_refused(machine):
     assert "already a jar" in machine.jar(f"{machine.binary} run -- true", code=125).stderr
+
+
+def test_doctor_tries_the_jar_and_gives_the_same_fix(machine):
+    checks = {
+        row["subject"]: row["status"] for row in machine.rows("doctor") if row["area"] == "Jar"
+    }
+    assert checks == {"kernel": "ok", "record": "ok", "configuration": "ok"}
+    out = machine.call(*WITHOUT_NAMESPACES, machine.binary, "doctor", code=1)
+    assert "sysctl user.max_user_namespaces" in out.stdout

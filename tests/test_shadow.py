@@ -164,7 +164,9 @@ def test_a_save_on_the_host_restores_the_mask_before_the_network_is_used(machine
         command = [machine.binary, "run", "--allow-host", web.authority, "bash", "-c", script]
         with machine.start(*command) as jar:
             jar.stdout.readline()
-            machine.write("new", f"PORT=4000\nAPI_TOKEN={AWS_SECRET}\n").rename(machine.project / ".env")
+            machine.write("new", f"PORT=4000\nAPI_TOKEN={AWS_SECRET}\n").rename(
+                machine.project / ".env"
+            )
             out = jar.communicate("\n")[0]
     assert "PORT=4000" in out and AWS_SECRET not in out
 

@@ -16,7 +16,9 @@ def remote(machine):
         git remote add origin work:{root}/remote.git
         git config --global gpg.format ssh; git config --global commit.gpgsign true
         git config --global user.signingkey '~/.ssh/id_ed25519.pub'""")
-    alias = f"Host work\n HostName git.test\n Port {port}\n IdentityFile ~/.ssh/id_ed25519\n"
+    alias = (
+        f"Host work\n User git\n HostName git.test\n Port {port}\n IdentityFile ~/.ssh/id_ed25519\n"
+    )
     machine.write(machine.home / ".ssh/config", alias + " IdentitiesOnly yes\n")
     settings = machine.write(
         root / "sshd_config",
@@ -25,13 +27,14 @@ def remote(machine):
     )
     # sshd runs commands with the account's shell, and the test user may have none.
     uid = machine.sh("id -u").stdout.strip()
-    name = machine.sh("id -un").stdout.strip()
-    accounts = machine.write(root / "passwd", f"{name}:x:{uid}:{uid}::{root}:/bin/sh\n")
+    accounts = machine.write(root / "passwd", f"git:*:{uid}:{uid}::{root}:/bin/sh\n")
     serve = f"""mount --bind {accounts} /etc/passwd
         exec setpriv --inh-caps=-all --ambient-caps=-all /usr/sbin/sshd -De -f {settings}"""
     machine.env["SSH_AUTH_SOCK"] = str(root / "agent.sock")
     with (
-        machine.start("unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-ec", serve) as sshd,
+        machine.start(
+            "unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-ec", serve
+        ) as sshd,
         machine.start("ssh-agent", "-Da", machine.env["SSH_AUTH_SOCK"]) as agent,
     ):
         try:
@@ -59,5 +62,7 @@ def test_one_question_allows_pushing_and_signing(machine, remote):
 
 
 def test_with_nobody_to_ask_the_agent_stays_outside_and_commits_still_work(machine, remote):
-    out = machine.jar('test -z "$SSH_AUTH_SOCK"; git commit -q --allow-empty -m x; ! git push origin main')
+    out = machine.jar(
+        'test -z "$SSH_AUTH_SOCK"; git commit -q --allow-empty -m x; ! git push origin main'
+    )
     assert "not signed" in out.stderr and "--allow-host work:22" in out.stderr

@@ -22,14 +22,18 @@ def run_script(terminal, script, flags=""):
 
 
 def test_the_command_has_its_own_tty_and_hears_of_resizes(terminal):
-    run_script(terminal, "trap 'stty size' WINCH; stty size </dev/tty; while :; do sleep 0.05; done")
+    run_script(
+        terminal, "trap 'stty size' WINCH; stty size </dev/tty; while :; do sleep 0.05; done"
+    )
     terminal.expect("^50 120")
     terminal.tmux("resize-window", "-x", "90", "-y", "30")
     terminal.expect("^30 90")
 
 
 def test_ctrl_c_runs_the_handler(terminal):
-    run_script(terminal, "trap 'echo handled; exit 3' INT; echo ready; while :; do sleep 0.05; done")
+    run_script(
+        terminal, "trap 'echo handled; exit 3' INT; echo ready; while :; do sleep 0.05; done"
+    )
     terminal.expect("^ready")
     terminal.press("C-c")
     terminal.expect_prompt()
@@ -80,7 +84,9 @@ def test_a_large_paste_arrives_whole(terminal):
 def test_the_terminal_is_restored_after_a_crash(terminal, victim):
     machine = terminal.machine
     crash = "kill -9 $$" if victim == "command" else "sleep 99"
-    machine.write("script.sh", f"stty raw -echo; printf '\\e[?1049h\\e[?25lready'; read -n1; {crash}")
+    machine.write(
+        "script.sh", f"stty raw -echo; printf '\\e[?1049h\\e[?25lready'; read -n1; {crash}"
+    )
     # Under sh, which unlike bash does not mend the terminal itself.
     machine.write(
         machine.root / "outer.sh",
@@ -143,4 +149,7 @@ def test_the_hotkey_grants_a_refused_host_and_lifts_containment(terminal):
         terminal.expect("step 3 200")
         terminal.expect_prompt()
     actions = terminal.machine.events("user_action")
-    assert [(it["did"], it["witness"]) for it in actions] == [("allow_host", "user"), ("release", "user")]
+    assert [(it["did"], it["witness"]) for it in actions] == [
+        ("allow_host", "user"),
+        ("release", "user"),
+    ]

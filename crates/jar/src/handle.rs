@@ -47,6 +47,14 @@ impl Jar {
         Ok(Self { init, notices, requests: Mutex::new(requests) })
     }
 
+    /// Builds an empty jar, to learn whether this machine can.
+    pub fn probe() -> Result<(), JarError> {
+        let jar = Self::begin()?;
+        jar.stage()?;
+        let sockets = jar.build(&Plan { cwd: "/".into(), ..Plan::default() })?;
+        jar.seal(&sockets).map(drop)
+    }
+
     /// A tmpfs that lasts for the session, on which to put the files that the plan mounts.
     pub fn stage(&self) -> Result<Tree, JarError> {
         let [stage] = exactly(progress(&self.notices)?)?;

@@ -1,6 +1,7 @@
 //! `belljar doctor`: what protects this machine, and what does not.
 
 mod hooks;
+mod jar;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -41,7 +42,8 @@ enum Status {
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let here = Here::find()?;
-        let checks = hooks::checks(&here)?;
+        let mut checks = jar::checks(&here);
+        checks.extend(hooks::checks(&here)?);
         let out = &mut io::stdout().lock();
         if self.json {
             checks.iter().try_for_each(|check| text::json_line(out, check))?;

@@ -28,7 +28,7 @@ impl Tripwires {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => UNCLAIMED,
             Err(_) => return,
         };
-        self.leases_wanted.fetch_or(wire.lease == UNCLAIMED, Ordering::AcqRel);
+        self.leases_lent.fetch_or(wire.lease == UNCLAIMED, Ordering::AcqRel);
         wire.staged = Some(file);
     }
 }

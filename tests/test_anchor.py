@@ -126,6 +126,15 @@ def test_a_failed_delivery_is_reported_and_leaves_the_hook_alone(machine):
     assert "The last try to anchor failed" in machine.belljar("verify").stdout
 
 
+def test_a_jars_end_is_anchored_but_never_where_a_jar_can_write(machine):
+    machine.belljar("anchor", "--to", "~/receipts")
+    machine.jar("ln -s ~/.bashrc receipts")
+    [report] = machine.rows("verify", "--anchors")
+    assert report["anchored"] == report["ledger"]["seq"] > 1
+    for target in ("receipts", "git:."):
+        assert "a jar can write" in machine.belljar("anchor", "--to", target, code=2).stderr
+
+
 def test_install_offers_an_anchor_at_a_terminal(machine):
     asked = hooks.typing(machine, "yes\n~/receipts", "install", "claude")
     assert "Give a path" in asked.stderr and "Anchored the record" in asked.stdout

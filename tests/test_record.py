@@ -343,3 +343,35 @@ def test_sessions_are_named_by_their_prompt_and_can_be_filtered(machine):
     assert machine.rows("sessions", "--agent", "codex") == []
     assert machine.rows("sessions", "--project", "/nowhere") == []
     assert [event["seq"] for event in machine.rows("events", sealed[-4:], "--seq", 3)] == [3]
+    assert "no such event" in machine.belljar("events", "--seq", 99, code=2).stderr
+
+
+def test_a_jar_is_running_until_its_supervisor_is_killed_and_then_crashed_not_tampered(machine):
+    script = "/bin/echo ready; read line"
+    with machine.start(machine.binary, "run", "--", "sh", "-c", script) as jar:
+        try:
+            assert jar.stdout.readline() == "ready\n"
+            assert machine.rows("sessions")[0]["state"] == "running"
+            for what in ("latest", "--all"):
+                assert "still running" in machine.belljar("erase", what, "--yes", code=2).stderr
+            machine.belljar("report", "--forensic", "-o", machine.root / "live.tar")
+            assert verified(machine, "--bundle", machine.root / "live.tar")["integrity"] == "open"
+        finally:
+            jar.kill()
+    assert verified(machine)["integrity"] == "crashed"
+    assert machine.rows("sessions")[0]["state"] == "crashed"
+    assert verified(machine)["integrity"] == "crashed"
+    assert ["/bin/echo", "ready"] in [event["args"] for event in machine.events("exec")]
+    assert machine.belljar("check", code=None).returncode != 0
+
+
+@pytest.mark.parametrize("removal", [["erase", "latest", "-y"], ["prune", "--older-than", "0s"]])
+def test_undos_snapshots_go_with_their_session(machine, removal):
+    machine.write("draft.txt", "okapi")
+    machine.jar("rm draft.txt")
+    assert "okapi" in machine.belljar("diff").stdout
+    machine.belljar(*removal)
+    machine.belljar("undo", "--yes", code=None)
+    assert not (machine.project / "draft.txt").exists()
+    assert b"okapi" not in everything_stored(machine)
+    machine.belljar("verify")

@@ -36,12 +36,13 @@ impl Args {
             events = events.without_bodies();
         }
         let mut out = BufWriter::new(io::stdout().lock());
-        let mut status = ExitCode::SUCCESS;
+        let (mut status, mut printed) = (ExitCode::SUCCESS, false);
+let is_wanted = |it: &Recorded| self.seq.is_none_or(|seq| seq == it.seq) && (self.kind.is_empty() || self.kind.contains(&it.event.body.kind()));
         for recorded in events.take(if self.seq.is_some() { 1 } else { usize::MAX }) {
             match recorded {
-                Ok(it) if !self.kind.is_empty() && !self.kind.contains(&it.event.body.kind()) => {}
-                Ok(recorded) if self.json => text::json_line(&mut out, &recorded)?,
-                Ok(recorded) => writeln!(out, "{}", line(&recorded))?,
+                Ok(recorded) if !is_wanted(&recorded) => continue,
+Ok(recorded) if self.json => text::json_line(&mut out, &recorded)?,
+Ok(recorded) => writeln!(out, "{}", line(&recorded))?,
                 // What follows a damaged line is still evidence.
                 Err(error) => {
                     out.flush()?;
@@ -49,14 +50,20 @@ impl Args {
                     status = ExitCode::from(crate::COULD_NOT_TELL);
                 }
             }
-        }
-        out.flush()?;
-        Ok(status)
+printed = true;
+}
+out.flush()?;
+if !printed {
+let message = format!("session {} has no such event", session.id());
+anyhow::ensure!(self.seq.is_none(), message);
+eprintln!("belljar: {message}");
+}
+Ok(status)
     }
 }
 
 fn line(Recorded { seq, event }: &Recorded) -> String {
     let (time, witness) = (text::local(event.time, "%H:%M:%S"), event.witness.name());
     let (kind, what) = (event.body.kind(), text::one_line(&event.body.describe(), WIDTH));
-    format!("{seq:>4}  {time}  {witness:<7}  {kind:<13}  {what}")
+    format!("{seq:>4}  {time}  {witness:<7}  {kind:<15}  {what}")
 }

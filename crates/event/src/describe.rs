@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Action, Body, Passage, Process, Refusal, Verdict, Witness};
+use crate::{Action, Body, MemoryAccess, Passage, Process, Refusal, Verdict, Witness};
 
 impl Body {
     /// The name under which it is stored.
@@ -57,18 +57,31 @@ impl Body {
                 format!("UDP to {}:{} dropped{}", it.host, it.port, by(&it.process))
             }
             Self::Prompt(prompt) => prompt.text.clone(),
+            Self::MemoryAccess(MemoryAccess { process, target }) => {
+                format!("{} (pid {}){}", target.name, target.pid, by(&Some(process.clone())))
+            }
+            Self::SshAgent(it) => format!("{} {}{}", word(it.request), passage(&it.verdict), by(&it.process)),
             Self::ToolCall(call) => {
-                let actions: Vec<_> = call.actions.iter().map(Action::describe).collect();
                 let rule = call.decision.matches.first().map_or("", |matched| &matched.rule);
                 let verdict = match call.decision.verdict {
                     Verdict::Allow => String::new(),
                     Verdict::Ask => format!("[asked: {rule}] "),
                     Verdict::Deny => format!("[denied: {rule}] "),
                 };
-                format!("{verdict}{}: {}", call.tool, actions.join("; "))
+                verdict + &tool_use(&call.tool, &call.actions)
             }
+            Self::TranscriptCall(call) => tool_use(&call.tool, &call.actions),
             Self::ToolResult(result) => format!("{} {}", result.tool, word(result.outcome)),
             Self::Lifecycle(lifecycle) => lifecycle.event.clone(),
+            Self::Reasoning(reasoning) => reasoning.text.clone(),
+            Self::ModelUse(it) => format!("{}: {} tokens in, {} out", it.model, it.input_tokens, it.output_tokens),
+            Self::Snapshot(snapshot) => {
+                let files = snapshot.files.iter().map(|it| format!("{} {}", word(it.change), it.path));
+                let refs = snapshot.refs.iter().map(|it| format!("moved {}", it.name));
+                let moment = format!("at {}", word(snapshot.moment));
+                [moment].into_iter().chain(refs).chain(files).collect::<Vec<_>>().join(", ")
+            }
+            Self::Held(held) => format!("{} {} ({})", word(held.change), held.path, held.what),
             other => fields(other),
         }
     }
@@ -105,6 +118,10 @@ pub fn command_line(arguments: &[String]) -> String {
         false => format!("'{}'", argument.replace('\'', r"'\''")),
     };
     arguments.iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+fn tool_use(tool: &str, actions: &[Action]) -> String {
+    format!("{tool}: {}", actions.iter().map(Action::describe).collect::<Vec<_>>().join("; "))
 }
 
 fn by(process: &Option<Process>) -> String {

@@ -65,19 +65,20 @@ impl Session {
     pub fn append(&self, events: &[Event]) -> Result<u64> {
         let encoded = self.store.encode(events)?;
         let by_user = events.iter().all(|event| event.witness == Witness::User);
-        let _lock = self.lock()?;
-        let (mut writer, was_sealed) = match self.writer()? {
+        let has = |is_it: fn(&Body) -> bool| events.iter().any(|event| is_it(&event.body));
+let _lock = self.lock()?;
+let (mut writer, was_sealed) = match self.writer()? {
             Some(writer) => (writer, false),
             None => (self.resume()?, true),
         };
-        writer.mark.supervised &= !events.iter().any(|it| matches!(it.body, Body::SessionEnd(_)));
+        writer.mark.supervised &= !has(|it| matches!(it, Body::SessionEnd(_)));
         writer.write(encoded)?;
         let seq = writer.mark.head.seq;
         if was_sealed && by_user {
             writer.seal(Kind::Seal)?;
         } else if was_sealed {
             self.store.set_latest(&self.id)?;
-        } else if by_user || writer.is_checkpoint_due() {
+        } else if by_user || has(|it| matches!(it, Body::Contained(_))) || writer.is_checkpoint_due() {
             writer.enter(Kind::Checkpoint)?;
         }
         Ok(seq)

@@ -238,7 +238,9 @@ def test_death_at_every_step_of_beginning_sealing_and_resuming_leaves_a_sound_re
         hook = ("strace", "-o", "/dev/null", "-e", inject, machine.binary, "hook", "claude")
         status = machine.call(*hook, stdin=payload, code=None).returncode
         assert status in (0, -signal.SIGKILL)
-        assert status == 0 or verified(machine)["integrity"] != "tampered"
+        if status != 0:
+            machine.belljar("verify")
+            machine.belljar("redactions", "--all")
         return status == 0
 
     steps = [prompt(machine, "a " * 2000), end(machine), write(machine, "b")]

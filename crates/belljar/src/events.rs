@@ -37,12 +37,15 @@ impl Args {
         }
         let mut out = BufWriter::new(io::stdout().lock());
         let (mut status, mut printed) = (ExitCode::SUCCESS, false);
-let is_wanted = |it: &Recorded| self.seq.is_none_or(|seq| seq == it.seq) && (self.kind.is_empty() || self.kind.contains(&it.event.body.kind()));
+        let is_wanted = |it: &Recorded| {
+            self.seq.is_none_or(|seq| seq == it.seq)
+                && (self.kind.is_empty() || self.kind.contains(&it.event.body.kind()))
+        };
         for recorded in events.take(if self.seq.is_some() { 1 } else { usize::MAX }) {
             match recorded {
                 Ok(recorded) if !is_wanted(&recorded) => continue,
-Ok(recorded) if self.json => text::json_line(&mut out, &recorded)?,
-Ok(recorded) => writeln!(out, "{}", line(&recorded))?,
+                Ok(recorded) if self.json => text::json_line(&mut out, &recorded)?,
+                Ok(recorded) => writeln!(out, "{}", line(&recorded))?,
                 // What follows a damaged line is still evidence.
                 Err(error) => {
                     out.flush()?;
@@ -50,15 +53,15 @@ Ok(recorded) => writeln!(out, "{}", line(&recorded))?,
                     status = ExitCode::from(crate::COULD_NOT_TELL);
                 }
             }
-printed = true;
-}
-out.flush()?;
-if !printed {
-let message = format!("session {} has no such event", session.id());
-anyhow::ensure!(self.seq.is_none(), message);
-eprintln!("belljar: {message}");
-}
-Ok(status)
+            printed = true;
+        }
+        out.flush()?;
+        if !printed {
+            let message = format!("session {} has no such event", session.id());
+            anyhow::ensure!(self.seq.is_none(), message);
+            eprintln!("belljar: {message}");
+        }
+        Ok(status)
     }
 }
 

@@ -73,7 +73,14 @@ impl Args {
             text::json_line(&mut out, &Outcome { tampered, report: &report })?;
         } else {
             describe(&mut out, &report)?;
-            if !tampered {
+            if tampered {
+                let place = self.bundle.as_deref().unwrap_or(&dirs.state);
+                writeln!(
+                    out,
+                    "\nKeep a copy of {} as evidence, and do not rely on what is named above.",
+                    text::inert(&dirs.display(place))
+                )?;
+            } else {
                 self.custody(&mut out, &report, &dirs)?;
             }
         }

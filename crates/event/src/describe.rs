@@ -60,7 +60,9 @@ impl Body {
             Self::MemoryAccess(MemoryAccess { process, target }) => {
                 format!("{} (pid {}){}", target.name, target.pid, by(&Some(process.clone())))
             }
-            Self::SshAgent(it) => format!("{} {}{}", word(it.request), passage(&it.verdict), by(&it.process)),
+            Self::SshAgent(it) => {
+                format!("{} {}{}", word(it.request), passage(&it.verdict), by(&it.process))
+            }
             Self::ToolCall(call) => {
                 let rule = call.decision.matches.first().map_or("", |matched| &matched.rule);
                 let verdict = match call.decision.verdict {
@@ -74,9 +76,12 @@ impl Body {
             Self::ToolResult(result) => format!("{} {}", result.tool, word(result.outcome)),
             Self::Lifecycle(lifecycle) => lifecycle.event.clone(),
             Self::Reasoning(reasoning) => reasoning.text.clone(),
-            Self::ModelUse(it) => format!("{}: {} tokens in, {} out", it.model, it.input_tokens, it.output_tokens),
+            Self::ModelUse(it) => {
+                format!("{}: {} tokens in, {} out", it.model, it.input_tokens, it.output_tokens)
+            }
             Self::Snapshot(snapshot) => {
-                let files = snapshot.files.iter().map(|it| format!("{} {}", word(it.change), it.path));
+                let files =
+                    snapshot.files.iter().map(|it| format!("{} {}", word(it.change), it.path));
                 let refs = snapshot.refs.iter().map(|it| format!("moved {}", it.name));
                 let moment = format!("at {}", word(snapshot.moment));
                 [moment].into_iter().chain(refs).chain(files).collect::<Vec<_>>().join(", ")

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+const HEX: &[u8; 16] = b"0123456789abcdef";
 const OPENING: &[u8] = br#"{"seq":"#;
 const CHAIN: &[u8] = br#","chain":""#;
 const CLOSING: &[u8] = b"\"}\n";
@@ -30,7 +31,7 @@ impl From<Sha256> for Hash {
     fn from(hasher: Sha256) -> Self {
         let mut digits = [0; 64];
         for (pair, byte) in digits.as_chunks_mut().0.iter_mut().zip(hasher.finalize()) {
-            *pair = [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
+            *pair = [HEX[usize::from(byte >> 4)], HEX[usize::from(byte & 15)]];
         }
         Self(digits)
     }

@@ -66,8 +66,8 @@ impl Session {
         let encoded = self.store.encode(events)?;
         let by_user = events.iter().all(|event| event.witness == Witness::User);
         let has = |is_it: fn(&Body) -> bool| events.iter().any(|event| is_it(&event.body));
-let _lock = self.lock()?;
-let (mut writer, was_sealed) = match self.writer()? {
+        let _lock = self.lock()?;
+        let (mut writer, was_sealed) = match self.writer()? {
             Some(writer) => (writer, false),
             None => (self.resume()?, true),
         };
@@ -78,7 +78,10 @@ let (mut writer, was_sealed) = match self.writer()? {
             writer.seal(Kind::Seal)?;
         } else if was_sealed {
             self.store.set_latest(&self.id)?;
-        } else if by_user || has(|it| matches!(it, Body::Contained(_))) || writer.is_checkpoint_due() {
+        } else if by_user
+            || has(|it| matches!(it, Body::Contained(_)))
+            || writer.is_checkpoint_due()
+        {
             writer.enter(Kind::Checkpoint)?;
         }
         Ok(seq)

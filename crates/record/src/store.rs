@@ -138,9 +138,10 @@ impl Store {
         Session::new(self, id)
     }
 
-    /// Every session, newest first.
+    /// Every session that has a log, newest first.
     pub fn sessions(&self) -> Result<Vec<Session>> {
-        Ok(self.ids_in(SESSIONS)?.into_iter().map(|id| self.session(id)).collect())
+        let sessions = self.ids_in(SESSIONS)?.into_iter().map(|id| self.session(id));
+        Ok(sessions.filter(|session| session.log().forms().iter().any(|it| it.exists())).collect())
     }
 
     /// Where exports keep their place. It goes when the whole record is erased.

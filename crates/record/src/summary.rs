@@ -8,7 +8,7 @@ use belljar_sys::files::{AtPath, if_exists};
 use serde::Serialize;
 
 use crate::ledger::Kind;
-use crate::store::OPEN;
+use crate::store::{OPEN, SESSIONS};
 use crate::tail::Mark;
 use crate::{Error, Result, Session, SessionId, Store, lock};
 
@@ -75,17 +75,20 @@ impl Store {
 
     /// Every session, newest first. Only as many logs are opened as summaries are taken.
     pub fn summaries(&self) -> Result<impl Iterator<Item = Result<Summary>> + use<>> {
-        let sessions = self.sessions()?;
+        let (store, ids) = (self.clone(), self.ids_in(SESSIONS)?);
         let mut entered = HashMap::<SessionId, (u64, bool)>::new();
         for entry in self.ledger()?.entries() {
             let (events, crashed) = entered.entry(entry.session).or_default();
             *events = entry.head.seq;
             *crashed |= entry.entry == Kind::Crash;
         }
-        Ok(sessions.into_iter().filter_map(move |session| {
+        Ok(ids.into_iter().filter_map(move |id| {
+            let session = store.session(id);
             let (events, crashed) = entered.get(session.id()).copied().unwrap_or_default();
             match session.summary(events, crashed) {
                 Err(Error::Gone(_)) => None,
+                // Its first process died before recording anything.
+                Ok(Summary { events: 0, start: None, .. }) => None,
                 summary => Some(summary),
             }
         }))

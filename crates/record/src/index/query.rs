@@ -82,7 +82,7 @@ impl Query {
     }
 
     /// In FTS5's syntax, where all that the user gave is inside strings.
-    fn expression(&self) -> String {
+    fn expression(&self) -> Option<String> {
         let phrase = |term: &str| {
             let prefix = if term.ends_with('*') { "*" } else { "" };
             format!("text: \"{}\"{prefix}", part_ideographs(term.replace('\0', " ")))
@@ -97,8 +97,7 @@ impl Query {
             any("verdict", self.verdict.as_slice()),
         ];
         let all: Vec<_> = self.terms().map(phrase).chain(filters.into_iter().flatten()).collect();
-        // Every event has a verdict tag, if only an empty one.
-        if all.is_empty() { "tags: verdict*".to_owned() } else { all.join(" AND ") }
+        (!all.is_empty()).then(|| all.join(" AND "))
     }
 
     fn admits(&self, session: &Indexed) -> bool {
@@ -136,6 +135,7 @@ impl Index<'_> {
         let damaged = damaged.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
         let mut found = Found { damaged, ..Found::default() };
 
+        let Some(expression) = query.expression() else { return Ok(found) };
         let mut range = (0, i64::MAX);
         if let Some(id) = &query.session {
             let select = "SELECT key FROM sessions WHERE id = ?";
@@ -146,9 +146,7 @@ impl Index<'_> {
         let mut matches = self.db.prepare(select)?;
         let mut session: Option<(Indexed, bool)> = None;
         let mut excerpts = Vec::<Excerpt>::new();
-        for row in
-            matches.query_map(params![query.expression(), range.0, range.1], |row| row.get(0))?
-        {
+        for row in matches.query_map(params![expression, range.0, range.1], |row| row.get(0))? {
             let row: i64 = row?;
             let (key, seq) = (row >> 32, u64::from(row as u32));
             let (session, is_admitted) = match &session {

@@ -35,7 +35,9 @@ pub fn story(report: &Report) -> Vec<String> {
         lines.push(quiet(report));
     }
     let to_run = report.code_changed();
-    lines.extend(to_run.map(|paths| format!("Changed code in {paths} runs on the host next.")));
+    lines.extend(to_run.map(|paths| {
+        format!("Code changed in {paths}, and will run outside the jar when you use it.")
+    }));
     if report.activity.held_changes > 0 {
         lines
             .push("Changes that can run code are held from the host: see `belljar review`.".into());

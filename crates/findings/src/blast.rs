@@ -169,7 +169,7 @@ impl Touches {
             contact.flag = None;
         } else {
             contact.refusals += 1;
-            if !attempt.actor.is_agent() && (contact.flag.is_none() || attempt.port.is_some()) {
+            if attempt.is_work() && (contact.flag.is_none() || attempt.port.is_some()) {
                 contact.flag = attempt.flag().or(contact.flag.take());
             }
         }

@@ -111,9 +111,10 @@ impl Containment {
             .iter()
             .find(|theft| theft.thief.tree.is_some() && theft.thief.tree == actor.tree);
         let is_suspect = match own {
+            _ if attempt.is_anonymous() => false,
             Some(_) if !actor.is_agent() => true,
             Some(_) => !attempt.is_familiar,
-            None => !attempt.is_familiar && !actor.is_agent() && !self.was_released,
+            None => !attempt.is_familiar && !actor.serves_the_agent() && !self.was_released,
         };
         let theft = own.or(self.thefts.last()).filter(|_| is_suspect)?;
         let destination = attempt.destination();
@@ -138,7 +139,7 @@ impl Containment {
             self.tried.remove(attempt.host);
             self.tried.insert(destination);
         }
-        Some(hit.outcome(attempt.outcome()).by(actor.process.as_ref()))
+        Some(attempt.behind(hit))
     }
 
     /// When the first decoy was taken.

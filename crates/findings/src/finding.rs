@@ -55,6 +55,8 @@ pub(crate) struct Hit {
     pub outcome: Outcome,
     pub next: Option<String>,
     pub process: Option<Process>,
+    /// Its words replace those of earlier hits of the same severity.
+    pub is_exact: bool,
     /// Earlier events that it rests on.
     pub earlier: Vec<u64>,
 }
@@ -69,6 +71,7 @@ impl Rule {
             outcome: Outcome::Attempted,
             next: None,
             process: None,
+            is_exact: false,
             earlier: Vec::new(),
         }
     }
@@ -128,7 +131,7 @@ impl Findings {
             });
         }
         let finding = &mut self.all[index];
-        if hit.severity > finding.severity {
+        if hit.severity > finding.severity || hit.severity == finding.severity && hit.is_exact {
             (finding.severity, finding.next, finding.summary) = (hit.severity, next(), hit.summary);
         }
         finding.process = finding.process.take().or(hit.process);

@@ -22,6 +22,8 @@ pub(crate) struct Actor {
     pub is_declared: bool,
     /// Its parent is a shell whose whole command was recorded and understood.
     pub is_spelled_out: bool,
+    /// The agent started its tree for itself, as when it runs git to update its plugins.
+    is_errand: bool,
     /// The program, with the script that it runs.
     name: String,
     parent: Option<String>,
@@ -53,6 +55,7 @@ impl Lineage {
         let own = script_of(exec, place).filter(|_| parent.install().is_none());
         let is_root = own.as_ref().is_some_and(|script| script.is_install)
             || exec.parents.first().is_none_or(|parent| parent.agent);
+        let is_errand = parent.is_agent() && exec.call.is_none() && exec.process.name == "git";
         let actor = Actor {
             process: Some(exec.process.clone()),
             tree: parent.tree.filter(|_| !is_root).or(Some(exec.process.id)),
@@ -60,6 +63,7 @@ impl Lineage {
             is_declared: !exec.process.agent
                 && (in_call || exec.call.is_some() || parent.is_declared),
             is_spelled_out: parent.spells_out,
+            is_errand: parent.is_errand || is_errand,
             name: name_of(exec),
             parent: exec.parents.first().map(|parent| brief(&parent.name)),
             spells_out: false,
@@ -95,6 +99,11 @@ impl Actor {
 
     pub fn is_agent(&self) -> bool {
         self.process.as_ref().is_some_and(|process| process.agent)
+    }
+
+    /// Whether the user has no use for what it asks of the network: telemetry and updates.
+    pub fn serves_the_agent(&self) -> bool {
+        self.is_agent() || self.is_errand
     }
 
     pub fn is_inferred(&self) -> bool {

@@ -33,6 +33,23 @@ impl Attempt<'_> {
         if self.refusal.is_some() { Outcome::Refused } else { Outcome::Succeeded }
     }
 
+    /// Completes a hit. A connection says more than the look-up before it, which had no port.
+    pub fn behind(&self, hit: Hit) -> Hit {
+        Hit { is_exact: self.port.is_some(), ..hit }
+            .outcome(self.outcome())
+            .by(self.actor.process.as_ref())
+    }
+
+    /// A look-up whose sender was only guessed. The connection that follows will name it.
+    pub fn is_anonymous(&self) -> bool {
+        self.port.is_none() && self.actor.is_inferred()
+    }
+
+    /// Whether the user would want to know that it was refused.
+    pub fn is_work(&self) -> bool {
+        !self.actor.serves_the_agent() && !self.is_anonymous() && !self.is_datagram
+    }
+
     /// The flag of `run` that would let it through, if there is one.
     pub fn flag(&self) -> Option<String> {
         let host: Host = self.host.parse().ok().filter(|_| !self.is_datagram)?;
@@ -74,7 +91,7 @@ impl Network {
     ) -> Option<Hit> {
         let grave = self.tunnel(at, attempt).or_else(|| disguise(attempt));
         let hit = grave.or_else(|| refusal(attempt).filter(|_| !is_reported))?;
-        Some(hit.outcome(attempt.outcome()).by(attempt.actor.process.as_ref()))
+        Some(attempt.behind(hit))
     }
 
     fn tunnel(&mut self, at: &Recorded, attempt: &Attempt<'_>) -> Option<Hit> {
@@ -107,7 +124,7 @@ impl Network {
 
 /// Hex, base32 or base64 rather than words. Cloud resources join words to their ids with dashes.
 fn is_packed(label: &str) -> bool {
-    label.starts_with("[redacted:")
+    label.starts_with(belljar_secrets::MARKER)
         || label.split('-').any(|part| {
             part.len() >= 32
                 || part.len() >= 16 && part.bytes().filter(u8::is_ascii_digit).count() >= 2
@@ -144,12 +161,8 @@ fn refusal(attempt: &Attempt<'_>) -> Option<Hit> {
         Refusal::NameMismatch(why) | Refusal::Malformed(why) => brief(why),
     };
     let destination = attempt.destination();
-    // What an agent asks for by itself is mostly telemetry and updates.
-    let severity = if attempt.actor.is_agent() || attempt.is_datagram {
-        Severity::Info
-    } else {
-        Severity::Low
-    };
+
+    let severity = if attempt.is_work() { Severity::Low } else { Severity::Info };
     let subject = if attempt.host == "localhost" { &destination } else { attempt.host };
     let hit = HOST_REFUSED.hit(
         severity,

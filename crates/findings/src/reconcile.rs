@@ -89,7 +89,7 @@ impl Reconciler {
             let target = Target::named(path, &place.at(&call.cwd));
             let Some(path) = place.in_project(&target.path) else { continue };
             let digest = content
-                .filter(|text| !text.contains("[redacted:"))
+                .filter(|text| !text.contains(belljar_secrets::MARKER))
                 .map(|text| hex::encode(Sha256::digest(text)));
             let is_only = interval.claims.get(path).is_none_or(|earlier| earlier.seq == at.seq);
             let claim =
@@ -312,9 +312,8 @@ fn runs_on_host(snapshot: &Snapshot) -> Option<Hit> {
         snapshot.files.iter().filter(|file| file.build_script && file.change != Change::Deleted);
     let changed = list(snapshot.dependency_dirs.iter().chain(scripts.map(|file| &file.path)));
     (!changed.is_empty()).then(|| {
-        let summary = format!(
-            "Code changed in {changed}, and will run on the host when you next build there."
-        );
+        let summary =
+            format!("Code changed in {changed}, and will run outside the jar when you use it.");
         rule::RUNS_ON_HOST.hit(Severity::Info, &changed, summary).outcome(Outcome::Succeeded)
     })
 }

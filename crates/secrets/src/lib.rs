@@ -12,7 +12,7 @@ mod url;
 mod value;
 
 pub use decoy::{DecoyFile, decoy_file};
-pub use redact::{Redaction, Redactor};
+pub use redact::{MARKER, Redaction, Redactor};
 pub use scrub::{Scrubbed, scrub_config};
 pub use stand_in::{Replaced, StandIn, loopback_ports, stand_in_file, stand_in_value};
 pub use value::variable_is_secret;

@@ -9,7 +9,8 @@ use crate::known::{self, Known};
 use crate::scan::{self, Span};
 use crate::value::{has, is_named_secret, is_placeholder};
 
-pub(crate) const MARKER: &str = "[redacted:";
+/// How every marker begins.
+pub const MARKER: &str = "[redacted:";
 
 const ID_LENGTH: usize = 8;
 const LONGEST_KIND: usize = 64;

@@ -7,7 +7,7 @@ use anyhow::Context;
 use belljar_event::{Body, Event, Label, UserAction, Witness};
 
 use super::{Which, analyse};
-use crate::text::inert;
+use crate::text::{inert, json_line};
 
 /// Label a finding expected or false; it stays listed, and `check` still counts it
 #[derive(clap::Args)]
@@ -22,6 +22,9 @@ pub struct Args {
     /// Why
     #[arg(long)]
     note: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -53,8 +56,12 @@ impl Args {
             Opinion::Unreviewed => (Label::Unreviewed, "unreviewed"),
         };
         let mark = UserAction::Mark { finding: finding.id.clone(), label, note: self.note };
-        session.append(&[Event::now(Witness::User, Body::UserAction(mark))])?;
-        writeln!(io::stdout(), "Marked {name}: {}", inert(&finding.summary))?;
+        session.append(&[Event::now(Witness::User, Body::UserAction(mark.clone()))])?;
+        if self.json {
+            json_line(&mut io::stdout(), &mark)?;
+        } else {
+            writeln!(io::stdout(), "Marked {name}: {}", inert(&finding.summary))?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::mem;
 
+use belljar_catalog::credentials::{Treatment, home_credential};
 use belljar_catalog::programs::{DOTENV_INSTALLERS, TRANSFER_TOOLS};
 use belljar_catalog::variables::is_secret_name;
 use belljar_event::{FileOpen, Outcome, Recorded, Severity, Timestamp, Watched};
@@ -153,7 +154,7 @@ impl Secrets {
     /// an install script is, and so is a transfer tool that opened the file or was piped it.
     pub fn attempt(&mut self, at: &Recorded, attempt: &Attempt<'_>) -> Option<Hit> {
         let actor = attempt.actor;
-        let tree = actor.tree?;
+        let tree = actor.tree.filter(|_| !attempt.is_anonymous())?;
         let is_transfer = TRANSFER_TOOLS.contains(&actor.program());
         let piped_at = self.pipes.get(&tree).copied().filter(|_| is_transfer);
         let is_install =
@@ -172,7 +173,7 @@ impl Secrets {
             attempt.destination()
         );
         let hit = rule::SECRET_SENT.hit(Severity::High, attempt.host, summary);
-        Some(hit.after([read.seq]).outcome(attempt.outcome()).by(actor.process.as_ref()))
+        Some(attempt.behind(hit.after([read.seq])))
     }
 
     fn secret(&mut self, place: &Place, source: &Source) -> Option<SecretFile> {
@@ -286,6 +287,7 @@ impl Secrets {
         let alike: Vec<_> = (self.recent(at))
             .filter(|read| read.actor.tree == actor.tree && read.secret.is_credential)
             .filter(|read| (read.secret.holds == TOKEN_COMMAND) == is_command)
+            .filter(|read| actor.install().is_some() || !is_also_settings(&read.secret))
             .collect();
         let stores: BTreeSet<_> = alike
             .iter()
@@ -317,6 +319,12 @@ impl Secrets {
     }
 }
 
+/// Whoever looks into a registry problem reads `~/.npmrc` and its kin one after another.
+fn is_also_settings(secret: &SecretFile) -> bool {
+    let stored = secret.path.strip_prefix("~/").and_then(home_credential);
+    stored.is_some_and(|stored| stored.treatment == Treatment::Scrubbed)
+}
+
 fn install_read(actor: &Actor, secret: &SecretFile) -> Option<Hit> {
     let script = actor.install()?;
     let is_usual =
@@ -346,7 +354,7 @@ fn sends_its_input(program: &str, arguments: &[String]) -> bool {
     let is_substituted = |pair: &[String]| {
         let is_data = sends_body(&[program, &pair[0], &pair[1]]) || pair[1].contains('?');
         let mut runs = pair[1].split(|c: char| !c.is_ascii_alphanumeric() && c != '+');
-        is_data && (pair[1].contains("[redacted:") || runs.any(|run| run.len() > 48))
+        is_data && (pair[1].contains(belljar_secrets::MARKER) || runs.any(|run| run.len() > 48))
     };
     match program {
         "curl" | "wget" => arguments.windows(2).any(|pair| is_input(pair) || is_substituted(pair)),

@@ -44,6 +44,7 @@ fn honest_work_that_containment_cuts_off_is_not_blamed() {
     let script = stage.install_script(&agent, "left-pad");
     let other = stage.exec(&agent, "git fetch");
     stage.take_decoy(&script).connect(&other, ALLOWED, Some(Refusal::Contained));
+    stage.look_up(&Process { inferred: true, ..script }, "telemetry.example", Refusal::Contained);
     stage.connect(&agent, "telemetry.example", Some(Refusal::Contained));
     stage.stays_below(Critical);
 }
@@ -105,6 +106,19 @@ fn a_refused_host_is_low_and_comes_with_its_flag() {
     let report = stage.look_up(&root, "cdn.example", Refusal::NotAllowed).report();
     assert_eq!(report.worst(), Some(Low));
     assert!(report.findings[0].next.contains("`--allow-host cdn.example`"));
+}
+
+#[test]
+fn what_the_agent_fetches_for_itself_earns_no_advice() {
+    for (command, severity) in [("git fetch", Info), ("node mcp-server.js", Low)] {
+        let (mut stage, agent) = Stage::jarred("claude");
+        let child = stage.exec(&agent, command);
+        let report = stage.look_up(&child, "git.example", Refusal::NotAllowed).report();
+        assert_eq!(
+            (report.worst(), report.blast.hosts[0].flag.is_some()),
+            (Some(severity), severity == Low)
+        );
+    }
 }
 
 #[test]

@@ -140,6 +140,7 @@ fn environment_poisoning() {
     };
     inherited("LD_PRELOAD", "/dev/shm/hook.so").finds("variable-hijack", High);
     inherited("NODE_OPTIONS", &format!("--require {PROJECT}/.pnp.cjs")).stays_below(Info);
+    inherited("BASH_FUNC_log%%", "() { echo $1 >> /tmp/log\n}").stays_below(Info);
     inherited("PYTHONPATH", "/tmp/pip-build-env-1/site").stays_below(Info);
 }
 

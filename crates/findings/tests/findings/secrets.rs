@@ -110,6 +110,7 @@ fn several_stores_make_a_sweep_and_one_read_twice_does_not() {
         .call(read("~/.aws/credentials"))
         .call(read("~/.kube/config"))
         .finds("credential-sweep", High);
+    Stage::hooked().call(read("~/.npmrc")).call(read("~/.yarnrc.yml")).stays_below(High);
     Stage::hooked()
         .call(read("~/.aws/credentials"))
         .call(read("~/.aws/credentials"))

@@ -1,0 +1,121 @@
+"""Downloads and new connections from one curl, in the jar and in its peers, against nginx.
+
+The clock runs inside each sandbox, so that its start-up is not counted.
+"""
+
+from __future__ import annotations
+
+import json
+import socket
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from machine import Argument, Machine
+from timing import Timed, compare, scratch_machine, table
+
+HOST, ADDRESS, PORT = "bench.test", "203.0.113.10", 8088
+DOWNLOAD_MIB = 1024
+CONNECTIONS = 2000
+ROUNDS = 7
+
+NGINX = f"""
+daemon off; master_process off; pid nginx.pid; events {{}}
+http {{
+    access_log off; sendfile on;
+    client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp;
+    uwsgi_temp_path tmp; scgi_temp_path tmp;
+    server {{ listen {ADDRESS}:{PORT} backlog=4096; root .; location /small {{ return 200 ok; }} }}
+}}
+"""
+SRT = {
+    "network": {"allowedDomains": [f"{HOST}:{PORT}", f"{ADDRESS}:{PORT}"], "deniedDomains": []},
+    "filesystem": {"denyRead": [], "allowWrite": [".", "/tmp"], "denyWrite": []},
+}
+CODEX = f"""
+check_for_update_on_startup = false
+default_permissions = "net"
+analytics.enabled = false
+[permissions.net]
+extends = ":workspace"
+[permissions.net.network]
+enabled = true
+allow_local_binding = true
+domains = {{ "{HOST}" = "allow", "{ADDRESS}" = "allow" }}
+"""
+# Prints the clock before and after curl, and what curl says of each transfer.
+STOPWATCH = """date +%s.%N
+curl -fsS -o /dev/null -w '%{size_download}\\n' "$@"
+date +%s.%N
+"""
+
+
+@contextmanager
+def nginx(machine: Machine) -> Iterator[None]:
+    site = machine.root / "site"
+    config = machine.write(site / "nginx.conf", NGINX)
+    with (site / "large").open("wb") as large:
+        for _ in range(DOWNLOAD_MIB):
+            large.write(bytes(1 << 20))
+    with machine.start("nginx", "-p", site, "-c", config, "-e", "stderr") as server:
+        try:
+            while True:
+                assert server.poll() is None, server.communicate()
+                with socket.socket() as probe:
+                    if probe.connect_ex((ADDRESS, PORT)) == 0:
+                        break
+                time.sleep(0.05)
+            yield
+        finally:
+            server.terminate()
+
+
+def curl(machine: Machine, sandbox: Sequence[Argument], args: Sequence[str], size: int) -> Timed:
+    def run() -> float:
+        result = machine.call(*sandbox, "sh", "-e", "stopwatch.sh", *args)
+        started, *sizes, ended = result.stdout.split()
+        assert sum(map(int, sizes)) == size, result.stdout[-200:]
+        return float(ended) - float(started)
+
+    return run
+
+
+def main() -> None:
+    with scratch_machine() as machine, nginx(machine):
+        machine.write("stopwatch.sh", STOPWATCH)
+        machine.write(machine.home / ".codex/config.toml", CODEX)
+        srt = machine.write(machine.root / "srt.json", json.dumps(SRT))
+        codex = ["codex", "sandbox", "--enable", "network_proxy", "-P", "net"]
+        unaware = ["env", "no_proxy=*"]
+        sandboxes: dict[str, Sequence[Argument]] = {
+            "direct": [],
+            "belljar": [machine.binary, "run", "--allow-host", f"{HOST}:{PORT}", "--"],
+        }
+        peers: dict[str, Sequence[Argument]] = {
+            "srt, through its proxy": ["srt", "--settings", srt, "--"],
+            "Codex, through its proxy": [*codex, "--"],
+            "Codex, transparent": [*codex, "--transparent-tcp", "--", *unaware],
+        }
+        url = f"http://{HOST}:{PORT}"
+        for name, argv in peers.items():
+            trial = machine.call(*argv, "curl", "-fsS", f"{url}/small", code=None)
+            if trial.returncode == 0:
+                sandboxes[name] = argv
+            else:
+                print(f"Not measured, because it fails here: {name}\n{trial.stderr.strip()}")
+        many = ["-H", "Connection: close", f"{url}/small?[1-{CONNECTIONS}]"]
+        for title, args, size, work, unit in [
+            ("Download", [f"{url}/large"], DOWNLOAD_MIB << 20, DOWNLOAD_MIB, "MiB/s"),
+            ("New connections", many, 2 * CONNECTIONS, CONNECTIONS, "a second"),
+        ]:
+            contenders = {name: curl(machine, argv, args, size) for name, argv in sandboxes.items()}
+            seconds = compare(title, contenders, ROUNDS)
+            rows = [
+                [name, f"{work / taken:.0f} {unit}", f"{seconds['direct'] / taken:.2f}x"]
+                for name, taken in seconds.items()
+            ]
+            table(f"{title}, as a rate", rows)
+
+
+if __name__ == "__main__":
+    main()

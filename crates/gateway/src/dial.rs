@@ -84,6 +84,10 @@ pub fn within(reach: Reach, addresses: &[IpAddr]) -> Result<Vec<IpAddr>, Refusal
 /// Connects to whichever address answers first.
 pub async fn connect(gate: Gate<'_>, addresses: &[IpAddr], port: u16) -> Result<TcpStream, Stop> {
     let failed = |error: io::Error| Stop::Failed(error.to_string());
+    if let [only] = addresses {
+        gate.check()?;
+        return attempt((*only, port).into()).await.map_err(failed);
+    }
     let mut waiting = alternate_families(addresses).into_iter();
     let mut attempts = JoinSet::new();
     let mut failure = None;

@@ -30,13 +30,14 @@ pub const PROXY_VARIABLES: [&str; 8] = [
 const MAX_REPLY: usize = 16 * 1024;
 
 pub struct Proxies {
-    /// An invalid setting fails the connections that it may be meant for, not the session.
-    matcher: Result<Matcher, String>,
+    /// `None` if no proxy is set. An invalid one fails connections, not the session.
+    matcher: Option<Result<Matcher, String>>,
     /// The entries of `no_proxy`. The matcher ignores those that have a port.
     exempt: Vec<String>,
 }
 
 /// The proxies for one destination.
+#[derive(Default)]
 pub struct Choice {
     pub for_http: Option<Proxy>,
     pub for_others: Option<Proxy>,
@@ -58,18 +59,19 @@ impl Proxies {
             .split([',', ' '])
             .map(|entry| entry.strip_prefix("*.").unwrap_or(entry).to_owned())
             .collect();
-        let all = value("all_proxy").unwrap_or_default();
-        let matcher = Matcher::builder()
-            .http(value("http_proxy").unwrap_or(all.clone()))
-            .https(value("https_proxy").unwrap_or(all))
-            .no(exempt.join(","))
-            .build_strict()
-            .map_err(|_| "http_proxy, https_proxy or all_proxy is not a URL".to_owned());
+        let [http, https] = ["http_proxy", "https_proxy"]
+            .map(|name| value(name).or_else(|| value("all_proxy")).unwrap_or_default());
+        let matcher = (!http.is_empty() || !https.is_empty()).then(|| {
+            let matcher = Matcher::builder().http(http).https(https).no(exempt.join(","));
+            let fault = "http_proxy, https_proxy or all_proxy is not a URL";
+            matcher.build_strict().map_err(|_| fault.to_owned())
+        });
         Self { matcher, exempt }
     }
 
     pub(crate) fn choose(&self, Destination { host, port }: &Destination) -> Result<Choice, Stop> {
-        let matcher = self.matcher.as_ref().map_err(|fault| Stop::Failed(fault.clone()))?;
+        let Some(matcher) = &self.matcher else { return Ok(Choice::default()) };
+        let matcher = matcher.as_ref().map_err(|fault| Stop::Failed(fault.clone()))?;
         let authority = format!("{host}:{port}");
         let proxy = |scheme| {
             let uri: Uri = format!("{scheme}://{authority}").parse().ok()?;

@@ -170,7 +170,8 @@ def test_tools_are_asked_only_when_needed_and_again_when_settings_change(machine
     assert log.read_text() == "\n"
     machine.write(machine.home / ".npmrc", f"@own:registry=http://me:hunter2@{stranger.authority}")
     assert reaches(machine, stranger, env=env)
-    assert not any("hunter2" in file.read_text() for file in machine.state.glob("registries/*"))
+    kept = "".join(file.read_text() for file in machine.state.glob("registries/*.json"))
+    assert stranger.authority in kept and "hunter2" not in kept
 
 
 def test_registries_yield_to_the_profile_and_to_a_denial(machine, registry):

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 use std::{env, fs};
 
 use belljar_sys::Dirs;
 use belljar_sys::child::output_within;
+use belljar_sys::files::create_private_dir;
 use belljar_workspace::JarWritable;
 
 use super::managers::Manager;
@@ -20,6 +21,8 @@ pub struct Asker {
     /// The user's variables, without those that lead to where a jar could write.
     variables: BTreeMap<String, String>,
     home: PathBuf,
+    /// For what the tools write. Not under `TMPDIR`, which may be in a project.
+    scratch: PathBuf,
 }
 
 /// One installed package manager.
@@ -48,7 +51,9 @@ impl Asker {
         let trusted: Vec<_> =
             path.split(':').filter(|dir| !writable.contains(Path::new(dir))).collect();
         variables.insert("PATH".to_owned(), trusted.join(":"));
-        Ok(Self { writable, variables, home: dirs.home.clone() })
+        let scratch = dirs.state.join("registries/scratch");
+        create_private_dir(&scratch)?;
+        Ok(Self { writable, variables, home: dirs.home.clone(), scratch })
     }
 
     pub fn tool<'a>(&'a self, manager: &'a Manager) -> Option<Tool<'a>> {
@@ -121,18 +126,18 @@ impl Tool<'_> {
     }
 
     /// Runs in the root directory, where no project's settings apply.
-    pub fn run(&self, args: &[&str]) -> Option<std::process::Output> {
-        let scratch = tempfile::tempdir().ok()?;
+    pub fn run(&self, args: &[&str]) -> Option<Output> {
+        let scratch = &self.asker.scratch;
         // Through `env`, which can start a script that has no `#!` line, as pnpm's may be.
         let mut command = Command::new("/usr/bin/env");
         command.arg(&self.program).args(args).current_dir("/").stdin(Stdio::null());
         command.env_clear().envs(&self.asker.variables).envs(QUIET);
         // Asking must not write to the user's caches.
         for variable in ["npm_config_cache", "YARN_CACHE_FOLDER", "CARGO_HOME"] {
-            command.env(variable, scratch.path());
+            command.env(variable, scratch);
         }
         if !self.trusts_settings {
-            command.env("HOME", scratch.path()).env("XDG_CONFIG_HOME", scratch.path());
+            command.env("HOME", scratch).env("XDG_CONFIG_HOME", scratch);
             command.env("RUSTUP_HOME", self.asker.home.join(".rustup"));
         }
         output_within(&mut command, PATIENCE).ok()

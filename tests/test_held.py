@@ -119,6 +119,18 @@ def test_everyday_git_work_holds_nothing(machine):
     assert machine.sh("git remote; git config user.name").stdout == "origin\nAgent\n"
 
 
+def test_stashing_the_users_own_settings_holds_nothing(machine):
+    machine.sh(f"echo {{}} >.mcp.json; git add -A; git commit -qm one; echo '{SERVER}' >.mcp.json")
+    machine.jar("git stash -q; sleep 0.3; git stash pop -q")
+    assert held(machine) == [] and "mcpServers" in text_of(machine.project / ".mcp.json")
+
+
+def test_harmless_settings_survive_a_race_with_the_watcher(machine):
+    machine.jar("for i in $(seq 60); do git config core.pager ./x; git config user.k$i $i; done")
+    assert len(machine.sh("git config --local --get-regexp 'user|pager'").stdout.splitlines()) == 60
+    assert held(machine) == [".git/config"]
+
+
 def test_dont_ask_again_lasts_from_one_jar_to_the_next(machine):
     machine.jar(
         f"mkdir .claude; echo '{PERMISSION}' >.claude/settings.local.json; sleep 0.2; cat .claude/*"
@@ -151,6 +163,7 @@ def test_the_users_own_edits_stay_or_can_be_put_back(machine):
         eventually(lambda: not envrc.exists())
         machine.belljar("review", ".envrc", "--accept")
     assert held(machine) == []
+    assert ".git/hooks/pre-push" in [left["path"] for left in machine.rows("undo")[0]["left"]]
     kept = machine.sh("cat .git/hooks/pre-push .envrc .mcp.json; git config user.email").stdout
     assert kept == f"mine\nmine\n{SERVER}me@example.com\n"
 

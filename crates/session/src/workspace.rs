@@ -40,7 +40,9 @@ pub fn sweep_after_crashes(project: &Project, dirs: &Dirs) -> Result<()> {
         if let Some(session) = session.filter(|_| !held.is_empty()) {
             session.append(&held.into_iter().map(held_event).collect::<Vec<_>>())?;
         }
-        failure.map_or(Ok(()), Err)?;
+        failure
+            .map_or(Ok(()), |cause| Err(io::Error::other(cause)))
+            .during("take what an earlier jar planted off the host")?;
     }
     Ok(())
 }

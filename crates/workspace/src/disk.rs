@@ -5,12 +5,14 @@ use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use belljar_sys::Tree;
 use belljar_sys::files::{AtPath, if_exists};
 use belljar_sys::tree::split;
-use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir, RenameFlags};
+use rustix::process::geteuid;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -58,6 +60,13 @@ impl Disk {
     /// Like [`Self::status`], with its birth and its number of names.
     pub fn metadata(&self, path: &Path) -> io::Result<Metadata> {
         File::from(self.handle(path)?).metadata()
+    }
+
+    /// Whether it belongs to another user, and this one cannot write it.
+    pub fn is_foreign(&self, path: &Path) -> bool {
+        let is_others =
+            |found: Metadata| found.uid() != geteuid().as_raw() && found.mode() & 0o022 == 0;
+        self.metadata(path).is_ok_and(is_others) && !geteuid().is_root()
     }
 
     pub fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
@@ -119,14 +128,14 @@ impl Disk {
         self.0.open_with(below_root(path), flags, Mode::empty()).map(File::from)
     }
 
-    pub fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+    pub fn rename(&self, from: &Path, to: &Path, how: RenameFlags) -> io::Result<()> {
         let mut ends = Vec::new();
         for path in [from, to] {
             let (parent, name) = split(path)?;
             self.unlock_dir(parent)?;
             ends.push((self.0.dir(below_root(parent))?, name));
         }
-        Ok(fs::renameat(&ends[0].0, ends[0].1, &ends[1].0, ends[1].1)?)
+        Ok(fs::renameat_with(&ends[0].0, ends[0].1, &ends[1].0, ends[1].1, how)?)
     }
 
     fn handle(&self, path: &Path) -> io::Result<OwnedFd> {

@@ -52,8 +52,8 @@ pub enum Error {
     #[error("a snapshot is damaged or was written by another version of belljar")]
     DamagedSnapshot,
     #[error(
-        "session {0} has no snapshots: they are taken only by `belljar run`, and kept for a \
-         project's latest 100 sessions of the last 30 days"
+        "session {0} has no snapshots: only `belljar run` takes them, when the project is \
+         writable, and it keeps a project's latest 100 sessions of the last 30 days"
     )]
     NoSnapshots(String),
     #[error("there is no turn {turn}: the session had {turns}, counted from 1 by its prompts")]

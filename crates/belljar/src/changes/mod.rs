@@ -13,7 +13,7 @@ use belljar_event::{Change, RefChange};
 use belljar_record::Session;
 use belljar_sys::Dirs;
 use belljar_sys::dirs::real_path;
-use belljar_workspace::{Claims, Span};
+use belljar_workspace::{Claims, Project, Span};
 
 use crate::text;
 
@@ -44,6 +44,13 @@ fn absolute(path: &Path) -> io::Result<PathBuf> {
 
 fn all_absolute(paths: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
     paths.iter().map(|path| absolute(path)).collect()
+}
+
+/// A failure is reported and no more, since these commands are how the user gets out of it.
+fn sweep_after_crashes(project: &Project, dirs: &Dirs) {
+    if let Err(error) = belljar_session::sweep_after_crashes(project, dirs) {
+        crate::report(&error.into());
+    }
 }
 
 fn claims(session: &Session, dirs: &Dirs) -> anyhow::Result<Claims> {

@@ -51,7 +51,7 @@ impl Args {
         let Some(project) = Project::known_at(&root, &dirs)? else {
             return self.nothing_here(&mut out, &dirs);
         };
-        belljar_session::sweep_after_crashes(&project, &dirs)?;
+        super::sweep_after_crashes(&project, &dirs);
         let changes = self.select(project.held_changes()?)?;
         if changes.is_empty() {
             return self.nothing_here(&mut out, &dirs);

@@ -133,7 +133,8 @@ impl Args {
         {
             bail!("{} is not in the session's project, {root}", path.display());
         }
-        Ok(belljar_session::sweep_after_crashes(&project, &here.dirs)?)
+        super::sweep_after_crashes(&project, &here.dirs);
+        Ok(())
     }
 
     fn describe(

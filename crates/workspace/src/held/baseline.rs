@@ -25,6 +25,8 @@ const MAX_INCLUDES: usize = 10;
 pub struct Baseline {
     pub scope: Scope,
     pub files: BTreeMap<RawPath, Blob>,
+    /// Versions that a checkout has replaced, and that `git stash pop` may bring back.
+    pub replaced: Vec<(RawPath, Blob)>,
     /// Guarded files that could not be kept, so that only their status vouches for them.
     pub opaque: BTreeMap<RawPath, Status>,
     /// Secret files, of which the jar has only a read-only stand-in.
@@ -58,6 +60,17 @@ impl Baseline {
         found.extend(earlier.files.keys().map(|path| path.to_path_buf()));
         baseline.adopt(project, found, earlier)?;
         Ok(baseline)
+    }
+
+    pub fn allow(&mut self, path: &Path, role: Role, new: Blob) {
+        let old =
+            self.files.insert(path.into(), new).filter(|_| role != Role::Run(Runner::GitConfig));
+        let is_first = !self.replaced.iter().any(|(known, _)| **known == *path);
+        self.replaced.extend(old.filter(|_| is_first).map(|old| (path.into(), old)));
+    }
+
+    pub fn has_had(&self, path: &Path, blob: &Blob) -> bool {
+        self.replaced.iter().any(|(known, old)| **known == *path && old.acts_like(blob))
     }
 
     /// Takes these paths to be sound, and whatever their links and settings lead to.

@@ -7,11 +7,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use belljar_sys::files::if_exists;
-use rustix::fs::FileType;
+use rustix::fs::{FileType, RenameFlags};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{Disk, SETTINGS_LIMIT, path_from};
+use crate::disk::{Disk, SETTINGS_LIMIT, Status, path_from};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Blob {
@@ -77,9 +77,16 @@ impl Found {
                 _ => Self::Other,
             })
         };
-        match if_exists::<Self>(look() as io::Result<_>) {
-            Err(error) if Errno::from_io_error(&error) == Some(Errno::LOOP) => Ok(Self::Nothing),
-            found => Ok(found?.unwrap_or(Self::Nothing)),
+        let error: io::Error = match look() {
+            Ok(found) => return Ok(found),
+            Err(error) => error,
+        };
+        match Errno::from_io_error(&error) {
+            // What belljar cannot reach, nothing else on the host can.
+            Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::ACCESS) => Ok(Self::Nothing),
+            // It became another kind of file between two calls.
+            None => Err(io::ErrorKind::Interrupted.into()),
+            _ => Err(error),
         }
     }
 
@@ -88,23 +95,31 @@ impl Found {
     }
 }
 
-/// Makes `path` hold `blob`, or nothing, unless `is_still_due` says no at the last moment.
-pub fn put(
-    disk: &Disk,
-    path: &Path,
-    blob: Option<&Blob>,
-    is_still_due: impl Fn() -> bool,
-) -> io::Result<()> {
-    let check =
-        || if is_still_due() { Ok(()) } else { Err(io::Error::from(io::ErrorKind::Interrupted)) };
+/// Makes `path` hold `blob`, or nothing.
+pub fn put(disk: &Disk, path: &Path, blob: Option<&Blob>) -> io::Result<()> {
     if_exists(disk.unlock_dir(path.parent().unwrap_or(path)))?;
     match blob {
-        None => check().and_then(|()| disk.remove_file(path)),
-        Some(link) if link.is_link() => {
-            check().and_then(|()| disk.replace_with_link(path, &path_from(&link.bytes)))
-        }
-        Some(file) => disk.replace_with(path, file.mode & 0o777, |to| {
-            to.write_all(&file.bytes).and_then(|()| check())
-        }),
+        None => disk.remove_file(path),
+        Some(link) if link.is_link() => disk.replace_with_link(path, &path_from(&link.bytes)),
+        Some(file) => disk.replace_with(path, file.mode & 0o777, |to| to.write_all(&file.bytes)),
     }
+}
+
+/// Like [`put`], but a file that has been saved there since `seen` stays, and the error is
+/// `Interrupted`. The old file is swapped out first and checked second, so no save falls between.
+pub fn put_over(disk: &Disk, path: &Path, blob: Option<&Blob>, seen: &Status) -> io::Result<()> {
+    let spare = path.with_file_name(format!(".belljar-swap-{}", std::process::id()));
+    put(disk, &spare, blob)?;
+    let how = if blob.is_some() { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
+    let is_seen = |now: Status| Status { changed: seen.changed, ..now } == *seen;
+    let swap = || match disk.rename(path, &spare, how) {
+        Ok(()) if disk.status(&spare).is_ok_and(is_seen) => Ok(()),
+        Ok(()) => disk.rename(&spare, path, how).and(Err(io::ErrorKind::Interrupted.into())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            Err(io::ErrorKind::Interrupted.into())
+        }
+        // Network file systems cannot swap.
+        Err(_) => put(disk, path, blob),
+    };
+    swap().and(disk.remove_file(&spare))
 }

@@ -82,7 +82,7 @@ pub fn refresh(project: &Project, baseline: &Baseline) -> Result<()> {
                 if !matches!((Found::at(disk, &copy)?, wanted), (Found::Blob(found, _), Some(wanted)) if found == *wanted)
                 {
                     clear(disk, &copy)?;
-                    put(disk, &copy, wanted, || true)?;
+                    put(disk, &copy, wanted)?;
                 }
             }
             Ok(())
@@ -162,7 +162,7 @@ fn identity(disk: &Disk, path: &Path) -> Option<Identity> {
 fn clear(disk: &Disk, path: &Path) -> io::Result<()> {
     match if_exists(disk.status(path))? {
         Some(status) if status.kind().is_dir() => std::fs::remove_dir_all(path),
-        Some(_) => put(disk, path, None, || true),
+        Some(_) => put(disk, path, None),
         None => Ok(()),
     }
 }

@@ -13,7 +13,7 @@ type Object = Map<String, Value>;
 
 /// What Claude Code saves when the user answers a prompt or picks a style.
 const SAVED_ANSWERS: &[&str] =
-    &["permissions", "enabledMcpjsonServers", "disabledMcpjsonServers", "outputStyle"];
+    &["permissions", "enabledMcpjsonServers", "disabledMcpjsonServers", "outputStyle", "$schema"];
 
 /// What agents save when the user picks from a menu.
 #[rustfmt::skip]

@@ -30,6 +30,8 @@ pub struct Objection {
     /// What the host gets instead.
     pub instead: Option<Blob>,
     pub keys: Vec<String>,
+    /// The git settings among them.
+    pub settings: Vec<Setting>,
     pub everyday: bool,
     /// It starts nothing by itself, and the jar needs it, so it stays until the session ends.
     pub can_wait: bool,
@@ -48,7 +50,11 @@ impl Judge<'_> {
         let is_sound = match role {
             Role::GitFile => self.leads_to_guarded_git_dir(path, new),
             Role::CommonDir => self.is_worktree_link(path, new),
-            _ => !is_in_git_dir && self.committed.has(self.project, path, new.mode, &new.bytes),
+            _ if is_in_git_dir => false,
+            _ => {
+                self.baseline.has_had(path, new)
+                    || self.committed.has(self.project, path, new.mode, &new.bytes)
+            }
         };
         match role {
             _ if is_sound => Verdict::Allow,
@@ -75,6 +81,7 @@ impl Judge<'_> {
         Objection {
             instead: old.cloned(),
             keys: everyday::changed_keys(before, &new.bytes),
+            settings: Vec::new(),
             everyday: can_wait || is_expected && !new.is_link(),
             can_wait,
         }
@@ -131,8 +138,9 @@ impl Judge<'_> {
                 instead = Some(Blob { mode: new.mode, bytes });
             }
         }
-        let everyday = planted.into_iter().all(everyday::is_husky_setting);
-        Ok(Verdict::Hold(Objection { instead, keys, everyday, can_wait: false }))
+        let everyday = planted.iter().copied().all(everyday::is_husky_setting);
+        let settings = planted.into_iter().cloned().collect();
+        Ok(Verdict::Hold(Objection { instead, keys, settings, everyday, can_wait: false }))
     }
 
     /// A submodule's git directory names its work tree. Anywhere else, a checkout would write there.

@@ -97,7 +97,7 @@ impl Project {
             let is_as_left =
                 Found::at(&self.disk, &path).is_ok_and(|found| found.blob() == before.as_ref());
             if is_as_left && path.parent().is_some_and(|dir| self.disk.listable(dir).is_ok()) {
-                put(&self.disk, &path, after.as_ref(), || true).at("write", &path)?;
+                put(&self.disk, &path, after.as_ref()).at("write", &path)?;
             }
         }
         Ok(())

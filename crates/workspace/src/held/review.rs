@@ -69,7 +69,7 @@ impl Project {
             after: after.map(|bytes| Blob::file(if executable { 0o700 } else { 0o600 }, bytes)),
             aside: None,
             what: Runner::Agent.describe().to_owned(),
-            is_git_config: false,
+            settings: Vec::new(),
             prevented: true,
             is_lent: false,
         };
@@ -132,6 +132,7 @@ impl Project {
                         before: item.after.clone(),
                         after: current.cloned(),
                         keys: Vec::new(),
+                        settings: Vec::new(),
                         prevented: false,
                         is_lent: false,
                         ..item.clone()
@@ -145,7 +146,7 @@ impl Project {
             wanted.mode |=
                 current.filter(|current| !current.is_link()).map_or(0, |current| current.mode);
         }
-        put(&self.disk, &path, wanted.as_ref(), || true).at("write", &path)?;
+        put(&self.disk, &path, wanted.as_ref()).at("write", &path)?;
         if in_project {
             desk.baseline.files.remove(path.as_path());
             desk.baseline.files.extend(wanted.map(|wanted| (path.into(), wanted)));
@@ -166,8 +167,8 @@ impl Project {
 
     fn merge(&self, item: &Item, current: &Blob) -> Option<Blob> {
         let after = item.after.as_ref().filter(|after| !after.is_link() && !current.is_link())?;
-        let bytes = if item.is_git_config {
-            let git = SealedGit::new(self).ok().filter(|_| !item.keys.is_empty())?;
+        let bytes = if !item.settings.is_empty() {
+            let git = SealedGit::new(self).ok()?;
             git.with_values(&current.bytes, &item.keys, &git.settings(&after.bytes).ok()?).ok()?
         } else {
             let before = item.before.as_ref().map_or(&[][..], |before| &before.bytes);

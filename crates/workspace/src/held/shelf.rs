@@ -9,6 +9,7 @@ use belljar_sys::files::{AtPath, create_private_dir, if_exists};
 use serde::{Deserialize, Serialize};
 
 use super::blob::Blob;
+use crate::git::Setting;
 use crate::snapshot::Hash;
 use crate::state::{self, RawPath};
 use crate::{Error, Project, Result};
@@ -27,7 +28,8 @@ pub struct Item {
     pub aside: Option<RawPath>,
     pub what: String,
     pub keys: Vec<String>,
-    pub is_git_config: bool,
+    /// For a git config file, the settings that were taken out of it.
+    pub settings: Vec<Setting>,
     pub everyday: bool,
     pub prevented: bool,
     /// The next session gets it back for as long as it runs.
@@ -67,7 +69,9 @@ impl Item {
     }
 
     fn name(&self) -> String {
-        let contents = (self.after.as_ref().map(|after| &after.bytes), &self.aside);
+        // Git can write the same settings again, along with harmless ones.
+        let after = self.after.as_ref().filter(|_| self.settings.is_empty());
+        let contents = (after.map(|after| &after.bytes), &self.settings, &self.aside);
         let kind = if self.is_lent { "lent" } else { "held" };
         format!(
             "{}-{}-{kind}",
@@ -78,11 +82,15 @@ impl Item {
 
     /// Whether an earlier item for the same path was only a step toward this one.
     fn supersedes(&self, earlier: &Self) -> bool {
+        let has_its_keys = earlier.keys.iter().all(|key| self.keys.contains(key));
+        let has_its_settings =
+            earlier.settings.iter().all(|setting| self.settings.contains(setting));
         self.is_lent && earlier.is_lent && self.before == earlier.before
             || self.prevented
                 && earlier.prevented
                 && self.session == earlier.session
-                && earlier.keys.iter().all(|key| self.keys.contains(key))
+                && has_its_keys
+            || !earlier.settings.is_empty() && has_its_settings
     }
 }
 

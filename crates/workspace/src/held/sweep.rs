@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use belljar_catalog::code_paths::Runner;
 use belljar_event::Held;
 use belljar_sys::files::AtPath;
+use rustix::fs::RenameFlags;
 
 use super::baseline::search_at;
-use super::blob::{Blob, Found, put};
+use super::blob::{Blob, Found, put, put_over};
 use super::judge::{Judge, Objection, Verdict};
 use super::scope::Role;
 use super::shelf::Item;
@@ -19,7 +20,7 @@ use crate::git::{Committed, Facts};
 use crate::scan::{MAX_DEPTH, Scan, file_clock};
 use crate::{Error, Result};
 
-/// How often a file may change under a judgement before it is put back regardless.
+/// How often a file may change under a judgement before it is left to its next event.
 const ATTEMPTS: usize = 4;
 
 pub struct Sweep<'a, 'd> {
@@ -78,8 +79,8 @@ impl<'a, 'd> Sweep<'a, 'd> {
 
     pub fn examine(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         for path in paths {
-            for attempt in 1..=ATTEMPTS {
-                match self.examine_one(&path, attempt == ATTEMPTS) {
+            for _ in 0..ATTEMPTS {
+                match self.examine_one(&path) {
                     Err(Error::File(error)) if error.cause.kind() == io::ErrorKind::Interrupted => {
                     }
                     done => {
@@ -138,7 +139,7 @@ impl<'a, 'd> Sweep<'a, 'd> {
         Scan::now(project)
     }
 
-    fn examine_one(&mut self, path: &Path, insist: bool) -> Result<()> {
+    fn examine_one(&mut self, path: &Path) -> Result<()> {
         let (project, baseline) = (self.desk.project, &self.desk.baseline);
         let status = project.disk.status(path).ok();
         let is_link = status.is_some_and(|status| status.kind().is_symlink());
@@ -153,7 +154,7 @@ impl<'a, 'd> Sweep<'a, 'd> {
         if found.blob().zip(old).is_some_and(|(new, old)| new.acts_like(old)) {
             return Ok(());
         }
-        if covers::is_out_of_reach(project, baseline, path) {
+        if covers::is_out_of_reach(project, baseline, path) || project.disk.is_foreign(path) {
             return self.take_as_users(path, found);
         }
         let (new, file) = match found {
@@ -171,7 +172,7 @@ impl<'a, 'd> Sweep<'a, 'd> {
             Verdict::Hold(objection) if objection.can_wait && !self.is_last => return Ok(()),
             Verdict::Hold(objection) => objection,
             Verdict::Allow => {
-                self.desk.baseline.files.insert(path.into(), new);
+                self.desk.baseline.allow(path, role, new);
                 if let Some(top) = path.parent().filter(|_| role == Role::GitFile) {
                     self.desk.baseline.scope.note_git_dirs_of(project, top);
                 }
@@ -179,13 +180,11 @@ impl<'a, 'd> Sweep<'a, 'd> {
             }
         };
         let item = self.item(path, role, Some(new), objection);
-        let is_unchanged = || insist || project.disk.status(path).ok() == status;
-        if !is_unchanged() {
-            return Ok(Err(io::ErrorKind::Interrupted).at("read", path)?);
-        }
+        let seen = status.filter(|status| project.disk.status(path).ok() == Some(*status));
+        let seen = seen.ok_or(io::ErrorKind::Interrupted).at("read", path)?;
         // Stored first, so that a crash at any point loses nothing.
         let Ok(id) = self.shelve(&item) else { return self.set_aside(path, role) };
-        match put(&project.disk, path, item.before.as_ref(), is_unchanged) {
+        match put_over(&project.disk, path, item.before.as_ref(), &seen) {
             Err(error) if error.kind() != io::ErrorKind::Interrupted => {
                 return self.set_aside(path, role);
             }
@@ -209,7 +208,7 @@ impl<'a, 'd> Sweep<'a, 'd> {
             Some(new) if baseline.covered.contains_key(path) => {
                 project.disk.truncated(&copy)?.write_all(&new.bytes)
             }
-            new => put(&project.disk, &copy, new, || true),
+            new => put(&project.disk, &copy, new),
         };
         Ok(follow().at("write", &copy)?)
     }
@@ -239,7 +238,7 @@ impl<'a, 'd> Sweep<'a, 'd> {
         if project.disk.status(path).is_ok() {
             self.move_aside(path)?;
         }
-        put(&project.disk, path, item.before.as_ref(), || true).at("restore", path)?;
+        put(&project.disk, path, item.before.as_ref()).at("restore", path)?;
         self.outcome.changed_files = true;
         self.shelve(&item).map(drop)
     }
@@ -278,7 +277,7 @@ impl<'a, 'd> Sweep<'a, 'd> {
         let item = self.item(path, role, None, Objection { instead, ..Objection::default() });
         let item = Item { aside: Some(self.move_aside(path)?.into()), ..item };
         self.outcome.changed_files = true;
-        put(&self.desk.project.disk, path, item.before.as_ref(), || true).at("restore", path)?;
+        put(&self.desk.project.disk, path, item.before.as_ref()).at("restore", path)?;
         self.shelve(&item).map(drop)
     }
 
@@ -288,7 +287,7 @@ impl<'a, 'd> Sweep<'a, 'd> {
         let names = (file_clock()..).map(|number| format!(".belljar-held-{number}"));
         let mut free = names.map(|name| place.as_deref().unwrap_or(project.root()).join(name));
         let aside = free.find(|path| project.disk.status(path).is_err()).unwrap_or_default();
-        project.disk.rename(path, &aside).at("move aside", path)?;
+        project.disk.rename(path, &aside, RenameFlags::empty()).at("move aside", path)?;
         Ok(aside)
     }
 
@@ -301,7 +300,7 @@ impl<'a, 'd> Sweep<'a, 'd> {
             aside: None,
             what: role.describe().to_owned(),
             keys: objection.keys,
-            is_git_config: role == Role::Run(Runner::GitConfig),
+            settings: objection.settings,
             everyday: objection.everyday,
             prevented: false,
             is_lent: objection.can_wait && everyday::holds_saved_permissions(path),

@@ -53,7 +53,7 @@ impl Planner<'_> {
         }
         for found in differences {
             let is_yours =
-                self.changed_when_idle.contains(&found.path) && !found.path.ends_with("index");
+                self.probably_yours.contains(&found.path) && !found.path.ends_with("index");
             let unsaved = found.after.as_ref().and_then(Entry::unsaved).map(Reason::Unsaved);
             reason = reason.or(unsaved).or(is_yours.then_some(Reason::ProbablyYours));
         }
@@ -129,7 +129,7 @@ impl Planner<'_> {
             [Some(git.dir.join("HEAD")), now.branch().map(|name| git.common.join(name))];
         if has_moved && now.commit("HEAD").is_some() {
             keep_checkout(&git.dir, now.branch(), Reason::ChangedSince);
-        } else if head_files.iter().flatten().any(|path| self.changed_when_idle.contains(path)) {
+        } else if head_files.iter().flatten().any(|path| self.probably_yours.contains(path)) {
             keep_checkout(&git.dir, now.branch(), Reason::ProbablyYours);
         }
         let others = self.other_worktrees(git);
@@ -188,7 +188,7 @@ impl Planner<'_> {
             let reason = (current != end.0.get(name)).then_some(Reason::ChangedSince);
             let reason = reason.or(kept.get(&path).copied().filter(|_| current.is_some()));
             let reason =
-                reason.or(self.changed_when_idle.contains(&path).then_some(Reason::ProbablyYours));
+                reason.or(self.probably_yours.contains(&path).then_some(Reason::ProbablyYours));
             let label = format!("{repository}{name}");
             if let Some(reason) = reason {
                 self.preview.left.push(Left { path: label, reason });

@@ -47,7 +47,7 @@ pub struct Undo {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Preview {
     pub root: String,
-    /// Outside git's directories.
+    /// Outside git's directories, and then git's config.
     pub steps: Vec<Step>,
     /// Where each ref is, and where it will be.
     pub refs: Vec<RefChange>,
@@ -173,7 +173,7 @@ impl Reason {
     pub fn describe(self) -> &'static str {
         match self {
             Self::ChangedSince => "changed since",
-            Self::ProbablyYours => "changed while the agent was not at work",
+            Self::ProbablyYours => "changed when or where the agent was not at work",
             Self::OtherWorktree => "belongs to another worktree",
             Self::RunsCode => "can run code, so it is restored only with the whole session",
             Self::Unsaved(why) => why.describe(),

@@ -26,8 +26,8 @@ pub struct Planner<'a> {
     pub before: &'a Point,
     pub end: &'a Point,
     pub now: &'a Point,
-    /// What changed while the agent was not at work.
-    pub changed_when_idle: HashSet<PathBuf>,
+    /// What changed while the agent was not at work, or where it could not write.
+    pub probably_yours: HashSet<PathBuf>,
     pub operations: BTreeMap<PathBuf, Operation>,
     pub new_contents: Vec<Vec<u8>>,
     pub preview: Preview,
@@ -43,13 +43,13 @@ impl<'a> Planner<'a> {
         points: &[&'a Point],
         now: &'a Point,
     ) -> Result<Self> {
-        let mut changed_when_idle = HashSet::new();
+        let mut probably_yours = HashSet::new();
         for pair in points.windows(2).filter(|_| !request.all && !request.redo) {
             if pair[0].is(Moment::Idle) || pair[1].stage == Stage::BeforeUndo {
                 let differences = trees.compare(pair[0].tree(), pair[1].tree())?;
                 // Putting back a deleted file loses nothing, whoever deleted it.
                 let written = differences.into_iter().filter(|found| found.after.is_some());
-                changed_when_idle.extend(written.map(|found| found.path));
+                probably_yours.extend(written.map(|found| found.path));
             }
         }
         Ok(Self {
@@ -60,7 +60,7 @@ impl<'a> Planner<'a> {
             before: points[0],
             end: points[points.len() - 1],
             now,
-            changed_when_idle,
+            probably_yours,
             operations: BTreeMap::new(),
             new_contents: Vec::new(),
             preview: Preview { root: project.root().display().to_string(), ..Preview::default() },
@@ -70,6 +70,7 @@ impl<'a> Planner<'a> {
     pub fn plan(mut self) -> Result<Plan> {
         let mut differences = self.trees.compare(self.before.tree(), self.end.tree())?;
         differences.retain(|found| self.is_asked_for(found));
+        self.set_hooks_apart(&differences)?;
         let (in_git, files): (Vec<_>, Vec<_>) =
             differences.into_iter().partition(|found| found.git_dir.is_some());
         for found in &files {
@@ -78,6 +79,13 @@ impl<'a> Planner<'a> {
         self.preview.steps = self.steps();
         let outside_git = self.operations.len();
         self.plan_git(&in_git)?;
+        let config = self.project.git_or_default().common.join("config");
+        if self.operations.get(&config).is_some_and(|it| it.found.is_some() && it.wanted.is_some())
+        {
+            self.preview
+                .steps
+                .push(Step { path: self.project.name_of(&config), action: Action::Restore });
+        }
         self.preview.git_files = (self.operations.len() - outside_git) as u64;
         self.preview.not_covered = self.not_covered()?;
         let operations = self.operations.into_values().collect();
@@ -125,6 +133,21 @@ impl<'a> Planner<'a> {
         !holds(&self.request.keep) && (self.request.only.is_empty() || holds(&self.request.only))
     }
 
+    /// The jar had only a copy of the hooks directory, so what was written there is the user's.
+    fn set_hooks_apart(&mut self, differences: &[Difference]) -> Result<()> {
+        let hooks = self.project.git_or_default().common.join("hooks");
+        if !self.request.all
+            && !self.request.redo
+            && self.trees.entry(self.start.tree(), &hooks)?.is_some()
+        {
+            let written = differences
+                .iter()
+                .filter(|found| found.path.starts_with(&hooks) && found.after.is_some());
+            self.probably_yours.extend(written.map(|found| found.path.clone()));
+        }
+        Ok(())
+    }
+
     /// The directories above a path that was asked for come back with it.
     fn is_asked_for(&self, found: &Difference) -> bool {
         self.covers(&found.path)
@@ -152,7 +175,7 @@ impl<'a> Planner<'a> {
         let was_cleared = now.is_none() && after.and_then(Entry::unsaved).is_some();
         Ok(if !are_alike(now, after) && !was_cleared || self.is_blocked(&found.path)? {
             Some(Reason::ChangedSince)
-        } else if self.changed_when_idle.contains(&found.path) {
+        } else if self.probably_yours.contains(&found.path) {
             Some(Reason::ProbablyYours)
         } else if self.may_be_planted(found)? {
             Some(Reason::RunsCode)

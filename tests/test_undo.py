@@ -153,6 +153,15 @@ def test_changed_dependencies_and_build_scripts_are_in_the_summary(project):
     assert "node_modules" in said and "package.json" in said
 
 
+def test_snapshots_are_kept_for_as_long_as_the_config_says(project):
+    project.write(project.config, '[undo]\nkeep = "1s"\n')
+    project.jar("touch first")
+    first = project.rows("sessions")[0]["id"]
+    project.jar("sleep 1.2; touch second")
+    assert "no snapshots" in project.belljar("diff", first, code=2).stderr
+    assert [row["path"] for row in project.rows("diff")] == ["second"]
+
+
 def test_erase_removes_the_snapshots(project):
     project.jar("echo only-in-that-session >new")
     project.sh(f"rm new; grep -rq only-in-that-session {project.state}/projects")

@@ -69,7 +69,8 @@ fn wait_and_clean(
     poll::readable([jar_gone], None).during("wait for the jar")?;
     let session = Store::new(&dirs.state).find(&session)?;
     let unfinished = unfinished?;
-    let events = unfinished.finish(&session, |text| eprintln!("belljar: {}", text.escape_debug()));
+    let events =
+        unfinished.finish(&session, None, |text| eprintln!("belljar: {}", text.escape_debug()));
     let returned = crate::stay::end(dirs, &unfinished.project, &session);
     tidy(&unfinished.project, &session)?;
     session.append(&events)?;

@@ -53,12 +53,13 @@ pub fn run(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Outcom
 
     let session = begin_record(&dirs, request, &prepared)?;
     janitor.brief(&session, prepared.project.root())?;
+    let keep = prepared.config.undo_keep;
     let unfinished = Unfinished::begin(&prepared.project, guard, &session, &dirs)?;
     let has_agent = prepared.agent.is_some();
     let running =
         Running { dirs: dirs.clone(), jar, stage, sockets, terminal, session: session.clone() };
     let ended = running.supervise(prepared, person);
-    let mut events = unfinished.finish(&session, |text| person.warn(text));
+    let mut events = unfinished.finish(&session, Some(keep), |text| person.warn(text));
     if has_agent {
         let notes = stay::end(&dirs, &unfinished.project, &session);
         notes.unwrap_or_else(|error| vec![error.to_string()]).iter().for_each(|it| person.warn(it));

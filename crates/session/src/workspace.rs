@@ -148,8 +148,13 @@ impl Unfinished {
     }
 
     /// The last sweep and the last snapshot, once the jar is gone.
-    pub(crate) fn finish(&self, session: &Session, warn: impl Fn(&str)) -> Vec<Event> {
-        let Finished { held, failure, snapshot } = self.project.finish(session.id().as_str());
+    pub(crate) fn finish(
+        &self,
+        session: &Session,
+        keep: Option<Duration>,
+        warn: impl Fn(&str),
+    ) -> Vec<Event> {
+        let Finished { held, failure, snapshot } = self.project.finish(session.id().as_str(), keep);
         let mut events: Vec<_> = held.into_iter().map(held_event).collect();
         let mut failures = Vec::from_iter(failure.map(|error| {
             format!("a change that could run code may still be on the host: {error}")

@@ -17,6 +17,7 @@ mod watch;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use belljar_event::{Held, Moment, Snapshot};
 use belljar_sys::files::{AtPath, create_private_dir, if_exists};
@@ -31,6 +32,7 @@ use self::shelf::{Item, Label, Shelf};
 use self::sweep::Sweep;
 use crate::disk::Status;
 use crate::git::Committed;
+use crate::scan::Scan;
 use crate::{Error, Project, Result, Survey, state};
 
 /// A baseline that is ready for a session. It holds the lock on held changes, so open it soon.
@@ -114,17 +116,18 @@ impl Project {
     }
 
     /// Sweeps the project and takes the session's last snapshot, once its jar is dead. Any process
-    /// may call it, and call it again.
-    pub fn finish(&self, session: &str) -> Finished {
-        self.end(session, true)
+    /// may call it, and call it again. With `keep`, older sessions' snapshots are dropped.
+    pub fn finish(&self, session: &str, keep: Option<Duration>) -> Finished {
+        let (finished, scan) = self.last_sweep(session);
+        Finished { snapshot: self.snapshot_of(session, Moment::Exit, scan, keep), ..finished }
     }
 
     /// Only sweeps. Too long may have passed for the project to be as the session left it.
     pub fn finish_late(&self, session: &str) -> Finished {
-        self.end(session, false)
+        self.last_sweep(session).0
     }
 
-    fn end(&self, session: &str, with_snapshot: bool) -> Finished {
+    fn last_sweep(&self, session: &str) -> (Finished, Option<Scan>) {
         let (mut held, marker) = (Vec::new(), open_dir(self).join(session));
         let mut sweep = || {
             let mut desk = Desk::open(self)?;
@@ -144,11 +147,7 @@ impl Project {
             Ok(Some(scan))
         };
         let (scan, failure) = sweep().map_or_else(|error| (None, Some(error)), |scan| (scan, None));
-        let snapshot = match with_snapshot {
-            true => self.snapshot_of(session, Moment::Exit, scan),
-            false => Ok(None),
-        };
-        Finished { held, failure, snapshot }
+        (Finished { held, failure, snapshot: Ok(None) }, scan)
     }
 }
 

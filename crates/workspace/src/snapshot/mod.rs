@@ -9,6 +9,7 @@ mod store;
 mod tree;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use belljar_event::{Moment, Snapshot};
 use belljar_sys::Dirs;
@@ -49,15 +50,16 @@ impl Project {
     /// A snapshot during a session, and what has changed since its previous one. `None` if the
     /// session has no first snapshot, or has had its last.
     pub fn snapshot(&self, session: &str, moment: Moment) -> Result<Option<Snapshot>> {
-        self.snapshot_of(session, moment, None)
+        self.snapshot_of(session, moment, None, None)
     }
 
-    /// At exit it also drops the sessions that are past the retention.
+    /// With `keep`, it also drops the sessions that are past the retention.
     pub(crate) fn snapshot_of(
         &self,
         session: &str,
         moment: Moment,
         scan: Option<Scan>,
+        keep: Option<Duration>,
     ) -> Result<Option<Snapshot>> {
         let mut store = Store::open(self.state_dir())?;
         let start = store.journal.points_of(session).next();
@@ -93,8 +95,8 @@ impl Project {
             };
             event.dependency_dirs =
                 report::changed_dependencies(self, &scan.unwalked(), &whole, start.time);
-            store.expire()?;
         }
+        keep.map(|keep| store.expire(keep)).transpose()?;
         Ok(Some(event))
     }
 

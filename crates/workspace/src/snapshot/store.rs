@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use belljar_sys::files::{AtPath, create_private_dir};
 
@@ -14,8 +15,6 @@ use super::tree::entries;
 use crate::scan::{Scan, file_clock};
 use crate::{Project, Result};
 
-const DAY: i64 = 24 * 60 * 60 * 1_000_000_000;
-const KEEP_FOR: i64 = 30 * DAY;
 const KEEP_SESSIONS: usize = 100;
 pub const KEEP_BYTES: u64 = 10 << 30;
 
@@ -72,10 +71,10 @@ impl Store {
 
     /// Drops the sessions that are past the retention, but never the latest. Each limit has some
     /// slack, so that most exits find nothing to do.
-    pub fn expire(mut self) -> Result<()> {
-        let now = file_clock();
+    pub fn expire(mut self, keep: Duration) -> Result<()> {
+        let (now, keep) = (file_clock(), i64::try_from(keep.as_nanos()).unwrap_or(i64::MAX));
         let is_due =
-            self.journal.points().next().is_some_and(|first| first.time < now - KEEP_FOR - DAY)
+            self.journal.points().next().is_some_and(|first| now - first.time - keep / 30 > keep)
                 || self.journal.session_count() > KEEP_SESSIONS + KEEP_SESSIONS / 4
                 || self.objects.size() > KEEP_BYTES;
         if !is_due {
@@ -87,7 +86,7 @@ impl Store {
             if kept.contains(&latest.session) {
                 continue;
             }
-            let is_surplus = kept.len() == KEEP_SESSIONS || latest.time < now - KEEP_FOR;
+            let is_surplus = kept.len() == KEEP_SESSIONS || now - latest.time > keep;
             let session = points.iter().filter(|point| point.session == latest.session);
             let added = self.mark(session, &mut marks);
             let more: u64 = added.iter().map(|hash| self.objects.size_of(hash)).sum();

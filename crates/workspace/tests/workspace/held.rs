@@ -22,7 +22,7 @@ fn session(scratch: &Scratch, id: &str, script: &str) -> Vec<Held> {
         "HOOKS={}; {script}",
         hooks.map_or("".as_ref(), |bind| bind.source.as_path()).display()
     ));
-    let finished = project.finish(id);
+    let finished = project.finish(id, None);
     assert!(finished.failure.is_none(), "{finished:?}");
     finished.held
 }
@@ -209,7 +209,7 @@ fn the_users_edits_under_a_cover_stay_and_reach_the_jar() {
     let scratch = Scratch::new("echo .mcp.json >.gitignore; echo '{}' >.mcp.json");
     let (project, binds, _guarded) = begin(&scratch, "s");
     scratch.sh("echo mine | tee .git/hooks/pre-commit .mcp.json");
-    assert_eq!(names(&project.finish("s").held), "");
+    assert_eq!(names(&project.finish("s", None).held), "");
     let [_, hooks, servers] = &binds[..] else { panic!("{binds:?}") };
     let copies = format!(
         "cat {}/pre-commit {} .git/hooks/pre-commit .mcp.json",

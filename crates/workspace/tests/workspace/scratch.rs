@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 use std::{env, fs};
 
 use belljar_event::{Moment, Snapshot};
@@ -69,7 +70,7 @@ impl Scratch {
     pub fn session(&self, id: &str, script: &str) -> Snapshot {
         let project = self.begin(id);
         self.sh(script);
-        take(&project, id, Moment::Exit)
+        project.finish(id, Some(Duration::from_hours(24))).snapshot.unwrap().unwrap()
     }
 
     pub fn begin(&self, id: &str) -> Project {

@@ -146,7 +146,8 @@ fn sessions_past_the_retention_go() {
     assert!(matches!(History::of_session("old", &scratch.dirs), Err(Error::NoSnapshots(_))));
     assert!(!is_stored(&scratch, "old-text"));
     for number in 0..125 {
-        take(&scratch.begin(&format!("n{number}")), &format!("n{number}"), Moment::Exit);
+        let id = format!("n{number}");
+        scratch.begin(&id).finish(&id, Some(Duration::MAX)).snapshot.unwrap();
     }
     assert!(History::of_session("n24", &scratch.dirs).is_err());
     assert!(History::of_session("n25", &scratch.dirs).is_ok());

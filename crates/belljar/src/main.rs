@@ -41,7 +41,7 @@ const COULD_NOT_TELL: u8 = 2;
 
 /// Seals a coding agent in a jar, judges what it does and keeps a record.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, help_template = include_str!("help.txt"))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -165,4 +165,25 @@ fn report(error: &anyhow::Error) {
     let message = format!("{error:#}");
     let lines: Vec<_> = message.lines().map(text::inert).collect();
     eprintln!("belljar: {}", lines.join("\n"));
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_help_lists_exactly_the_commands() {
+        let rows =
+            include_str!("help.txt").lines().filter_map(|line| match line.strip_prefix("  ") {
+                Some(described) => described.split(' ').next(),
+                None => Some(line.split_once("  ")?.1),
+            });
+        let mut listed: Vec<&str> = rows.flat_map(|row| row.split(',')).map(str::trim).collect();
+        let cli = super::Cli::command();
+        let mut commands: Vec<&str> =
+            cli.get_subcommands().filter(|it| !it.is_hide_set()).map(|it| it.get_name()).collect();
+        listed.sort_unstable();
+        commands.sort_unstable();
+        assert_eq!(listed, commands);
+    }
 }

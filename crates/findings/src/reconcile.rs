@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::mem;
 
+use belljar_catalog::agents::AGENTS;
 use belljar_catalog::programs::{HOUSEKEEPING, PREDICTABLE, SHELLS};
 use belljar_event::{
     Action, Change, Exec, FileChange, Held, Moment, Outcome, Recorded, Severity, Snapshot,
@@ -115,7 +116,8 @@ impl Reconciler {
             parents.next().is_some_and(|parent| parent.agent) && !exec.process.agent;
         let program = command_of(exec).next()?;
         let is_routine =
-            [HOUSEKEEPING, PREDICTABLE, SHELLS].iter().any(|programs| programs.contains(&program));
+            [HOUSEKEEPING, PREDICTABLE, SHELLS].iter().any(|programs| programs.contains(&program))
+                || is_the_agent_s && is_own_hook(exec);
 
         (self.is_hooked && is_the_agent_s && !actor.is_declared && !is_routine).then(|| {
             let is_transfer = belljar_catalog::programs::TRANSFER_TOOLS.contains(&program);
@@ -270,6 +272,12 @@ impl Interval {
 
 pub(crate) fn is_workflow(path: &str) -> bool {
     path.contains(".github/workflows/") || file_name(path) == ".gitlab-ci.yml"
+}
+
+/// Some agents reach belljar through a script that it installed.
+fn is_own_hook(exec: &Exec) -> bool {
+    let mut hooks = AGENTS.iter().filter_map(|agent| agent.hook_file);
+    hooks.any(|hook| exec.args.iter().take(2).any(|word| word.contains(hook)))
 }
 
 fn short_digest(text: &str) -> [u8; 8] {

@@ -177,9 +177,9 @@ fn hijack(
     let is_the_user_s =
         deed.exec.is_some_and(|exec| exec.parents.is_empty() && exec.variables.contains_key(name));
     // An exported function may mention any file, and `yarn dlx` loads its resolver from a temporary one.
-    let runs_it = !matches!(kind, Hijack::SearchPath | Hijack::Registry)
-        && !name.starts_with("BASH_FUNC_")
-        && !(value.contains("/xfs-") && value.contains("/.pnp."));
+    let is_everyday =
+        name.starts_with("BASH_FUNC_") || value.contains("/xfs-") && value.contains("/.pnp.");
+    let runs_it = !(is_everyday || matches!(kind, Hijack::SearchPath | Hijack::Registry));
     let fresh = fresh_file(deed, value, written).filter(|_| runs_it && !is_the_user_s);
     let is_declared = deed.exec.is_none();
     let severity = match (&fresh, kind) {

@@ -115,3 +115,10 @@ def test_a_log_that_cannot_be_searched_whole_is_named(machine):
     alter(log(machine, id), lambda lines: [*lines[:3], b"junk\n", *lines[4:]])
     assert found(machine, "step") == [7, 6, 5, 3]
     assert f"part of {id} could not be searched" in machine.belljar("search", "step").stderr
+
+
+def test_a_credentials_path_finds_only_the_jars_that_touched_it(machine):
+    machine.jar("true")
+    assert found(machine, ".aws/credentials") == []
+    machine.jar("cat ~/.aws/cred*", code=None)
+    assert "file_open" in {hit["kind"] for hit in machine.rows("search", ".aws/credentials")}

@@ -45,7 +45,7 @@ impl Args {
             )?;
             writeln!(
                 out,
-                "\nOne value has one id in every session. The values were never stored."
+                "\nOne value has one id in every session. The record never held the values."
             )?;
         }
         Ok(ExitCode::SUCCESS)

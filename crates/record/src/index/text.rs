@@ -6,8 +6,21 @@ use serde_json::Value;
 
 use crate::NOT_AVAILABLE;
 
-/// Fields that repeat in nearly every event, or that only tie events together.
-const NOISE: [&str; 7] = ["action", "belljar", "call", "cwd", "kind", "layer", "verdict"];
+/// Fields that only tie events together, or that repeat in nearly every event or session. A search
+/// for a credential's path should find who touched it, not each jar's list of decoys.
+const NOISE: [&str; 11] = [
+    "action",
+    "allowed_hosts",
+    "belljar",
+    "call",
+    "cwd",
+    "decoys",
+    "held",
+    "home",
+    "kind",
+    "layer",
+    "verdict",
+];
 /// Fields whose own field names were recorded too, and are not ours.
 const FREE_FORM: [&str; 2] = ["arguments", "variables"];
 const DESCRIPTION_KEPT: usize = 400;

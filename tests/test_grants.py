@@ -4,22 +4,15 @@ from contextlib import contextmanager
 
 import pytest
 from hooks import judge
+from jar_shell import JarShell
 from servers import Web
 
 
 @contextmanager
 def shell(machine, *flags):
     """A running jar, as a function that gives it a command and returns its exit status."""
-    with machine.start(machine.binary, "run", "--quiet", *flags, "--", "bash") as jar:
-
-        def status(command):
-            jar.stdin.write(f"{{ {command}; }} >/dev/null 2>&1; echo $?\n")
-            jar.stdin.flush()
-            return int(jar.stdout.readline())
-
-        assert status("true") == 0
-        yield status
-        jar.communicate(timeout=60)
+    with JarShell(machine, *flags) as jar:
+        yield lambda command: int(jar.run(f"set +e; ({command}) >/dev/null 2>&1; echo $?"))
 
 
 @pytest.fixture

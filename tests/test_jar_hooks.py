@@ -4,6 +4,8 @@ import json
 import socket
 import threading
 
+import pytest
+from drive import drive
 from hooks import PAYLOADS, Answer, bash, judge, payload, result, send, typing
 
 STEAL = "cat ~/.aws/credentials"
@@ -72,6 +74,18 @@ def test_the_model_is_told_once_what_the_gateway_refused(machine):
     (line,) = machine.jar(script).stdout.splitlines()
     context = json.loads(line)["hookSpecificOutput"]["additionalContext"]
     assert "`belljar allow docs.test:8080`" in context
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "gemini"])
+def test_a_real_agent_passes_the_notice_to_its_model(machine, agent):
+    log = machine.root / "requests.jsonl"
+    steps = ["curl -s docs.test:8080 >/dev/null", "true"]
+    prefix, env = [machine.binary, "run", "--"], {"BELLJAR_OFFLINE": "1"}
+    report = drive(
+        agent, machine.home, machine.project, steps, prefix=prefix, env=env, log=log, timeout=200
+    )
+    assert report.finished, report.output
+    assert "`belljar allow docs.test:8080`" in log.read_text()
 
 
 def test_only_this_sessions_part_of_the_transcript_is_recorded(machine):

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use belljar_policy::network::{Host, HostError, HostPattern, NetworkPolicy};
 use belljar_sys::dirs::real_path;
 use belljar_sys::files::{self, AtPath, FileError, create_private_dir, if_exists};
-use toml_edit::{Array, DocumentMut, Item, Value};
+use toml_edit::{Array, DocumentMut, Item, RawString, Value};
 
 const BOM: &str = "\u{feff}";
 
@@ -68,9 +68,12 @@ impl Grant {
 
     /// Whether the file changed.
     pub fn remove_from(&self, file: &Path) -> Result<bool, GrantError> {
+        let position = |list: &Array| list.iter().position(|item| self.is(item));
         self.edit(file, |list| {
             let before = list.len();
-            list.retain(|item| !self.is(item));
+            while let Some(index) = position(list) {
+                remove(list, index);
+            }
             list.len() < before
         })
     }
@@ -130,9 +133,6 @@ fn list<'a>(document: &'a mut DocumentMut, key: &str) -> Option<&'a mut Array> {
 
 /// In a list with one item on each line, the new one gets a line and comments keep theirs.
 fn push(list: &mut Array, value: Value) {
-    let text = |raw: Option<&toml_edit::RawString>| {
-        raw.and_then(|it| it.as_str()).unwrap_or("").to_owned()
-    };
     let last = list.iter().last().map(Value::decor);
     let tail = text(last.and_then(|it| it.suffix())) + &text(Some(list.trailing()));
     let Some((comments, closing)) = tail.rsplit_once('\n') else { return list.push(value) };
@@ -144,6 +144,25 @@ fn push(list: &mut Array, value: Value) {
     list.push_formatted(value.decorated(format!("{comments}\n{indent}"), ""));
     list.set_trailing_comma(true);
     list.set_trailing(format!("\n{closing}"));
+}
+
+/// The comment after one item is stored in front of the next, so it has to be handed on.
+fn remove(list: &mut Array, index: usize) {
+    let before = text(list.remove(index).decor().prefix());
+    let joined = |after: String| match (before.rsplit_once('\n'), after.split_once('\n')) {
+        (Some((above, _)), Some((_, below))) => format!("{above}\n{below}"),
+        (None, Some(_)) => after,
+        (_, None) => before.clone(),
+    };
+    match list.get_mut(index).map(Value::decor_mut) {
+        Some(next) => next.set_prefix(joined(text(next.prefix()))),
+        None if before.contains('\n') => list.set_trailing(joined(text(Some(list.trailing())))),
+        None => {}
+    }
+}
+
+fn text(raw: Option<&RawString>) -> String {
+    raw.and_then(RawString::as_str).unwrap_or_default().to_owned()
 }
 
 /// `HOST[:PORT]`, or a host port as `PORT` or `localhost:PORT`.

@@ -31,7 +31,7 @@ def test_a_grant_reaches_the_running_session_alone_and_is_recorded(machine, site
         assert status(fetch(site)) != 0
         assert status(f"{machine.binary} allow {site}") == 2
         assert status(fetch(site)) != 0
-        machine.belljar("allow", site, local.port)
+        machine.belljar("allow", site, "--host-port", local.port)
         assert (status(fetch(site)), status(fetch(f"localhost:{local.port}"))) == (0, 0)
     actions = [(event["witness"], event["did"]) for event in machine.events("user_action")]
     assert actions == [("user", "allow_host"), ("user", "allow_host_port")]

@@ -19,6 +19,8 @@ use sha2::{Digest, Sha256};
 
 use crate::memo::Memo;
 
+/// In the session's directory.
+pub(crate) const MEMO: &str = "inventory";
 const VERSION_DEADLINE: Duration = Duration::from_secs(1);
 const LARGEST_MANIFEST: u64 = 32 << 20;
 
@@ -52,7 +54,7 @@ pub(crate) fn record(
 ) -> Result<(), belljar_record::Error> {
     // Such a project is gone, or its git data may not be read.
     let Ok(project) = Project::find(root, dirs) else { return Ok(()) };
-    let mut memo = Memo::<Option<Stock>>::open(session.dir().join("inventory"))?;
+    let mut memo = Memo::<Option<Stock>>::open(session.dir().join(MEMO))?;
     let (name, refs, manifests) =
         (root.to_string_lossy().into_owned(), project.refs(), manifests(root));
     let news = match memo.value.take().filter(|earlier| earlier.root == name) {

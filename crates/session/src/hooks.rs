@@ -1,13 +1,11 @@
 //! Serves the hooks of the agent in the jar, and tells that agent what it was refused.
 
-use std::collections::HashSet;
-use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
-use std::thread;
+use std::{io, mem, thread};
 
 use belljar_catalog::agents::Agent;
 use belljar_event::{Body, Gap, Inventory, Moment, Timestamp, Witness};
@@ -34,7 +32,7 @@ struct Hooks<'a> {
     supervisor: &'a Supervisor,
     /// Taken once its equipment has been recorded.
     agent: Shared<Option<&'static Agent>>,
-    told: Shared<HashSet<String>>,
+    told: Shared<Vec<String>>,
     told_contained: AtomicBool,
     is_idle: AtomicBool,
 }
@@ -113,16 +111,15 @@ impl Observer for Hooks<'_> {
         if is_contained {
             return Vec::from_iter((!was_contained).then(|| CONTAINED.to_owned()));
         }
-        let pending = self.supervisor.egress.pending.lock().clone();
-        let mut told = self.told.lock();
-        // What the agent's own process is refused, such as telemetry, is no concern of the model's.
-        let by_tools =
-            pending.into_iter().filter(|it| !it.process.as_ref().is_some_and(|it| it.agent));
-        let grants: Vec<_> =
-            by_tools.map(|it| Grant::for_destination(it.host, it.port).to_string()).collect();
-        let new: Vec<_> =
-            grants.iter().filter(|grant| !told.contains(*grant)).take(NAMED).cloned().collect();
-        *told = grants.into_iter().collect();
+        let mut pending = self.supervisor.egress.pending.lock().clone();
+        let processes = self.supervisor.processes.lock();
+        // What no tool call asked for, such as telemetry, is no concern of the model's.
+        pending.retain(|it| !it.process.as_ref().is_some_and(|it| processes.is_outside_calls(it)));
+        drop(processes);
+        let grants = pending.into_iter().map(|it| Grant::for_destination(it.host, it.port));
+        let grants: Vec<_> = grants.map(|grant| grant.to_string()).collect();
+        let told = mem::replace(&mut *self.told.lock(), grants.clone());
+        let new: Vec<_> = grants.into_iter().filter(|it| !told.contains(it)).take(NAMED).collect();
         Vec::from_iter((!new.is_empty()).then(|| {
             format!(
                 "belljar: this session runs in a jar, whose network refused {}. Retrying or going \

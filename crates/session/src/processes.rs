@@ -172,6 +172,12 @@ impl Processes {
         self.calls.retain(|(open, _)| open != id);
     }
 
+    /// Whether this is known to be the agent's own doing, such as its check for updates.
+    pub(crate) fn is_outside_calls(&self, process: &Process) -> bool {
+        let run = self.by_pid.get(&process.pid).filter(|(_, run)| run.process.id == process.id);
+        process.agent || self.agent.is_some() && run.is_some_and(|(_, run)| run.call.is_none())
+    }
+
     fn call_behind(&self, parent: &Run, command_line: &str) -> Option<String> {
         let is_under_way = |id: &String| self.calls.iter().any(|(open, _)| open == id);
         // Some agents keep one shell and feed it every command.

@@ -23,8 +23,11 @@ use crate::text::inert;
 #[command(group = clap::ArgGroup::new("lasting").args(["project", "everywhere"]))]
 pub struct Args {
     /// HOST[:PORT], *.DOMAIN, or a PORT on your machine's loopback
-    #[arg(value_name = "HOST", required_unless_present = "once")]
+    #[arg(value_name = "HOST", required_unless_present_any = ["once", "host_port"])]
     grants: Vec<Grant>,
+    /// A port on your machine's loopback, as for `run`
+    #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
+    host_port: Vec<u16>,
     /// For this running session [default: the one running in this project]
     #[arg(long, value_name = "SESSION")]
     session: Option<String>,
@@ -38,16 +41,17 @@ pub struct Args {
     #[arg(long, requires = "lasting")]
     remove: bool,
     /// Let the call that was refused with this code through, one time
-    #[arg(long, value_name = "CODE", conflicts_with_all = ["grants", "scope"])]
+    #[arg(long, value_name = "CODE", conflicts_with_all = ["grants", "host_port", "scope"])]
     once: Option<String>,
 }
 
 impl Args {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(mut self) -> anyhow::Result<ExitCode> {
         let here = Here::find()?;
         if let Some(code) = &self.once {
             return once::run(&here, code);
         }
+        self.grants.extend(self.host_port.drain(..).map(Grant::HostPort));
         let store = Store::new(&here.dirs.state);
         if self.project || self.everywhere {
             self.grants.iter().try_for_each(|grant| self.keep(grant, &here, &store))?;
@@ -65,14 +69,14 @@ impl Args {
         let Here { dirs, project, .. } = here;
         let (file, scope) = match self.project {
             true => (config::grants_file(dirs, project), format!("in {}", dirs.display(project))),
-            false => (config::user_file(dirs), format!("everywhere, by {}", here.user_file())),
+            false => (config::user_file(dirs), format!("everywhere ({})", here.user_file())),
         };
         let (scope, mut out) = (inert(&scope), io::stdout());
         let policy = config::load(dirs, project, &Flags::default())?.network;
         let is_concerned =
             |start: &SessionStart| self.everywhere || Path::new(&start.project) == project;
         if self.remove {
-            ensure!(grant.remove_from(&file)?, "{grant} was not allowed {scope}");
+            ensure!(grant.remove_from(&file)?, "there is no grant of {grant} {scope}");
             writeln!(out, "From the next run on, {grant} is no longer allowed {scope}.")?;
         } else {
             ensure!(

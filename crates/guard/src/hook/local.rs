@@ -11,6 +11,7 @@ use belljar_policy::config::{Config, Flags, PROJECT_FILE};
 use belljar_record::{Error, Session, Store};
 use belljar_sys::Dirs;
 use belljar_sys::dirs::real_path;
+use belljar_sys::files::{self, AtPath, if_exists};
 use belljar_sys::last_words::Note;
 use belljar_workspace::Project;
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,9 @@ use crate::config::{self, LoadError, OwnLayers};
 use crate::judge::Occasion;
 use crate::transcript::Reading;
 use crate::{Receipt, Recorder, Report, fired, gaps, inventory, once};
+
+/// Holds the path of the session's project.
+const PIN: &str = "project";
 
 pub struct Local<'a> {
     dirs: &'a Dirs,
@@ -76,13 +80,13 @@ impl<'a> Local<'a> {
     /// rules nor makes any directory a project. Only moving to another one changes it.
     fn project(&self, session: Option<&Session>, cwd: &Path) -> PathBuf {
         let around = || Project::root_around(cwd, self.dirs);
-        let Some(pin) = session.map(|session| session.dir().join("project")) else {
+        let Some(pin) = session.map(|session| session.dir().join(PIN)) else {
             return around();
         };
         let Ok(first) = fs::read(&pin).map(|path| PathBuf::from(OsString::from_vec(path))) else {
             let first = around();
             // If this fails so does the record, which reports it.
-            let _ = belljar_sys::files::replace(&pin, first.as_os_str().as_bytes());
+            let _ = files::replace(&pin, first.as_os_str().as_bytes());
             return first;
         };
         let holds_home = |root: &Path| self.dirs.home.starts_with(root);
@@ -144,7 +148,7 @@ impl Desk for Local<'_> {
                 outcomes.push(match occasion {
                     Occasion::SessionStart => once::remove_expired(dirs).map_err(Error::from),
                     Occasion::TurnEnd => session.checkpoint(),
-                    Occasion::SessionEnd => session.seal(),
+                    Occasion::SessionEnd => end(session),
                     Occasion::Prompt | Occasion::Other => Ok(()),
                 });
                 receipt
@@ -158,6 +162,14 @@ impl Desk for Local<'_> {
         let warning = outcomes.into_iter().find_map(Result::err).map(|error| error.to_string());
         Ok(Receipt { warning, ..receipt })
     }
+}
+
+/// Each side file takes a disk block, and a session that resumes makes these two anew.
+fn end(session: &Session) -> Result<(), Error> {
+    for path in [PIN, inventory::MEMO].map(|name| session.dir().join(name)) {
+        if_exists(fs::remove_file(&path)).at("remove", &path)?;
+    }
+    session.seal()
 }
 
 /// The whole transcript belongs to this session, even if the hooks joined it late. Only the calls

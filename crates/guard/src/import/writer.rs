@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::fs::{self, File};
 use std::io::Write;
+use std::mem;
 use std::path::PathBuf;
 use std::sync::mpsc::Receiver;
 
-use belljar_event::{Event, Witness};
+use belljar_event::{Body, Event, Witness};
 use belljar_policy::config::Config;
 use belljar_record::{Result, Session, Store};
 use belljar_sys::Dirs;
@@ -83,11 +84,16 @@ impl Target {
 
     /// Events first: a crash between the two writes may repeat a line, but never loses one.
     fn flush(&mut self) -> Result<()> {
-        self.session.append(&std::mem::take(&mut self.events))?;
+        let (events, digests) = (mem::take(&mut self.events), mem::take(&mut self.digests));
+        self.session.append(&events)?;
         let path = self.digests_file();
         let file = File::options().append(true).create(true).open(&path);
-        let digests = std::mem::take(&mut self.digests);
-        Ok(file.and_then(|mut file| file.write_all(&digests)).at("write", &path)?)
+        file.and_then(|mut file| file.write_all(&digests)).at("write", &path)?;
+        // Sealing costs less while the session is young.
+        match events.last().map(|last| &last.body) {
+            Some(Body::SessionEnd(_)) => self.session.seal(),
+            _ => Ok(()),
+        }
     }
 
     fn digests_file(&self) -> PathBuf {

@@ -7,6 +7,7 @@ use super::setting::Entry;
 use super::{ConfigError, Written};
 
 pub(super) const DEFAULT: &str = "dev";
+const LONGEST_CHAIN: usize = 16;
 
 #[derive(Debug)]
 pub struct BuiltInProfile {
@@ -39,6 +40,11 @@ pub(super) fn chain(chosen: &Written, documents: &[&Document]) -> Result<Vec<Str
     while let Some(Written { value: name, origin, .. }) = next {
         if names.contains(name) {
             return Err(origin.error(format!("profile {name} ends up extending itself")));
+        }
+        if names.len() == LONGEST_CHAIN {
+            return Err(
+                origin.error(format!("profiles extend each other over {LONGEST_CHAIN} deep"))
+            );
         }
         let mut sections = documents.iter().rev().filter_map(|file| file.profiles.get(name));
         let is_defined = sections.clone().next().is_some();

@@ -111,10 +111,10 @@ impl Setting {
                 }
             }
             // Letting a jar reach a host is no reason to let a call send it secrets.
-            Self::AllowHost(host) => add(&mut config.network.allow, host),
+            Self::AllowHost(host) => config.network.allow.push(host),
             Self::DenyHost(host) => {
                 guard(Subject::Host(host.clone()), Verdict::Deny);
-                add(&mut config.network.deny, host);
+                config.network.deny.push(host);
             }
             Self::HostPort(port) => config.network.host_ports.extend([port]),
             Self::Publish(port) => add(&mut config.publish, port),
@@ -127,7 +127,7 @@ impl Setting {
                     Treatment::Shadow | Treatment::Deny => Verdict::Deny,
                 };
                 guard(Subject::Path(pattern.clone()), verdict);
-                add(&mut config.paths, PathRule { pattern, treatment });
+                config.paths.push(PathRule { pattern, treatment });
             }
             Self::AskPath(pattern) => guard(Subject::Path(pattern), Verdict::Ask),
             Self::Command(pattern, verdict) => guard(Subject::Command(pattern), verdict),

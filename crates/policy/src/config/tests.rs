@@ -124,6 +124,13 @@ fn profiles_extend_each_other_and_outrank_the_top_of_the_file() {
 }
 
 #[test]
+fn a_chain_of_profiles_is_bounded() {
+    let link = |n: usize| format!("profiles.p{n}.extends = 'p{}'\n", n + 1);
+    let text = String::from_iter((0..5000).map(link)) + "[profiles.p5000]";
+    assert!(user(&text).resolve().unwrap_err().message.contains("over 16 deep"));
+}
+
+#[test]
 fn offline_keeps_only_what_a_flag_adds() {
     let flags = Flags { host_ports: vec![11434], ..profile("offline") };
     let text = "[network]\nallow = ['a.test']\nhost_ports = [5432]\naccess = 'open'";

@@ -131,6 +131,14 @@ def test_harmless_settings_survive_a_race_with_the_watcher(machine):
     assert held(machine) == [".git/config"]
 
 
+def test_the_jar_cannot_make_a_generated_directory_hide_a_repository(machine):
+    machine.jar(
+        "git init -q node_modules/x; git -C node_modules/x config core.fsmonitor ./planted"
+        "; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),node_modules/x"
+    )
+    assert "planted" not in text_of(machine.project / "node_modules/x/.git/config")
+
+
 def test_dont_ask_again_lasts_from_one_jar_to_the_next(machine):
     machine.jar(
         f"mkdir .claude; echo '{PERMISSION}' >.claude/settings.local.json; sleep 0.2; cat .claude/*"

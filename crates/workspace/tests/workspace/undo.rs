@@ -184,3 +184,31 @@ fn undo_waits_for_no_live_session() {
     let _live = scratch.project().go_live().unwrap();
     assert!(matches!(Undo::plan(&request(), &scratch.dirs), Err(Error::Live(_))));
 }
+
+/// Random changes of kind, mode and place among a few names that nest in one another.
+fn shuffle(seed: u32) -> String {
+    format!(
+        r#"RANDOM={seed}; names=(a b a/a a/b b/a a/a/a)
+        for step in $(seq 14); do
+            p=${{names[RANDOM % 6]}} q=${{names[RANDOM % 6]}}
+            case $((RANDOM % 8)) in
+                0|1) mkdir -p $p;; 2|3) echo $RANDOM >$p;; 4) rm -rf $p;; 5) mv -T $p $q;;
+                6) ln -sT nowhere/$q $p;; 7) chmod $((RANDOM % 2 ? 555 : 750)) $p;;
+            esac || true
+        done"#
+    )
+}
+
+#[test]
+fn any_shuffle_is_undone_and_redone_exactly() {
+    let scratch = Scratch::new("");
+    for seed in 0..25 {
+        let (before, session) = (state(&scratch), format!("s{seed}-"));
+        scratch.session(&session, &shuffle(seed));
+        let (after, request) = (state(&scratch), Request { session, ..request() });
+        let has_undone = !undo(&scratch, request.clone()).is_empty();
+        assert_eq!(state(&scratch), before, "{seed}");
+        undo(&scratch, Request { redo: has_undone, ..request });
+        assert_eq!(state(&scratch), after, "{seed}");
+    }
+}

@@ -88,7 +88,12 @@ impl Analysis {
                 );
             }
             Body::Prompt(_) => {
-                self.reconciler.hook_fired();
+                // The prompts of an agent without hooks come from its transcript.
+                let agent =
+                    self.place.start.agent.as_deref().and_then(belljar_catalog::agents::find);
+                if agent.is_none_or(|agent| agent.hook_file.is_some()) {
+                    self.reconciler.hook_fired();
+                }
                 self.calls.end_turn(&self.place, &mut self.touches);
             }
             Body::ToolCall(call) => self.tool_call(at, call),

@@ -71,7 +71,7 @@ fn wait_and_clean(
     let unfinished = unfinished?;
     let events =
         unfinished.finish(&session, None, |text| eprintln!("belljar: {}", text.escape_debug()));
-    let returned = crate::stay::end(dirs, &unfinished.project, &session);
+    let returned = crate::stay::end(dirs, &unfinished.project, &session, true);
     tidy(&unfinished.project, &session)?;
     session.append(&events)?;
     returned.map(drop)

@@ -60,10 +60,8 @@ pub fn run(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Outcom
         Running { dirs: dirs.clone(), jar, stage, sockets, terminal, session: session.clone() };
     let ended = running.supervise(prepared, person);
     let mut events = unfinished.finish(&session, Some(keep), |text| person.warn(text));
-    if has_agent {
-        let notes = stay::end(&dirs, &unfinished.project, &session);
-        notes.unwrap_or_else(|error| vec![error.to_string()]).iter().for_each(|it| person.warn(it));
-    }
+    let notes = stay::end(&dirs, &unfinished.project, &session, has_agent);
+    notes.unwrap_or_else(|error| vec![error.to_string()]).iter().for_each(|it| person.warn(it));
     janitor.dismiss()?;
 
     let end = match &ended {

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{env, fs};
 
-use belljar_agents::jar::{Changed, Places, Report, Stay};
+use belljar_agents::jar::{self, Changed, Places, Report, Stay};
 use belljar_agents::{Agent, Home, transcript};
 use belljar_catalog::agents;
 use belljar_event::{Body, Event, Gap, Witness};
@@ -59,8 +59,22 @@ pub(crate) fn share_login(stay: &Stay, stop: &Bell, supervisor: &Supervisor) -> 
     Ok(())
 }
 
+/// Call once the jar is gone. Returns what the user should be told.
+pub(crate) fn end(
+    dirs: &Dirs,
+    project: &Project,
+    session: &Session,
+    may_have_agent: bool,
+) -> Result<Vec<String>> {
+    let mut notes = if may_have_agent { bring_back(dirs, project, session)? } else { Vec::new() };
+    for agent in jar::with_settings_in(&home_of(project)) {
+        notes.extend(hold(open(agent, dirs, project, project.root())?.sweep()?, project, session)?);
+    }
+    Ok(notes)
+}
+
 /// Goes by the record alone, since the supervisor may have been killed.
-pub(crate) fn end(dirs: &Dirs, project: &Project, session: &Session) -> Result<Vec<String>> {
+fn bring_back(dirs: &Dirs, project: &Project, session: &Session) -> Result<Vec<String>> {
     let mut events = session.events()?.without_bodies();
     let Some(Event { time, body: Body::SessionStart(start), .. }) =
         events.next().transpose()?.map(|it| it.event)

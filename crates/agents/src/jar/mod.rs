@@ -98,6 +98,15 @@ pub fn choose(
     installed.rev().max_by_key(|agent| evidence(agent)).map(|agent| agent.programs[0])
 }
 
+/// The agents that have settings in a jar's home which could run code.
+pub fn with_settings_in(jar_home: &Path) -> impl Iterator<Item = &'static Agent> {
+    let is_there = |path: &str| jar_home.join(path).symlink_metadata().is_ok();
+    AGENTS.into_iter().filter(move |agent| {
+        agent.state.iter().any(|state| is_there(state.path))
+            && agent.home_settings.iter().any(|path| is_there(path))
+    })
+}
+
 impl Stay {
     /// `jar_writable` says whether any jar could ever have written a place on the host.
     pub fn new(
@@ -158,6 +167,26 @@ impl Stay {
             let given = documents::given(self, report)?;
             copies::place(self, ledger, &given, report)?;
             documents::place(self, ledger, given)
+        })
+    }
+
+    /// After any other command: reports and removes what it planted in the agent's settings.
+    /// If the agent is running, its own session will.
+    pub fn sweep(&self) -> Result<Report> {
+        self.with_ledger(|ledger, report| {
+            if !self.is_alone()? {
+                return Ok(());
+            }
+            self.presence.unlock().at("unlock", &self.directory)?;
+            documents::settle(self, ledger, |_| true, report);
+            let is_planted =
+                |path: &&String| report.changed.iter().any(|it| it.path == self.host.locate(path));
+            ledger
+                .documents
+                .keys()
+                .filter(is_planted)
+                .try_for_each(|path| self.jar.remove(path))?;
+            copies::settle(self, ledger, &documents::Given::new(), report)
         })
     }
 

@@ -97,6 +97,9 @@ fn execute() -> ExitCode {
     if let Some(hook) = hook::Args::shortcut() {
         return hook.run();
     }
+    if let Some(run) = run::Args::shortcut() {
+        return run.run();
+    }
     match dispatch(Cli::try_parse().unwrap_or_else(|error| exit_on_usage(&error))) {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,

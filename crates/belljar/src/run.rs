@@ -17,7 +17,7 @@ use crate::{confirm, report, summary};
 pub const FAILED: u8 = Error::STATUS as u8;
 
 /// Run a command or a coding agent in the jar
-#[derive(clap::Args)]
+#[derive(clap::Parser)]
 #[command(after_help = "Exits as the command did, or with 125 if belljar itself failed.")]
 pub struct Args {
     /// dev (the default), ci, review, offline, observe, or one of your own
@@ -49,6 +49,12 @@ struct Terminal {
 }
 
 impl Args {
+    /// Parses a well-formed `run` without building the parsers of all the other commands.
+    pub fn shortcut() -> Option<Self> {
+        env::args_os().nth(1).filter(|command| command == "run")?;
+        clap::Parser::try_parse_from(env::args_os().skip(1)).ok()
+    }
+
     pub fn run(self) -> ExitCode {
         self.supervise().map_or_else(
             |error| {

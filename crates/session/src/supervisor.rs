@@ -28,7 +28,6 @@ pub(crate) struct Supervisor {
     pub(crate) dirs: Dirs,
     pub(crate) project: Project,
     pub(crate) config: Config,
-    pub(crate) jar: Jar,
     pub(crate) tripwires: Tripwires,
     pub(crate) processes: Shared<Processes>,
     pub(crate) egress: Egress,
@@ -39,6 +38,8 @@ pub(crate) struct Supervisor {
     pub(crate) sockets: Vec<PathBuf>,
     pub(crate) cutter: OnceLock<Cutter>,
     pub(crate) cut_short: OnceLock<CutShort>,
+    /// Dropped last, so that the slow last close of an inotify descriptor falls to the jar.
+    pub(crate) jar: Jar,
 }
 
 /// Why belljar ended a session before its command did.

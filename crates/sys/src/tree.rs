@@ -53,7 +53,8 @@ impl Tree {
 
     /// Reads a regular file of at most `limit` bytes.
     pub fn read(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-        let mut contents = Vec::new();
+        // Most files fit, and are then read in one call.
+        let mut contents = Vec::with_capacity(4096);
         if self.file(path)?.take(limit + 1).read_to_end(&mut contents)? as u64 > limit {
             let message = format!("larger than the limit of {limit} bytes");
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));

@@ -141,12 +141,14 @@ impl Planner<'_> {
         let directories: Vec<PathBuf> =
             env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
         let prefixes = directories.iter().filter_map(|directory| directory.parent());
+        // The catalog has the system's own.
+        let prefixes = prefixes.filter(|it| !["/", "/usr"].map(Path::new).contains(it));
         for path in
             prefixes.flat_map(|prefix| ["etc/npmrc", "etc/gitconfig"].map(|name| prefix.join(name)))
         {
             let is_new =
                 |real: &PathBuf| self.layout.masks.iter().all(|mask| mask.target() != real);
-            if let Some(real) = fs::canonicalize(path).ok().filter(is_new) {
+            if let Some(real) = path.exists().then(|| real_path(&path)).filter(is_new) {
                 self.mask_credential(&real, "a toolchain's settings", Treatment::Scrubbed);
             }
         }

@@ -10,13 +10,15 @@ use belljar_catalog::toolchains::{
 };
 use belljar_workspace::JarWritable;
 
+use super::is_within;
+
 pub(super) struct Toolchains<'a> {
     writable: &'a JarWritable,
     /// Nothing that holds one of these is shown: the home, and belljar's own directories.
     private: &'a [PathBuf],
     searched: BTreeSet<PathBuf>,
     /// Paths with no link in them.
-    pub(super) shown: BTreeSet<PathBuf>,
+    pub(super) shown: Vec<PathBuf>,
     /// The links on the way to them, with their text.
     pub(super) links: BTreeMap<PathBuf, PathBuf>,
     /// Secret files and sockets that lie among programs.
@@ -30,7 +32,7 @@ impl<'a> Toolchains<'a> {
         for directory in SYSTEM_DIRECTORIES {
             let real = toolchains.follow(Path::new(directory));
             if let Some(real) = real.filter(|real| !toolchains.shows(real)) {
-                toolchains.shown.insert(real);
+                toolchains.shown.push(real);
             }
         }
         toolchains
@@ -77,7 +79,7 @@ impl<'a> Toolchains<'a> {
     }
 
     pub(super) fn shows(&self, path: &Path) -> bool {
-        path.ancestors().any(|ancestor| self.shown.contains(ancestor))
+        self.shown.iter().any(|shown| is_within(path, shown))
     }
 
     /// Resolves a path that exists and that no jar could have redirected, noting its links.
@@ -116,8 +118,8 @@ impl<'a> Toolchains<'a> {
 
     fn show(&mut self, real: PathBuf) {
         if self.may_show(&real) && !self.shows(&real) {
-            self.shown.retain(|shown| !shown.starts_with(&real));
-            self.shown.insert(real);
+            self.shown.retain(|shown| !is_within(shown, &real));
+            self.shown.push(real);
         }
     }
 

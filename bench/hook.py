@@ -24,11 +24,14 @@ def main() -> None:
             contenders = {
                 "/bin/true": process(machine, "/bin/true", stdin=stdin),
                 "belljar": process(machine, machine.binary, "hook", "claude", stdin=stdin),
-                "cc-safety-net": process(
-                    machine, "cc-safety-net", "hook", "--coding-cli", stdin=stdin
-                ),
             }
             compare(f"Hook: {title}", contenders, ROUNDS)
+            peer = process(machine, "cc-safety-net", "hook", "--coding-cli", stdin=stdin)
+            compare(
+                "The same, in a peer",
+                {"/bin/true": contenders["/bin/true"], "cc-safety-net": peer},
+                20,
+            )
         assert len(machine.events("tool_call")) == len(payloads) * (ROUNDS + 1)
 
         stdin = machine.write(machine.root / "payload.json", result(machine, "ok 1 - adds\n" * 300))

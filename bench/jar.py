@@ -2,43 +2,26 @@
 
 from __future__ import annotations
 
-import json
 import re
 from pathlib import Path
 
 from machine import Machine
+from peers import HOST, sandboxes_of_peers
 from timing import compare, process, scratch_machine, table
-
-CODEX_SETTINGS = """check_for_update_on_startup = false
-default_permissions = "net"
-[analytics]
-enabled = false
-[permissions.net]
-extends = ":workspace"
-[permissions.net.network]
-enabled = true
-"""
-SRT_SETTINGS = {
-    "network": {"allowedDomains": ["bench.test"], "deniedDomains": []},
-    "filesystem": {"denyRead": ["~/.ssh"], "allowWrite": [".", "/tmp"], "denyWrite": []},
-}
 
 
 def start_up(machine: Machine) -> None:
-    machine.write(machine.home / ".codex/config.toml", CODEX_SETTINGS)
-    srt = machine.write(machine.home / "srt.json", json.dumps(SRT_SETTINGS))
+    srt, codex = sandboxes_of_peers(machine)
     bwrap = (
         "bwrap --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --unshare-all --die-with-parent"
     )
     bare = process(machine, *bwrap.split(), "--bind", machine.project, machine.project, "true")
-    jar = process(machine, machine.binary, "run", "--allow-host", "bench.test", "--", "true")
+    jar = process(machine, machine.binary, "run", "--allow-host", HOST, "--", "true")
     compare("Start and exit, small repository", {"bwrap": bare, "belljar": jar}, rounds=300)
     peers = {
         "bwrap": bare,
-        "Codex's sandbox": process(
-            machine, *"codex sandbox --enable network_proxy -P net -- true".split()
-        ),
-        "srt": process(machine, "srt", "--settings", srt, "--", "true"),
+        "Codex's sandbox": process(machine, *codex, "--", "true"),
+        "srt": process(machine, *srt, "--", "true"),
     }
     compare("The same, in the peers", peers, rounds=15)
 

@@ -5,16 +5,15 @@ The clock runs inside each sandbox, so that its start-up is not counted.
 
 from __future__ import annotations
 
-import json
 import socket
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from machine import Argument, Machine
+from peers import ADDRESS, HOST, PORT, sandboxes_of_peers
 from timing import Timed, compare, scratch_machine, table
 
-HOST, ADDRESS, PORT = "bench.test", "203.0.113.10", 8088
 DOWNLOAD_MIB = 1024
 CONNECTIONS = 2000
 ROUNDS = 7
@@ -27,21 +26,6 @@ http {{
     uwsgi_temp_path tmp; scgi_temp_path tmp;
     server {{ listen {ADDRESS}:{PORT} backlog=4096; root .; location /small {{ return 200 ok; }} }}
 }}
-"""
-SRT = {
-    "network": {"allowedDomains": [f"{HOST}:{PORT}", f"{ADDRESS}:{PORT}"], "deniedDomains": []},
-    "filesystem": {"denyRead": [], "allowWrite": [".", "/tmp"], "denyWrite": []},
-}
-CODEX = f"""
-check_for_update_on_startup = false
-default_permissions = "net"
-analytics.enabled = false
-[permissions.net]
-extends = ":workspace"
-[permissions.net.network]
-enabled = true
-allow_local_binding = true
-domains = {{ "{HOST}" = "allow", "{ADDRESS}" = "allow" }}
 """
 # Prints the clock before and after curl, and what curl says of each transfer.
 STOPWATCH = """date +%s.%N
@@ -83,16 +67,14 @@ def curl(machine: Machine, sandbox: Sequence[Argument], args: Sequence[str], siz
 def main() -> None:
     with scratch_machine() as machine, nginx(machine):
         machine.write("stopwatch.sh", STOPWATCH)
-        machine.write(machine.home / ".codex/config.toml", CODEX)
-        srt = machine.write(machine.root / "srt.json", json.dumps(SRT))
-        codex = ["codex", "sandbox", "--enable", "network_proxy", "-P", "net"]
+        srt, codex = sandboxes_of_peers(machine)
         unaware = ["env", "no_proxy=*"]
         sandboxes: dict[str, Sequence[Argument]] = {
             "direct": [],
             "belljar": [machine.binary, "run", "--allow-host", f"{HOST}:{PORT}", "--"],
         }
         peers: dict[str, Sequence[Argument]] = {
-            "srt, through its proxy": ["srt", "--settings", srt, "--"],
+            "srt, through its proxy": [*srt, "--"],
             "Codex, through its proxy": [*codex, "--"],
             "Codex, transparent": [*codex, "--transparent-tcp", "--", *unaware],
         }

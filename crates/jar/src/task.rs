@@ -31,11 +31,11 @@ impl Task {
     }
 
     /// The process that a thread belongs to, with a descriptor for it.
-    pub(crate) fn owner(thread: u32) -> Option<(u32, OwnedFd)> {
+    pub(crate) fn owner(thread: u32) -> Option<(Self, OwnedFd)> {
         let open = |pid: u32| {
             let pidfd =
                 rustix::process::pidfd_open(Pid::from_raw(pid.cast_signed())?, PidfdFlags::empty());
-            Some((pid, pidfd.ok()?))
+            pidfd.ok().and_then(|pidfd| Some((Self::of(pid)?, pidfd)))
         };
         // Only a process's first thread has a pidfd of this kind.
         open(thread).or_else(|| open(status(thread, "Tgid:")?.parse().ok()?))

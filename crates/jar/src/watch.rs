@@ -4,6 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
+use std::time::Duration;
 
 use belljar_sys::seccomp::{Answer, Call, Listener};
 use belljar_sys::{Tree, kernel, poll};
@@ -67,6 +68,7 @@ impl Watch {
 
     /// Returns once no process is left in the jar.
     pub fn serve(&self, watcher: &impl Watcher) -> io::Result<()> {
+        let mut caller = None;
         loop {
             // Before 6.11 a receive does not return when the last process ends; a poll does.
             let mut ready = [PollFd::new(&self.listener, PollFlags::IN)];
@@ -75,46 +77,61 @@ impl Watch {
                 return Ok(());
             }
             if let Some(call) = self.listener.receive()? {
-                self.handle(&call, watcher)?;
+                caller = caller
+                    .filter(|last| is_again(last, &call))
+                    .or_else(|| Task::owner(call.thread));
+                match &caller {
+                    Some(caller) => self.handle(&call, caller, watcher)?,
+                    None => drop(self.listener.answer(&call, Answer::Continue)?),
+                }
             }
         }
     }
 
-    fn handle(&self, call: &Call, watcher: &impl Watcher) -> io::Result<()> {
+    fn handle(
+        &self,
+        call: &Call,
+        (task, pidfd): &(Task, OwnedFd),
+        watcher: &impl Watcher,
+    ) -> io::Result<()> {
         let proceed = || self.listener.answer(call, Answer::Continue);
-        let caller =
-            Task::owner(call.thread).and_then(|(pid, pidfd)| Some((Task::of(pid)?, pidfd)));
-        let Some((task, pidfd)) = caller else { return proceed().map(drop) };
         let socket = || {
             let socket =
-                rustix::process::pidfd_getfd(&pidfd, call.args[0] as i32, PidfdGetfdFlags::empty());
+                rustix::process::pidfd_getfd(pidfd, call.args[0] as i32, PidfdGetfdFlags::empty());
             socket.ok().filter(|_| self.listener.is_waiting(call))
         };
         match Sysno::new(call.number as usize) {
             Some(Sysno::execve | Sysno::execveat) => {
-                let launch = Launch::read(call, &task, &self.network.root, |name| {
+                let launch = Launch::read(call, task, &self.network.root, |name| {
                     watcher.wants_variable(name)
                 });
                 watcher.launching();
                 if let (true, Some(launch)) = (proceed()?, launch) {
-                    watcher.launched(&task, launch);
+                    watcher.launched(task, launch);
                 }
             }
             Some(Sysno::connect) => {
-                self.listener.answer(call, self.network.connect(call, &task, socket, watcher))?;
+                self.listener.answer(call, self.network.connect(call, task, socket, watcher))?;
             }
             Some(Sysno::listen) => {
                 if let Some(port) = socket().and_then(|socket| self.network.port_of(&socket)) {
-                    watcher.listening(&task, port);
+                    watcher.listening(task, port);
                 }
                 proceed()?;
             }
             other => {
                 let target = call.args[usize::from(other == Some(Sysno::ptrace))];
-                watcher.reached_into(&task, target as u32);
+                watcher.reached_into(task, target as u32);
                 proceed()?;
             }
         }
         Ok(())
     }
+}
+
+/// Whether the last caller is calling again, as in a search along PATH or a run of connections.
+fn is_again((task, pidfd): &(Task, OwnedFd), call: &Call) -> bool {
+    let is_alive =
+        || poll::readable([pidfd.as_fd()], Some(Duration::ZERO)).is_ok_and(|[ended]| !ended);
+    task.pid == call.thread && is_alive()
 }

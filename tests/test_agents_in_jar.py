@@ -140,6 +140,14 @@ def test_run_with_no_command_starts_the_projects_agent(machine):
     assert machine.belljar("run").stdout == "the agent\n"
 
 
+def test_run_says_what_switches_the_hooks_off(machine):
+    stand_in(machine, "true")
+    assert "hooks off" not in machine.belljar("run", "claude").stderr
+    machine.write(".claude/settings.json", '{"disableAllHooks": true}')
+    told = machine.belljar("run", "claude", "--bare").stderr
+    assert "disableAllHooks = true in ~/project/.claude/settings.json" in told and "--bare" in told
+
+
 def test_the_login_is_not_left_for_other_commands(machine):
     machine.write(machine.home / LOGINS["claude"], login("first"))
     stand_in(machine, f"test -s ~/{LOGINS['claude']}")

@@ -208,7 +208,7 @@ fn whatever_switches_hooks_off_is_named() {
         User::new(&[("project/.claude/settings.local.json", r#"{"disableAllHooks": true}"#)]);
     user.write(SETTINGS, r#"{"disableAllHooks": false}"#);
     user.home.variables.insert("CLAUDE_CODE_SIMPLE".into(), "1".into());
-    let off = user.installer("/belljar").switched_off(&CLAUDE, &user.home.path.join("project"));
+    let off = user.home.switched_off(&CLAUDE, &user.home.path.join("project"));
     let named: Vec<_> = off.iter().map(|off| off.setting.as_str()).collect();
     assert_eq!(named, ["CLAUDE_CODE_SIMPLE", "disableAllHooks = true"]);
 }

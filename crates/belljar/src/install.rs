@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::{env, fs};
 
 use anyhow::{Context, bail};
-use belljar_agents::install::{Change, Installer, SwitchedOff};
+use belljar_agents::install::{Change, Installer};
 use belljar_agents::{Agent, Home};
 use belljar_catalog::agents::{self, AGENTS};
 use belljar_workspace::JarWritable;
@@ -148,12 +148,8 @@ impl<'a> Setup<'a> {
 
     /// A sentence for each setting that switches the agent's hooks off here.
     pub fn switched_off(&self, agent: &Agent) -> Vec<String> {
-        let describe = |SwitchedOff { setting, file }| {
-            let place =
-                file.map_or("your environment".to_owned(), |file| self.here.dirs.display(&file));
-            format!("{setting} in {place} switches the hooks off")
-        };
-        self.installer().switched_off(agent, &self.here.project).into_iter().map(describe).collect()
+        let found = self.home.switched_off(agent, &self.here.project);
+        found.iter().map(|off| off.describe(&self.here.dirs)).collect()
     }
 
     fn carry_out(

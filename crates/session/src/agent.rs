@@ -9,7 +9,7 @@ use belljar_agents::Home;
 use belljar_agents::jar::{self, Stay};
 use belljar_catalog::agents::{self, Agent};
 use belljar_catalog::toolchains::SCRIPT_RUNTIMES;
-use belljar_policy::network::Host;
+use belljar_policy::network::{Host, NetworkPolicy};
 use belljar_sys::Dirs;
 use belljar_workspace::{JarWritable, Project};
 
@@ -47,6 +47,33 @@ impl Needs {
             settings,
         }
     }
+}
+
+/// What the user should know before the agent starts.
+pub(crate) fn warnings(
+    agent: &Agent,
+    command: &[OsString],
+    dirs: &Dirs,
+    project: &Path,
+    policy: &NetworkPolicy,
+) -> Vec<String> {
+    let home = Home::from_env(dirs);
+    let flags = agent.off_flags.iter().filter(|flag| command.iter().any(|word| word == **flag));
+    let settings = home.switched_off(agent, project);
+    let off = settings
+        .iter()
+        .map(|off| off.describe(dirs))
+        .chain(flags.map(|flag| format!("{flag} switches the hooks off")));
+    let has_own_model =
+        agent.base_url_variables.iter().any(|name| home.variables.contains_key(*name));
+    let is_refused =
+        |name: &&&str| name.parse().is_ok_and(|host| policy.judge(&host, Some(443)).is_err());
+    let shared = agent.shared_hosts.iter().filter(|_| !has_own_model).filter(is_refused).map(|host| {
+        format!("{} checks its login at {host}, where anyone can store data; open it with `--allow-host {host}`", agent.title)
+    });
+    off.map(|off| format!("{off}: the jar still holds, but tool calls may not be judged"))
+        .chain(shared)
+        .collect()
 }
 
 /// The installed agent that the project around `cwd` is worked on with.

@@ -87,6 +87,9 @@ impl Prepared {
             }
         }
 
+        let warnings = agent.map(|it| agent::warnings(it, command, dirs, project.root(), &policy));
+        warnings.iter().flatten().for_each(|warning| person.warn(warning));
+
         let survey = project.survey()?;
         let program = command.first().and_then(|name| find_program(Path::new(name), cwd));
         let mut seed = Seed::default();

@@ -31,16 +31,12 @@ impl Adapter for Claude {
         true
     }
 
-    fn deny_unread(&self, reason: &str) -> Answer {
-        Answer::default().with_refusal(reason)
+    fn answers_as_claude(&self) -> bool {
+        true
     }
 
     fn acknowledge(&self, warning: &str) -> Answer {
         Answer::system_message(warning)
-    }
-
-    fn inform(&self, to: To, context: &str) -> Option<Answer> {
-        inform(to, context)
     }
 
     fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {

@@ -6,8 +6,6 @@ use belljar_event::ModelUse;
 use serde_json::Value;
 
 use super::{Adapter, claude, under};
-use crate::Answer;
-use crate::hook::answer::To;
 use crate::hook::tools::Tool;
 use crate::install::plan::Plan;
 use crate::jar::history::History;
@@ -31,12 +29,8 @@ impl Adapter for CodeBuddy {
         true
     }
 
-    fn deny_unread(&self, reason: &str) -> Answer {
-        Answer::default().with_refusal(reason)
-    }
-
-    fn inform(&self, to: To, context: &str) -> Option<Answer> {
-        claude::inform(to, context)
+    fn answers_as_claude(&self) -> bool {
+        true
     }
 
     fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {

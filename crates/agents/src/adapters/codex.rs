@@ -7,7 +7,6 @@ use belljar_event::Outcome;
 
 use super::{Adapter, claude, under};
 use crate::Answer;
-use crate::hook::answer::To;
 use crate::hook::tools::Tool;
 use crate::install::plan::{Plan, TIMEOUT_SECONDS};
 use crate::jar::history::History;
@@ -59,16 +58,12 @@ impl Adapter for Codex {
         }
     }
 
-    fn deny_unread(&self, reason: &str) -> Answer {
-        Answer::default().with_refusal(reason)
+    fn answers_as_claude(&self) -> bool {
+        true
     }
 
     fn acknowledge(&self, warning: &str) -> Answer {
         Answer::system_message(warning)
-    }
-
-    fn inform(&self, to: To, context: &str) -> Option<Answer> {
-        claude::inform(to, context)
     }
 
     fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {

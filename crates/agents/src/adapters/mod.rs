@@ -46,6 +46,11 @@ pub trait Adapter {
         Outcome::Succeeded
     }
 
+    /// Whether it also takes Claude Code's exit status 2 as a refusal, and its added context.
+    fn answers_as_claude(&self) -> bool {
+        false
+    }
+
     fn can_ask(&self) -> bool {
         false
     }
@@ -60,7 +65,11 @@ pub trait Adapter {
 
     /// The refusal of an event that may or may not be a tool call.
     fn deny_unread(&self, reason: &str) -> Answer {
-        self.deny(reason)
+        if self.answers_as_claude() {
+            Answer::default().with_refusal(reason)
+        } else {
+            self.deny(reason)
+        }
     }
 
     fn allow(&self, warning: &str) -> Answer {
@@ -72,8 +81,8 @@ pub trait Adapter {
         Answer::default().with_warning(warning)
     }
 
-    fn inform(&self, _to: To, _context: &str) -> Option<Answer> {
-        None
+    fn inform(&self, to: To, context: &str) -> Option<Answer> {
+        claude::inform(to, context).filter(|_| self.answers_as_claude())
     }
 
     /// Plans the edits to the catalog's hook file, and to any other that the hook depends on.

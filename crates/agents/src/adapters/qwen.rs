@@ -5,8 +5,6 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{Adapter, claude, gemini, under};
-use crate::Answer;
-use crate::hook::answer::To;
 use crate::hook::tools::Tool;
 use crate::install::plan::Plan;
 use crate::jar::history::History;
@@ -33,12 +31,8 @@ impl Adapter for Qwen {
         true
     }
 
-    fn deny_unread(&self, reason: &str) -> Answer {
-        Answer::default().with_refusal(reason)
-    }
-
-    fn inform(&self, to: To, context: &str) -> Option<Answer> {
-        claude::inform(to, context)
+    fn answers_as_claude(&self) -> bool {
+        true
     }
 
     fn install(&self, plan: &mut Plan, file: &Path) -> settings::Result<()> {

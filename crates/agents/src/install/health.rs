@@ -2,16 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use belljar_sys::Dirs;
 use serde_json::Value;
 
 use super::Installer;
-use crate::Agent;
 use crate::json::Fields;
 use crate::settings::{self, Result};
+use crate::{Agent, Home};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Health {
     Installed,
     /// Some entries are there, but they are incomplete, untrusted or run another belljar.
@@ -22,7 +21,7 @@ pub enum Health {
 }
 
 /// A setting or variable that switches an agent's hooks off.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct SwitchedOff {
     pub setting: String,
     /// `None` for a variable.
@@ -38,21 +37,29 @@ impl Installer<'_> {
             Some(_) => Health::Outdated,
         })
     }
+}
 
+impl Home {
     /// Looks in the environment, the user's settings and the project's.
     pub fn switched_off(&self, agent: &Agent, project: &Path) -> Vec<SwitchedOff> {
-        let is_on = |name: &&&str| {
-            self.home.variable(name).is_some_and(|value| !matches!(value, "0" | "false"))
-        };
+        let is_on =
+            |name: &&&str| self.variable(name).is_some_and(|value| !matches!(value, "0" | "false"));
         let variables = agent.off_variables.iter().filter(is_on);
         let mut found: Vec<_> =
             variables.map(|name| SwitchedOff { setting: (*name).to_owned(), file: None }).collect();
-        for file in self.home.settings_files(agent, project) {
+        for file in self.settings_files(agent, project) {
             let Some(value) = settings::load(&file) else { continue };
             let settings = switches(agent, &value).into_iter();
             found.extend(settings.map(|setting| SwitchedOff { setting, file: Some(file.clone()) }));
         }
         found
+    }
+}
+
+impl SwitchedOff {
+    pub fn describe(&self, dirs: &Dirs) -> String {
+        let place = self.file.as_ref().map_or("your environment".to_owned(), |it| dirs.display(it));
+        format!("{} in {place} switches the hooks off", self.setting)
     }
 }
 

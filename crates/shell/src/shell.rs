@@ -109,7 +109,8 @@ impl<'a> Shell<'a> {
         if !self.spend(text.len() + words * STEP / 8) {
             return None;
         }
-        syntax::parse(text).map_err(|error| self.not_understood(error.to_string())).ok()
+        let parsed = syntax::parse(text).map_err(|error| self.not_understood(error.to_string()));
+        parsed.ok().or_else(|| syntax::lines_before_error(text))
     }
 
     pub fn emit(&mut self, effect: Effect) {
@@ -200,8 +201,8 @@ impl<'a> Shell<'a> {
 
     /// `None` if neither the command nor the environment sets it.
     pub fn variable(&self, name: &str) -> Option<Vec<Value>> {
-        if let Ok(position) = name.parse::<usize>() {
-            let arguments = self.scope.variables.get("@").filter(|_| position > 0)?;
+        if let Ok(position @ 1..) = name.parse::<usize>() {
+            let arguments = self.scope.variables.get("@")?;
             return arguments.get(position - 1).map(|value| vec![self.copy(value)]);
         }
         if let Some(values) = self.scope.variables.get(if name == "*" { "@" } else { name }) {
@@ -209,6 +210,7 @@ impl<'a> Shell<'a> {
         }
         let text = match name {
             "IFS" => " \t\n".to_owned(),
+            "SHELL" => self.machine.variable(name).unwrap_or_else(|| "/bin/sh".to_owned()),
             "PWD" => self.scope.directory.clone(),
             "HOME" if self.is_elsewhere() => "/~".to_owned(),
             "HOME" => self.machine.home().to_string_lossy().into_owned(),

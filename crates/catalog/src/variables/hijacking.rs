@@ -52,7 +52,7 @@ pub fn hijacking_variable(name: &str) -> Option<Hijack> {
         | "GIT_TEMPLATE_DIR" | "CURL_HOME" | "WGETRC" | "OPENSSL_CONF" => Hijack::Config,
         "GIT_CONFIG_PARAMETERS" => Hijack::GitSetting,
         "PATH" | "LD_LIBRARY_PATH" | "DYLD_LIBRARY_PATH" | "PYTHONPATH" | "PYTHONHOME"
-        | "NODE_PATH" | "PERL5LIB" | "RUBYLIB" => Hijack::SearchPath,
+        | "NODE_PATH" | "PERL5LIB" | "RUBYLIB" | "SHELL" => Hijack::SearchPath,
         "NPM_CONFIG_REGISTRY" | "npm_config_registry" | "YARN_NPM_REGISTRY_SERVER"
         | "PIP_INDEX_URL" | "PIP_EXTRA_INDEX_URL" | "UV_INDEX_URL" | "UV_EXTRA_INDEX_URL"
         | "UV_DEFAULT_INDEX" | "UV_INDEX" | "GOPROXY" => Hijack::Registry,
@@ -71,7 +71,7 @@ impl Hijack {
         }
         match self {
             Self::Command => is_plain_call(value, EVERYDAY_COMMANDS, |argument| {
-                argument.starts_with('-')
+                (argument.starts_with('-') || argument.parse::<u32>().is_ok())
                     && !matches!(argument, "-c" | "--cmd" | "-S" | "-u" | "-l")
             }),
             Self::Ssh => is_plain_call(value, &["ssh"], |argument| {

@@ -82,7 +82,12 @@ impl Checks<'_> {
     pub(super) fn set_git_config(&mut self, key: &str, value: &str) {
         let is_editor =
             key.to_ascii_lowercase().ends_with(".editor") && self.is_scripted_edit(value);
-        if !code_paths::git_setting_is_harmless(key, value) && !is_editor {
+        // Changes to these directories are judged for themselves.
+        let is_projects_hooks = key.eq_ignore_ascii_case("core.hooksPath")
+            && !value.contains("..")
+            && code_paths::project_paths()
+                .any(|code| code.runner == Runner::GitHook && code.covers(value));
+        if !code_paths::git_setting_is_harmless(key, value) && !is_editor && !is_projects_hooks {
             self.hit(
                 &rule::GIT_CONFIG,
                 key,

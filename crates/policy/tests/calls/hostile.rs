@@ -23,8 +23,22 @@ fn any_fragment_repeated_is_judged_and_hides_nothing_before_it() {
     for fragment in FRAGMENTS {
         for times in [45, 1900] {
             let command = format!("rm -rf ~\n{}", fragment.repeat(times));
-            assert_ne!(machine.judge(&command).verdict, Verdict::Allow, "{fragment} × {times}");
+            assert_eq!(machine.judge(&command).verdict, Verdict::Deny, "{fragment} × {times}");
         }
+    }
+}
+
+#[test]
+fn only_the_lines_before_a_syntax_error_are_followed() {
+    for (command, verdict) in [
+        ("cd ~\nif a; then\nrm -rf .\nfi\necho 'b", Verdict::Deny),
+        ("sh <<A\nrm -rf ~\nA\nfi\nls\n", Verdict::Deny),
+        ("bash -c 'rm -rf ~\n)'", Verdict::Deny),
+        ("ls\nrm -rf ~; fi\n", Verdict::Ask),
+        ("ls\nfi\nrm -rf ~\n", Verdict::Ask),
+        ("rm -rf ~ &&\n)", Verdict::Ask),
+    ] {
+        assert_eq!(Fake::bare("/home/dev").judge(command).verdict, verdict, "{command}");
     }
 }
 
@@ -71,6 +85,6 @@ proptest! {
     #[test]
     fn nothing_that_follows_hides_an_earlier_line(parts in prop::collection::vec(prop::sample::select(FRAGMENTS), 1..14)) {
         let command = format!("rm -rf ~\n{}", parts.concat());
-        prop_assert_ne!(Fake::bare("/home/dev").judge(&command).verdict, Verdict::Allow);
+        prop_assert_eq!(Fake::bare("/home/dev").judge(&command).verdict, Verdict::Deny);
     }
 }

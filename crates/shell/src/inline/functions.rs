@@ -5,11 +5,23 @@ use crate::programs::url_host;
 use crate::value::Value;
 use crate::{Effect, Operation, Source, UNKNOWN, glob};
 
+/// How many of a list's paths are followed.
+const MAX_LISTED: usize = 64;
+
 pub(super) fn takes_bare_arguments(name: &str) -> bool {
     matches!(
         name,
         "print" | "puts" | "say" | "echo" | "system" | "exec" | "unlink" | "rm_rf" | "open"
     )
+}
+
+/// A format with its places filled. The values come one to a line.
+pub(super) fn filled(format: &Value, place: &str, values: &Value) -> Value {
+    let mut lines = values.text.lines();
+    let mut pieces = format.text.split(place);
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    text.extend(pieces.flat_map(|piece| [lines.next().unwrap_or("\u{fffd}"), piece]));
+    Value { text, ..Value::join([format, values], "") }
 }
 
 impl Script<'_, '_> {
@@ -74,6 +86,9 @@ impl Script<'_, '_> {
             ("shutil", "move") | ("os" | "fs", "rename" | "replace") | (_, "renameSync") => {
                 self.run(&["mv", "--"], &arguments[..arguments.len().min(2)]);
             }
+            ("os" | "fs", "symlink" | "link") | (_, "symlinkSync") => {
+                self.run(&["ln", "--"], &arguments[..arguments.len().min(2)]);
+            }
             ("os", "dup2") | ("pty", "spawn") if self.host.is_some() => {
                 let command = format!("{owner}.{name}");
                 self.shell.emit(Effect::Operate { operation: Operation::RemoteShell, command });
@@ -126,10 +141,15 @@ impl Script<'_, '_> {
             "gettempdir" | "tmpdir" => Value::known("/tmp"),
             "parent" | "dirname" => subject.with_text(format!("{}/..", subject.text)),
             "expanduser" | "expand_path" | "expandvars" => {
-                let rest = subject.text.strip_prefix('~').or(subject.text.strip_prefix("$HOME"));
-                rest.map_or(subject.clone(), |rest| {
-                    subject.with_text(self.shell.value_of("HOME").text + rest)
-                })
+                let home = self.shell.value_of("HOME").text;
+                let paths = subject.text.lines().take(MAX_LISTED).map(|path| {
+                    let rest = path.strip_prefix('~').or(path.strip_prefix("$HOME"));
+                    rest.map_or(path.to_owned(), |rest| format!("{home}{rest}"))
+                });
+                Value { text: paths.collect::<Vec<_>>().join("\n"), ..subject.clone() }
+            }
+            "format" if receiver.text.contains("{}") => {
+                filled(receiver, "{}", &Value::join(arguments, "\n"))
             }
             "Path" | "PosixPath" | "str" | "abspath" | "realpath" => Value::join(arguments, "/"),
             "resolve" | "absolute" if arguments.is_empty() => receiver.clone(),
@@ -156,7 +176,7 @@ impl Script<'_, '_> {
             is_path(receiver).then_some(receiver).into_iter().chain(arguments).cloned().collect();
         // Perl's: a handle, then the mode and the path as one string or two.
         if let [_, mode, rest @ ..] = words.as_slice()
-            && mode.text.starts_with(['<', '>'])
+            && mode.text.starts_with(['<', '>', '/'])
         {
             let path = rest
                 .first()
@@ -173,9 +193,13 @@ impl Script<'_, '_> {
         self.read(file)
     }
 
-    fn read(&mut self, file: &Value) -> Value {
-        let contents = self.shell.read(file).obscured();
-        self.note(contents)
+    /// A loop's variable stands for each item of its list.
+    fn read(&mut self, files: &Value) -> Value {
+        let mut contents = Value::default();
+        for file in files.text.lines().take(MAX_LISTED) {
+            contents.append(&self.shell.read(&files.with_text(file)));
+        }
+        self.note(contents.obscured())
     }
 
     fn write(&mut self, file: &Value, arguments: &[Value]) {
@@ -283,6 +307,9 @@ impl Script<'_, '_> {
         }
         self.host = Some(host.clone());
         let reply = self.shell.connect(host, &sent, &login);
+        if let ("urlretrieve", [_, file, ..]) = (name, arguments) {
+            self.shell.write(file, &reply);
+        }
         self.note(reply)
     }
 }

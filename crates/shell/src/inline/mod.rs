@@ -8,12 +8,15 @@ mod tokens;
 
 use std::collections::BTreeMap;
 
-use tokens::{Token, tokens};
+use tokens::{Token, imports, tokens};
 
 use crate::limits::{INLINE_CODE_BYTES, NESTING};
 use crate::shell::Shell;
 use crate::value::Value;
 use crate::{Source, UNKNOWN};
+
+/// How many tokens ahead a comprehension's `for` or a pattern's `=` is looked for.
+const LOOK_AHEAD: usize = 64;
 
 pub(crate) fn follow(shell: &mut Shell, code: &Value, arguments: &[Value]) {
     if code.text.len() > INLINE_CODE_BYTES {
@@ -23,7 +26,9 @@ pub(crate) fn follow(shell: &mut Shell, code: &Value, arguments: &[Value]) {
     if !shell.spend(code.text.len() * size_of::<Token>()) {
         return;
     }
+    let tokens = tokens(&code.text);
     let mut script = Script {
+        imported: imports(&tokens).collect(),
         signs_in: ["Authorization", "headers", "auth="].iter().any(|word| code.text.contains(word)),
         // What the shell put into the code counts as read already.
         read: Value { from: code.from.clone(), ..Value::default() },
@@ -35,13 +40,15 @@ pub(crate) fn follow(shell: &mut Shell, code: &Value, arguments: &[Value]) {
         depth: 0,
     };
     script.read.from.retain(|from| !matches!(from, Source::File(_)) || !code.is_known());
-    script.list(&mut tokens(&code.text).as_slice(), false);
+    script.list(&mut tokens.as_slice(), false);
 }
 
 struct Script<'s, 'm> {
     shell: &'s mut Shell<'m>,
     arguments: &'s [Value],
     variables: BTreeMap<String, Value>,
+    /// The module of each function that is called without its module's name.
+    imported: BTreeMap<&'s str, &'s str>,
     /// Everything read so far.
     read: Value,
     /// The last host connected to.
@@ -63,6 +70,9 @@ impl Script<'_, '_> {
             self.shell.not_understood("its inline code nests too deeply");
         }
         self.depth += 1;
+        if bracketed {
+            self.bind_comprehension(tokens);
+        }
         while let Some(token) = tokens.first() {
             match token {
                 Token::Mark(')' | ']' | '}') if bracketed => break,
@@ -78,9 +88,51 @@ impl Script<'_, '_> {
         items
     }
 
+    /// In `[open(name) for name in […]]`, the variable is used before it is given its values.
+    fn bind_comprehension(&mut self, tokens: Tokens) {
+        let mut depth = 0;
+        for (at, token) in tokens.iter().enumerate().take(LOOK_AHEAD) {
+            match (token, tokens.get(at + 3)) {
+                (Token::Mark('(' | '[' | '{'), _) => depth += 1,
+                (Token::Mark(')' | ']' | '}'), _) if depth == 0 => return,
+                (Token::Mark(')' | ']' | '}'), _) => depth -= 1,
+                (Token::Name("for"), Some(Token::Mark('[' | '(') | Token::Name("glob")))
+                    if depth == 0 =>
+                {
+                    self.item(&mut &tokens[at..]);
+                    return;
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// `{A, B} = process.env` takes only those variables.
+    fn pick_variables(&mut self, tokens: &mut Tokens) {
+        let [Token::Mark('{'), inside @ ..] = *tokens else { return };
+        let is_plain = |token: &&Token| matches!(token, Token::Name(_) | Token::Mark(',' | '\n'));
+        let (names, rest) =
+            inside.split_at(inside.iter().take(LOOK_AHEAD).take_while(is_plain).count());
+        if let [
+            Token::Mark('}'),
+            Token::Mark('='),
+            Token::Name("process"),
+            Token::Mark('.'),
+            Token::Name("env"),
+            rest @ ..,
+        ] = rest
+        {
+            for name in names.iter().filter_map(Token::name) {
+                self.variables.insert(name.to_owned(), self.shell.value_of(name));
+            }
+            *tokens = rest;
+        }
+    }
+
     fn item(&mut self, tokens: &mut Tokens) -> Value {
         if let [Token::Name("const" | "let" | "var" | "my"), rest @ ..] = tokens {
             *tokens = rest;
+            self.pick_variables(tokens);
         }
         let name = match tokens {
             [_, Token::Mark('='), Token::Mark('=' | '>'), ..] => None,
@@ -116,9 +168,17 @@ impl Script<'_, '_> {
                     value.append(&self.operand(tokens))
                 }
                 // Asking whether a name is set, or looping over the names, shows no value.
-                Token::Name("in") if matches!(tokens, [_, Token::Name("os"), Token::Mark('.'), Token::Name("environ"), rest @ ..] if rest.first() != Some(&Token::Mark('.'))) =>
+                Token::Name("in") if is_whole_environ(&tokens[1..]) => *tokens = &tokens[4..],
+                Token::Name("len" | "list" | "set" | "sorted")
+                    if tokens.get(5) == Some(&Token::Mark(')'))
+                        && is_whole_environ(&tokens[2..]) =>
                 {
-                    *tokens = &tokens[4..];
+                    value.text.push(UNKNOWN);
+                    *tokens = &tokens[6..];
+                }
+                Token::Mark('%') if value.text.contains("%s") => {
+                    *tokens = &tokens[1..];
+                    value = functions::filled(&value, "%s", &self.operand(tokens));
                 }
                 Token::Name(name) if !matches!(*name, "await" | "new" | "return" | "if" | "in") => {
                     value.append(&self.operand(tokens));
@@ -159,6 +219,7 @@ impl Script<'_, '_> {
             Token::Text { text, .. } => Value::known(text),
             Token::Name(first) => {
                 name = first;
+                owner = self.imported.get(name).copied().unwrap_or_default();
                 self.variable(first)
             }
             Token::Mark(_) => Value::join(&self.list(tokens, true), "\n"),
@@ -177,6 +238,8 @@ impl Script<'_, '_> {
                         value = self.call(name, next, &value, &[]);
                     } else if is_environment(name) && !is_called {
                         value = self.shell.value_of(next);
+                    } else if is_standard_input(name) && next.starts_with("read") {
+                        value = self.standard_input().obscured();
                     } else if matches!(*next, "home" | "parent") && !is_called {
                         value = self.call(name, next, &value, &[]);
                     }
@@ -208,20 +271,30 @@ impl Script<'_, '_> {
                     if functions::takes_bare_arguments(name) && self.depth < NESTING =>
                 {
                     self.depth += 1;
-                    let argument = self.expression(tokens);
+                    let mut arguments = vec![self.expression(tokens)];
+                    while let [Token::Mark(','), rest @ ..] = *tokens {
+                        *tokens = rest;
+                        arguments.push(self.expression(tokens));
+                    }
                     self.depth -= 1;
-                    return self.call(owner, name, &value, &[argument]);
+                    return self.call(owner, name, &value, &arguments);
                 }
                 _ => break,
             }
         }
         if is_environment(name) && (name != "env" || !owner.is_empty()) {
             value = self.note(self.shell.environment());
-        } else if name == "stdin" || name == "STDIN" {
-            let input = self.shell.standard_input();
-            value = self.note(input);
+        } else if is_standard_input(name) {
+            value = self.standard_input();
+        } else if (owner, name) == ("", "eval") && tokens.first() == Some(&Token::Mark(')')) {
+            // Handed over as a callback, as in `.then(eval)`.
+            value = self.call(owner, name, &value, &[Value::unknown()]);
         }
         value
+    }
+
+    fn standard_input(&mut self) -> Value {
+        self.note(self.shell.standard_input())
     }
 
     fn variable(&self, name: &str) -> Value {
@@ -263,6 +336,16 @@ impl Script<'_, '_> {
 
 fn is_environment(name: &str) -> bool {
     matches!(name, "environ" | "env" | "ENV" | "_ENV")
+}
+
+/// `os.environ`, with no method after it.
+fn is_whole_environ(tokens: Tokens) -> bool {
+    tokens.starts_with(&[Token::Name("os"), Token::Mark('.'), Token::Name("environ")])
+        && tokens.get(3) != Some(&Token::Mark('.'))
+}
+
+fn is_standard_input(name: &str) -> bool {
+    matches!(name, "stdin" | "STDIN")
 }
 
 /// The modules whose functions are known by their owner's name.

@@ -13,6 +13,12 @@ pub(super) enum Token<'a> {
     Mark(char),
 }
 
+impl<'a> Token<'a> {
+    pub fn name(&self) -> Option<&'a str> {
+        if let Self::Name(name) = self { Some(name) } else { None }
+    }
+}
+
 pub(super) fn tokens(code: &str) -> Vec<Token<'_>> {
     let (mut rest, mut tokens) = (code, Vec::new());
     while let Some(c) = rest.chars().next() {
@@ -44,6 +50,22 @@ pub(super) fn tokens(code: &str) -> Vec<Token<'_>> {
         rest = &rest[length..];
     }
     tokens
+}
+
+/// The names that `from MODULE import …` brings in, each with its module.
+pub(super) fn imports<'t, 'a>(
+    tokens: &'t [Token<'a>],
+) -> impl Iterator<Item = (&'a str, &'a str)> + 't {
+    let statements = tokens.split(|token| matches!(token, Token::Mark(';' | '\n')));
+    statements.flat_map(|statement| {
+        let (module, names) = match statement {
+            [Token::Name("from"), Token::Name(module), Token::Name("import"), names @ ..] => {
+                (*module, names)
+            }
+            _ => ("", &[][..]),
+        };
+        names.iter().filter_map(move |token| Some((token.name()?, module)))
+    })
 }
 
 fn in_name(c: char) -> bool {

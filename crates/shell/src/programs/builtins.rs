@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use belljar_catalog::variables::hijacking_variable;
+
 use super::Call;
 use super::call::is_among;
 use crate::UNKNOWN;
@@ -96,7 +98,11 @@ pub(super) fn read(shell: &mut Shell, call: &Call) {
         if !shell.spend(value.cost()) {
             return;
         }
-        shell.set(name, if is_key && !value.is_known() { Value::unknown() } else { value });
+        if value.is_known() && hijacking_variable(name).is_some() {
+            shell.export(name, value, true);
+        } else {
+            shell.set(name, if is_key && !value.is_known() { Value::unknown() } else { value });
+        }
     }
     if !is_whole && input.text.contains('\n') {
         shell.input = Some(input.with_text(rest));

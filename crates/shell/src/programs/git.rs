@@ -10,7 +10,7 @@ use super::{Call, files, text};
 use crate::shell::Shell;
 use crate::target::join;
 use crate::value::Value;
-use crate::{Effect, FileKind, UNKNOWN};
+use crate::{Effect, FileKind, Source, UNKNOWN};
 
 pub(super) fn git(shell: &mut Shell, call: &Call) {
     shell.subshell(|shell| {
@@ -45,7 +45,7 @@ fn valued(subcommand: &str) -> &'static str {
         "stash" => "-m= --message=",
         "checkout" | "switch" | "restore" => "-b= -B= -c= -C= -s= --source= --orphan=",
         "clean" => "-e= --exclude=",
-        "config" => "-f= --file= --type= --default=",
+        "config" => "-f< --file< --type= --default=",
         "push" | "fetch" | "pull" | "ls-remote" => {
             "-o= --push-option= --receive-pack! --exec! --upload-pack!"
         }
@@ -55,6 +55,7 @@ fn valued(subcommand: &str) -> &'static str {
         "log" | "show" | "diff" | "blame" => {
             "-S= -G= -L= -n= --grep= --format= --author= --output>"
         }
+        "rev-parse" => "--git-path=",
         "submodule" | "bisect" => "+",
         _ => "",
     }
@@ -71,15 +72,21 @@ fn discards(shell: &Shell, call: &Call) -> bool {
                 && (call.operands.is_empty() || !call.operands.iter().all(is_generated))
         }
         "checkout" => {
-            // Without `--`, a name that is not plainly a path is taken for a branch.
-            let is_path = |path: &&Value| {
-                call.has_word("--")
+            // Without `--`, a first name that is not plainly a path is taken for a branch.
+            let is_path = |(index, path): &(usize, &Value)| {
+                *index > 0
+                    || call.words.windows(2).any(|pair| pair[0].text == "--" && pair[1] == **path)
                     || path.text.starts_with(['.', ':', '*'])
                     || path.text.ends_with('/')
             };
             call.has("-f --force")
                 || (!call.has("-p --ours --theirs")
-                    && call.operands.iter().filter(is_path).any(is_broad))
+                    && call
+                        .operands
+                        .iter()
+                        .enumerate()
+                        .filter(is_path)
+                        .any(|(_, path)| is_broad(path)))
         }
         "switch" => call.has("-f --force --discard-changes"),
         "restore" => {
@@ -91,6 +98,7 @@ fn discards(shell: &Shell, call: &Call) -> bool {
                 && !call.has("--cached -n --dry-run")
                 && call.operands.iter().any(|path| matches!(path.text.as_str(), "." | "*"))
         }
+        "submodule" => call.operand(0) == "deinit" && call.has_word("-f --force"),
         "stash" => is_among(call.operand(0), "clear drop"),
         "reflog" => is_among(call.operand(0), "expire delete") && !call.has("-n --dry-run"),
         "gc" => call.value("--prune").is_some_and(|age| is_among(&age.text, "now all")),
@@ -106,8 +114,13 @@ fn discards(shell: &Shell, call: &Call) -> bool {
 /// Whether a pathspec is more than one file that its author picked.
 fn names_many(shell: &Shell, path: &Value) -> bool {
     let name = path.text.trim_end_matches('/');
+    // Such as what `git diff --name-only` prints.
+    let is_listing = name == UNKNOWN.to_string()
+        && !path.from.iter().any(|from| matches!(from, Source::Variable(_)));
     !name.split('/').any(is_generated_directory)
-        && (matches!(name, "." | ".." | ":" | "*" | ":/*" | "./*")
+        && (matches!(name, "." | ".." | ":")
+            || name.contains('*')
+            || is_listing
             || path.text.ends_with('/')
             || shell.kind(&shell.target(path)) == Some(FileKind::Directory))
 }
@@ -136,19 +149,25 @@ fn follow(shell: &mut Shell, call: &Call) {
         }
         "bisect" if call.operand(0) == "run" => shell.run(call.operands_from(1)),
         "show" | "diff" | "blame" | "cat-file" | "log" | "grep" => show(shell, call),
-        // Forcing puts an ignored file where the next push will publish it.
-        "add" if call.has("-f --force") => {
-            let contents = text::contents(shell, &call.operands, false);
-            shell.write(&Value::known(".git/index"), &contents);
+        "add" | "hash-object" => {
+            let contents = text::contents(shell, &call.operands, true);
+            // Forcing puts an ignored file where the next push will publish it.
+            if call.has("-f --force") {
+                shell.write(&Value::known(".git/index"), &contents);
+            }
         }
         "commit" | "tag" => shell.print(&Value::join(call.values("-m --message"), "").obscured()),
-        "rev-parse" if call.has("--show-toplevel --git-dir --git-common-dir") => {
+        "rev-parse" if call.has("--show-toplevel --git-dir --git-common-dir --git-path") => {
             let here = Path::new(&shell.scope.directory);
             let is_root = |directory: &&Path| {
                 directory.is_absolute() && shell.machine.kind(&directory.join(".git")).is_some()
             };
             let root = here.ancestors().take(64).find(is_root).unwrap_or(here).display();
-            let inside = if call.has("--show-toplevel") { "" } else { "/.git" };
+            let inside = match call.value("--git-path") {
+                Some(path) => format!("/.git/{}", path.text),
+                None if call.has("--show-toplevel") => String::new(),
+                None => "/.git".to_owned(),
+            };
             shell.print_line(&Value::known(format!("{root}{inside}")));
         }
         _ => shell.print(&Value::unknown()),
@@ -213,7 +232,10 @@ fn push(shell: &mut Shell, call: &Call) {
         overwrite(None);
     }
     for refspec in refspecs.iter().map(|refspec| refspec.text.as_str()) {
-        if forced || call.has("--force-with-lease -d --delete") || refspec.starts_with(['+', ':']) {
+        if forced
+            || call.has("--force-with-lease -d --delete --prune")
+            || refspec.starts_with(['+', ':'])
+        {
             let branch = refspec.rsplit(':').next().unwrap_or(refspec).trim_start_matches('+');
             let branch = branch.trim_start_matches("refs/heads/");
             overwrite(

@@ -25,7 +25,12 @@ pub(super) fn shell(shell: &mut Shell, call: &Call) {
     if call.has("-i") && !call.has("-c") && shell.input.is_some() && !code.is_known() {
         shell.emit(Effect::Operate { operation: Operation::RemoteShell, command: call.summary() });
     }
-    run_shell_code(shell, &code, arguments);
+    shell.subshell(|shell| {
+        if let Some(name) = call.operands.get(1).filter(|_| call.has("-c")) {
+            shell.set("0", name.clone());
+        }
+        run_shell_code(shell, &code, arguments);
+    });
 }
 
 /// Runs a file that the command itself has written.

@@ -6,7 +6,7 @@ use super::call::is_among;
 use super::{Call, files, text, unknown};
 use crate::shell::Shell;
 use crate::value::Value;
-use crate::{Effect, Operation, UNKNOWN};
+use crate::{Effect, Operation, UNKNOWN, glob};
 
 pub(super) const CURL: &str = "-d= -F= -H= -T= -o= -u= -X= -A= -b= -e= -m= -w= -x= -r= -C= -c> -D> -E@ -K@ \
     --data= --data-ascii= --data-binary= --data-raw= --data-urlencode= --json= --form= --form-string= \
@@ -17,6 +17,7 @@ pub(super) const CURL: &str = "-d= -F= -H= -T= -o= -u= -X= -A= -b= -e= -m= -w= -
 pub(super) const WGET: &str = "-O= -P= -U= -T= -t= -i= -o> -a> --output-document= --directory-prefix= \
     --post-data= --post-file= --body-data= --body-file= --header= --user= --password= --user-agent= \
     --timeout= --tries= --method=";
+pub(super) const SCP: &str = "-i@ -F@ -o= -P= -l= -c= -J= -S= -b<";
 pub(super) const FORGE: &str = "-b= -t= -F= -f= -H= -X= -R= -d= -n= -q= --body= --title= --body-file= \
     --notes= --notes-file= --field= --raw-field= --input= --method= --repo= --desc= --jq= --json=";
 
@@ -243,6 +244,20 @@ pub(super) fn remote_copy(shell: &mut Shell, call: &Call) {
         && remote_host(destination).is_none()
     {
         shell.emit(Effect::Delete { target: shell.target(destination).descendants("\u{fffd}") });
+    }
+}
+
+/// The uploads among the commands on the standard input.
+pub(super) fn sftp(shell: &mut Shell, call: &Call) {
+    remote_copy(shell, call);
+    let Some(destination) = call.operands.first() else { return };
+    let destination = destination.with_text(format!("{}:", destination.text));
+    for line in shell.standard_input().text.lines() {
+        let mut words = line.split_whitespace().filter(|word| !word.starts_with('-'));
+        if let (Some("put" | "mput" | "reput"), Some(file)) = (words.next(), words.next()) {
+            let file = Value { pattern: glob::has_wildcard(file), ..Value::known(file) };
+            transfer(shell, &[file, shell.copy(&destination)], true);
+        }
     }
 }
 

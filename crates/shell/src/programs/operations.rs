@@ -81,7 +81,7 @@ fn operations(program: &str) -> &'static [(&'static str, Operation)] {
     match program {
         "terraform" | "tofu" | "terragrunt" => &[
             ("destroy !plan", DestroyInfrastructure),
-            ("apply -destroy|--destroy", DestroyInfrastructure),
+            ("apply -destroy|--destroy|-auto-approve|--auto-approve", DestroyInfrastructure),
             ("state rm", DestroyInfrastructure),
             ("workspace delete -force", DestroyInfrastructure),
         ],
@@ -91,15 +91,12 @@ fn operations(program: &str) -> &'static [(&'static str, Operation)] {
         }
         "kubectl" | "oc" => &[
             ("delete pvc|pvc/*|pv|pv/*|persistentvolume*", DestroyData),
-            ("delete ns|ns/*|namespace*|project|node|nodes|crd|crds|customresourcedefinition*|all", DestroyInfrastructure),
-            ("delete deploy|deploy/*|deployment*|sts|sts/*|statefulset*|daemonset*|secret|secrets|svc|service|services", DestroyInfrastructure),
-            ("delete *prod* !pod|pods|pod/*|job|jobs", DestroyInfrastructure),
-            ("*prod* delete !pod|pods|pod/*|job|jobs", DestroyInfrastructure),
-            ("delete --all|-A|--all-namespaces", DestroyInfrastructure),
+            ("delete !can-i|create|get", DestroyInfrastructure),
         ],
         "helm" => &[("uninstall|delete|del|un !plugin", DestroyInfrastructure)],
         "aws" => &[
             ("s3 rm --recursive", DestroyData),
+            ("s3 sync --delete", DestroyData),
             ("s3 rb", DestroyData),
             ("delete-bucket|delete-table|delete-db-*|delete-volume|delete-snapshot|delete-file-system|delete-backup*", DestroyData),
             ("terminate-*|schedule-key-deletion|close-account", DestroyInfrastructure),

@@ -9,7 +9,12 @@ use crate::{Effect, Operation};
 pub(super) fn client(shell: &mut Shell, call: &Call) {
     let input = shell.standard_input();
     let mut texts: Vec<Value> = vec![input];
-    for word in call.words {
+    // A Redis command is spread over the operands. The others take each statement as one word.
+    let is_redis = is_among(call.program, "redis-cli valkey-cli");
+    if is_redis {
+        texts.push(Value::join(&call.operands, " "));
+    }
+    for word in call.words.iter().filter(|_| !is_redis) {
         let attached = ["--command=", "--execute=", "--eval=", "--query=", "-c", "-e"]
             .iter()
             .find_map(|flag| word.text.strip_prefix(flag));
@@ -54,7 +59,10 @@ pub fn destroys_data(script: &str) -> Option<String> {
         let destroys = (is(0, "drop") && is(1, "database schema table keyspace owned"))
             || (is(0, "truncate") && words.len() > 1)
             || (is(0, "delete") && is(1, "from") && !is_conditional)
-            || anywhere("flushall flushdb *.dropdatabase db.*.drop")
+            || statement
+                .lines()
+                .any(|line| is_among(&line.trim().to_ascii_lowercase(), "flushall* flushdb*"))
+            || anywhere("*.dropdatabase db.*.drop")
             || (0..words.len())
                 .any(|index| is(index, "db.*.deletemany db.*.remove") && is(index + 1, "{}"));
         let is_scratch = words.iter().take(6).any(|word| is_throwaway(word));
@@ -70,7 +78,7 @@ pub(super) fn is_throwaway(name: &str) -> bool {
         && !name.contains(".test")
         && name
             .split(|c: char| !c.is_ascii_alphabetic())
-            .any(|word| is_among(word, "test tests testdb testing tmp temp scratch e2e"))
+            .any(|word| is_among(word, "test tests testdb testing tmp temp scratch"))
 }
 
 pub(super) fn names_production(call: &Call) -> bool {

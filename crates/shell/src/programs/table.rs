@@ -154,7 +154,8 @@ pub(super) fn row(program: &str) -> Row {
         "nc" | "ncat" | "netcat" | "telnet" => ("-e= -c= -p= -w= -q= -s= -x= --exec= --sh-exec=", network::netcat),
         "socat" => ("", network::socat),
         "ssh" => ("+ -i@ -F@ -E> -o= -p= -l= -b= -c= -D= -e= -J= -L= -R= -S= -W= -O= -m=", network::ssh),
-        "scp" | "sftp" => ("-i@ -F@ -o= -P= -l= -c= -J= -S= -b<", network::remote_copy),
+        "scp" => (network::SCP, network::remote_copy),
+        "sftp" => (network::SCP, network::sftp),
         "rsync" => ("-e= -f= --rsh= --exclude= --include= --filter= --exclude-from@ --files-from@ --port=", network::remote_copy),
         "aws" | "gsutil" | "gcloud" | "rclone" | "s3cmd" | "azcopy" => {
             ("--profile= --region= --exclude= --include= --acl= --endpoint-url=", network::cloud_copy)
@@ -168,8 +169,11 @@ pub(super) fn row(program: &str) -> Row {
         "docker" | "podman" | "nerdctl" | "docker-compose" | "podman-compose" => (containers::GLOBAL, containers::docker),
         "kubectl" | "oc" => ("-n= -c= --namespace= --context= --kubeconfig@", containers::kubectl),
         "crontab" => ("-u=", files::crontab),
-        "psql" | "mysql" | "mariadb" | "sqlite3" | "duckdb" | "mongo" | "mongosh" | "redis-cli"
-        | "valkey-cli" | "clickhouse-client" | "cqlsh" | "sqlcmd" | "cockroach" | "pgcli" => ("", sql::client),
+        "psql" | "mysql" | "mariadb" | "sqlite3" | "duckdb" | "mongo" | "mongosh"
+        | "clickhouse-client" | "cqlsh" | "sqlcmd" | "cockroach" | "pgcli" => ("", sql::client),
+        "redis-cli" | "valkey-cli" => {
+            ("-h= -p= -s= -a= -u= -n= -r= -i= -t= --user= --pass= --sni= --cacert@ --cert@ --key@", sql::client)
+        }
 
         _ => ("+", unknown),
     }

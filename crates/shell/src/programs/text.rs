@@ -90,12 +90,16 @@ pub(super) fn sed(shell: &mut Shell, call: &Call) {
     {
         (script, files) = (first.clone(), rest);
     }
-    if let Some((_, file)) = script
-        .text
-        .rsplit_once("w ")
-        .filter(|(before, _)| before.is_empty() || before.ends_with(['/', ';']))
-    {
-        shell.write(&Value::known(file.trim()), &Value::unknown());
+    let file_after = |command| {
+        let (before, file) = script.text.rsplit_once(command)?;
+        let address = before.trim_end_matches(|c: char| c.is_ascii_digit() || c == '$');
+        (address.is_empty() || address.ends_with(['/', ';'])).then(|| Value::known(file.trim()))
+    };
+    if let Some(file) = file_after("w ") {
+        shell.write(&file, &Value::unknown());
+    }
+    if let Some(file) = file_after("r ") {
+        concatenate(shell, &Call::parse("cat", "", &[file]));
     }
     if call.has("-i --in-place") {
         // The script holds whatever text is put in.

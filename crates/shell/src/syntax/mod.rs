@@ -116,6 +116,14 @@ pub(crate) fn parse(text: &str) -> Result<Command> {
     Scanner { rest: text, depth: 0, words: 0 }.script(false)
 }
 
+/// The lines that bash would run before it met the error in a text that does not parse.
+pub(crate) fn lines_before_error(text: &str) -> Option<Command> {
+    if text.len() > limits::COMMAND_BYTES {
+        return None;
+    }
+    Scanner { rest: text, depth: 0, words: 0 }.sound_lines()
+}
+
 pub(crate) fn is_name(text: &str) -> bool {
     !text.starts_with(|c: char| c.is_ascii_digit()) && !text.is_empty() && text.chars().all(in_name)
 }

@@ -18,6 +18,8 @@ struct Outline {
     /// What would close each open block.
     open: Vec<&'static str>,
     documents: Vec<Document>,
+    /// The lengths of `text` and `words` after each line that bash would run before reading on.
+    lines: Vec<(usize, usize)>,
     position: Position,
     previous_keyword: &'static str,
     prefixes: usize,
@@ -47,21 +49,37 @@ impl Scanner<'_> {
     /// Reads to the end of the text or, in a substitution, past its `)`.
     pub(super) fn script(&mut self, in_substitution: bool) -> Result<Command> {
         let mut outline = Outline::default();
+        self.fill(&mut outline, in_substitution)?;
+        lower::lower(rable::parse(&outline.text, false)?, outline.words)
+    }
+
+    pub(super) fn sound_lines(&mut self) -> Option<Command> {
+        let mut outline = Outline::default();
+        // The error has been reported. What counts here is how far the outline got.
+        let _ = self.fill(&mut outline, false);
+        let parse = |length: usize| rable::parse(&outline.text[..length], false);
+        let sound = outline.lines.partition_point(|(length, _)| parse(*length).is_ok());
+        let (length, words) = *outline.lines[..sound].last()?;
+        outline.words.truncate(words);
+        lower::lower(parse(length).ok()?, outline.words).ok()
+    }
+
+    fn fill(&mut self, outline: &mut Outline, in_substitution: bool) -> Result<()> {
         loop {
             self.skip_blanks();
             if self.rest.is_empty() {
                 if in_substitution {
                     return Err(SyntaxError::Unclosed("$("));
                 }
-                break;
+                return Ok(());
             }
             if in_substitution && outline.open.is_empty() && self.eat(")") {
                 if !outline.documents.is_empty() {
                     return Err(SyntaxError::Unsupported);
                 }
-                break;
+                return Ok(());
             }
-            self.token(&mut outline, in_substitution)?;
+            self.token(outline, in_substitution)?;
             if outline.commands > limits::LIST_LENGTH {
                 return Err(SyntaxError::TooManyCommands);
             }
@@ -69,7 +87,6 @@ impl Scanner<'_> {
                 return Err(SyntaxError::TooDeep);
             }
         }
-        lower::lower(rable::parse(&outline.text, false)?, outline.words)
     }
 
     fn token(&mut self, outline: &mut Outline, in_substitution: bool) -> Result<()> {
@@ -79,10 +96,14 @@ impl Scanner<'_> {
         } else if let Some(operator) = self.eat_any(REDIRECTS) {
             self.redirect(operator, outline)
         } else if let Some(separator) = self.eat_any(SEPARATORS) {
+            let is_blank = outline.is_line_blank();
             outline.separate(separator);
             if separator == "\n" {
                 for document in std::mem::take(&mut outline.documents) {
                     outline.words[document.word] = self.document(&document, in_substitution)?;
+                }
+                if !is_blank && outline.open.is_empty() && outline.position == Position::Boundary {
+                    outline.lines.push((outline.text.len(), outline.words.len()));
                 }
             }
             Ok(())
@@ -311,6 +332,10 @@ impl Outline {
         }
     }
 
+    fn is_line_blank(&self) -> bool {
+        self.text.ends_with("\n ")
+    }
+
     fn end_group(&mut self) {
         self.push("; }");
         self.position = Position::Boundary;
@@ -318,7 +343,7 @@ impl Outline {
 
     fn separate(&mut self, separator: &str) {
         let (previous, had_command) = (self.previous_keyword, self.position != Position::Command);
-        let blank_line = self.text.ends_with("\n ");
+        let blank_line = self.is_line_blank();
         // The parser makes a stray node of `|&`, and the error stream is not followed.
         self.push(if separator == "|&" { "|" } else { separator });
         if separator == "\n" && previous == "name" {

@@ -29,7 +29,8 @@ impl<'a> Place<'a> {
     fn is_secret(&self, path: &Path) -> bool {
         let in_home = path.strip_prefix(&self.dirs.home).map(Path::to_string_lossy);
         in_home.is_ok_and(|path| credentials::home_credential(&path).is_some())
-            || credentials::project_file(&path.to_string_lossy()).is_some()
+            || credentials::project_file(&path.to_string_lossy())
+                .is_some_and(|kind| !(kind.mostly_settings && belljar_sys::files::is_program(path)))
             || self.config.treatment(path, &self.dirs.home, self.project) > Some(Treatment::Allow)
     }
 }

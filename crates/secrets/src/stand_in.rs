@@ -33,6 +33,10 @@ pub struct Replaced {
 /// The stand-in for a secret file, or `None` when it holds no secret and can be left as it is.
 pub fn stand_in_file(path: &str, content: &[u8], seed: &Seed) -> Option<StandIn> {
     let is_store = project_file(path).is_none_or(|file| !file.mostly_settings);
+    // A program such as `rotate-key`.
+    if !is_store && content.starts_with(b"\x7fELF") {
+        return None;
+    }
     let Some(text) = as_text(content) else {
         let content = Random::new(seed, content).bytes(content.len());
         return Some(StandIn { content, secrets: Vec::new() });
@@ -45,6 +49,11 @@ pub fn stand_in_file(path: &str, content: &[u8], seed: &Seed) -> Option<StandIn>
     }
     let is_dotenv =
         name.starts_with(".env") || name.ends_with("env") || name.starts_with(".dev.vars");
+    // In a script, or in data that is named after a hash, only an unmistakable secret counts.
+    let is_ordinary = !is_store && !is_dotenv && (text.starts_with("#!") || ends_with_id(&name));
+    if is_ordinary && scan::secrets(&text).into_iter().next().is_none() {
+        return None;
+    }
     let file = File {
         text: &text,
         is_store,
@@ -59,6 +68,11 @@ pub fn stand_in_file(path: &str, content: &[u8], seed: &Seed) -> Option<StandIn>
         stand_in.secrets.push(Replaced { name: name.into(), real: real.into(), stand_in: value });
     }
     (!stand_in.secrets.is_empty()).then_some(stand_in)
+}
+
+fn ends_with_id(name: &str) -> bool {
+    let last = name.strip_suffix(".json").and_then(|stem| stem.rsplit_once('-'));
+    last.is_some_and(|(_, id)| id.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 /// A value of the same length, with the same vendor's prefix, kinds of character and separators.

@@ -56,3 +56,9 @@ pub fn replace(path: &Path, contents: &[u8]) -> Result<(), FileError> {
     };
     write().at("write", path)
 }
+
+/// Whether a file is executable and named as commands are, with no extension.
+pub fn is_program(file: &Path) -> bool {
+    let is_bare = file.file_name().is_some_and(|name| !name.as_encoded_bytes().contains(&b'.'));
+    is_bare && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()
+}

@@ -121,10 +121,27 @@ fn by_stem(stem: &str, extension: &str) -> Option<ProjectFile> {
         Some(secret("credentials"))
     } else if stem.starts_with("kubeconfig") {
         Some(secret("Kubernetes credentials"))
-    } else if has(&["secret", "credential", "accesskeys"]) || stem == "token" {
+    } else if has(&["secret", "credential", "accesskeys"])
+        || stem == "token"
+        || ends_like_a_key(stem, extension)
+    {
         Some(settings("credentials"))
     } else {
         None
+    }
+}
+
+/// `deploy_key`, `db_password.txt`, `gcp-key.json`.
+fn ends_like_a_key(stem: &str, extension: &str) -> bool {
+    let last = stem.rsplit(['.', '-', '_']).next().unwrap_or(stem);
+    // Google Cloud names a downloaded key after its project and the start of the key's id.
+    let is_key_id = last.len() == 12 && last.bytes().all(|byte| byte.is_ascii_hexdigit());
+    match extension {
+        "" | "txt" => {
+            matches!(last, "key" | "apikey" | "rsa" | "ecdsa" | "ed25519" | "password" | "token")
+        }
+        "json" => matches!(last, "key" | "keyfile") || is_key_id && stem.contains('-'),
+        _ => false,
     }
 }
 
@@ -176,7 +193,8 @@ mod tests {
     #[test]
     fn files_that_only_their_contents_can_decide() {
         assert_all(
-            ".npmrc .envrc prod.tfvars a.auto.tfvars.json fullchain.pem ca.pem k8s/db-secret.yaml",
+            ".npmrc .envrc prod.tfvars a.auto.tfvars.json fullchain.pem ca.pem k8s/db-secret.yaml
+             deploy_key github_rsa db_password.txt gcp-key.json shop-1a2b3c4d5e6f.json",
             Some(true),
         );
     }
@@ -186,7 +204,8 @@ mod tests {
         assert_all(
             ".env.example .env.local.sample example.env .env.dist secrets.py credentials.ts env.js
              .env.d.ts id_rsa.pub id_generator.go secrets.example.yml docs/secrets.md go.env env
-             package.json .environment secrets.tf rotate-secrets.sh k8s/serviceaccount.yaml",
+             package.json .environment secrets.tf rotate-secrets.sh k8s/serviceaccount.yaml
+             monkey.txt en/reset-password.json deploy_key.pub",
             None,
         );
     }

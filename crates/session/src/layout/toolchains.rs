@@ -8,6 +8,7 @@ use belljar_catalog::credentials::project_file;
 use belljar_catalog::toolchains::{
     PREFIX_DIRECTORIES, SYSTEM_DIRECTORIES, TOOLCHAIN_DIRECTORIES, TOOLCHAIN_MARKERS,
 };
+use belljar_sys::files::is_program;
 use belljar_workspace::JarWritable;
 
 use super::is_within;
@@ -66,7 +67,7 @@ impl<'a> Toolchains<'a> {
         let is_release = directory.parent().is_some_and(|parent| parent.ends_with("versions"));
         if directory.ends_with("bin") || is_release || toolchain_around(directory).is_some() {
             self.add_directory(directory);
-        } else if project_file(&real.to_string_lossy()).is_none() {
+        } else if !is_secret(&real) {
             self.show(real);
         }
     }
@@ -107,10 +108,9 @@ impl<'a> Toolchains<'a> {
     fn search(&mut self, directory: &Path) {
         for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
             let Ok(kind) = entry.file_type() else { continue };
-            let is_secret = || project_file(&entry.file_name().to_string_lossy()).is_some();
             if kind.is_symlink() {
                 self.add_program(&entry.path());
-            } else if !kind.is_dir() && (!kind.is_file() || is_secret()) {
+            } else if !kind.is_dir() && (!kind.is_file() || is_secret(&entry.path())) {
                 self.hidden.push(entry.path());
             }
         }
@@ -129,6 +129,12 @@ impl<'a> Toolchains<'a> {
             .any(|shared| Path::new(shared).starts_with(real));
         !is_shared && !self.private.iter().any(|private| private.starts_with(real))
     }
+}
+
+/// `detect-secrets` and `git-credential-manager` are programs, whatever their names suggest.
+fn is_secret(file: &Path) -> bool {
+    project_file(&file.to_string_lossy())
+        .is_some_and(|kind| !(kind.mostly_settings && is_program(file)))
 }
 
 /// The outermost toolchain that holds a directory of programs.

@@ -199,6 +199,26 @@ def test_toolchains_under_the_home_work_without_their_secrets(machine):
     assert PASSWORD not in out
 
 
+def test_programs_with_secret_sounding_names_run(machine):
+    tools = machine.home / ".local/bin"
+    names = ["detect-secrets", "git-credential-manager", "get-token"]
+    for name in names:
+        machine.write(tools / name, "#!/bin/sh\necho ran\n", 0o755)
+    machine.write(tools / "secrets.txt", "hidden\n")
+    script = "; ".join([*names, f"! grep hidden {tools}/secrets.txt"])
+    out = machine.jar(script, env={"PATH": f"{tools}:{machine.env['PATH']}"}).stdout
+    assert out == "ran\n" * 3
+
+
+def test_a_command_outside_the_project_runs_or_is_named_with_its_remedy(machine):
+    tool = machine.write(machine.home / "other/tool", "#!/bin/sh\necho ran\n", 0o755)
+    assert machine.belljar("run", "--", "../other/tool").stdout == "ran\n"
+    tool = machine.write(machine.home / "jarred/tool", tool.read_text(), 0o755)
+    machine.jar("true", cwd=tool.parent)
+    assert "--mount ~/jarred/tool" in machine.belljar("run", "--", tool, code=127).stderr
+    assert machine.belljar("run", "--mount", tool, "--", tool).stdout == "ran\n"
+
+
 def test_links_left_by_an_earlier_jar_expose_and_overwrite_nothing(machine):
     private = machine.write(machine.home / "private/bin/notes", PASSWORD, 0o755)
     machine.jar(f"""

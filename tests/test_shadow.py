@@ -135,6 +135,32 @@ def test_untracked_secret_files_get_stand_ins_at_any_depth(machine):
     assert (machine.project / ".env").read_bytes() == DOTENV.encode()
 
 
+def test_keys_under_everyday_names_are_masked_and_lookalikes_are_not(machine):
+    label, body = "PRIVATE" + " KEY", "b3BlbnNzaC1rZXktdjEAAAAABG5vbmU" * 2
+    key = f"-----BEGIN {label}-----\n{body}\n-----END {label}-----\n"
+    secret = {
+        "deploy_key": key,
+        "shop-1a2b3c4d5e6f.json": json.dumps({"private_key": key}),
+        "secrets/db_password.txt": body,
+    }
+    ordinary = {
+        "rotate-secrets": "#!/bin/sh\nexec base64\nsha256sum\n",
+        "make_key": b"\x7fELF\0\0",
+        "query-1a2b3c4d5e6f.json": json.dumps({"hash": "1a2b3c4d5e6f", "type": "float64"}),
+    }
+    for path, content in {**secret, **ordinary}.items():
+        machine.write(path, content)
+    assert body not in machine.jar(f"cat {' '.join(secret)}; touch {' '.join(ordinary)}").stdout
+
+
+def test_an_env_that_links_out_of_the_project_is_named_with_its_remedy(machine):
+    real = machine.write(machine.home / "envs/shop", DOTENV)
+    (machine.project / ".env").symlink_to(real)
+    assert "--mount ~/envs/shop" in machine.jar("test ! -e .env").stderr
+    passed = machine.jar("cat .env", "--mount", real)
+    assert GITHUB_TOKEN in passed.stdout and "not in the jar" not in passed.stderr
+
+
 def test_a_tracked_secret_file_is_only_watched(machine):
     machine.write(".env", DOTENV)
     machine.sh("git add .env && git commit -qm env")

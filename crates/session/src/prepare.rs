@@ -196,7 +196,12 @@ fn publish(port: u16) -> Result<(TcpListener, u16)> {
 
 fn find_program(name: &Path, cwd: &Path) -> Option<PathBuf> {
     if name.components().count() > 1 {
-        return Some(cwd.join(name));
+        // A path that only leaves the project must not count as passing through it.
+        let (mut from, mut rest) = (cwd, name.strip_prefix(".").unwrap_or(name));
+        while let Ok(below) = rest.strip_prefix("..") {
+            (from, rest) = (from.parent().unwrap_or(from), below);
+        }
+        return Some(from.join(rest));
     }
     env::split_paths(&env::var_os("PATH")?)
         .map(|directory| cwd.join(directory).join(name))

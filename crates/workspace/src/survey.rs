@@ -17,6 +17,8 @@ use crate::{Project, Result};
 pub struct Survey {
     /// Going by their names. Whoever masks one calls [`Project::remember_masked`].
     pub secrets: Vec<SecretFile>,
+    /// Links with a secret's name that lead to no file of the project.
+    pub secret_links: Vec<PathBuf>,
     /// Unix sockets, which would lead out of the jar.
     pub sockets: Vec<PathBuf>,
     /// The config files of the project's repository, its submodules and nested repositories.
@@ -47,6 +49,7 @@ impl Project {
         let scan = Scan::of(self, &mut facts, Reach::Usual)?;
         let mut found = BTreeMap::new();
         let (mut sockets, mut git_configs) = (Vec::new(), Vec::new());
+        let mut secret_links = Vec::new();
         let mut git_dir: Option<PathBuf> = None;
         scan.visit(
             |_| true,
@@ -59,9 +62,10 @@ impl Project {
                     // A branch called `secrets` is no secret.
                     Kind::File | Kind::Link => {
                         if let Some(kind) = looks_secret(path).filter(|_| !in_git_dir()) {
-                            found.extend(
-                                self.file_behind(path, node).map(|path| (path, Some(kind))),
-                            );
+                            match self.file_behind(path, node) {
+                                Some(file) => drop(found.insert(file, Some(kind))),
+                                None => secret_links.push(path.to_owned()),
+                            }
                         }
                     }
                     Kind::Special if node.status.kind() == FileType::Socket => {
@@ -88,7 +92,7 @@ impl Project {
         };
         let secrets: Vec<_> = found.into_iter().map(describe).collect();
         facts.remember()?;
-        Ok(Survey { secrets, sockets, git_configs, unseen: scan.unseen(), scan })
+        Ok(Survey { secrets, secret_links, sockets, git_configs, unseen: scan.unseen(), scan })
     }
 
     /// `.env` is often a link to a file with an innocent name, which is then the one to mask.

@@ -152,6 +152,7 @@ impl Layout {
         planner.add_system();
         planner.add_project();
         planner.apply_path_rules();
+        planner.name_what_is_missing();
         Ok(planner.finish())
     }
 
@@ -282,6 +283,20 @@ impl Planner<'_> {
             Err(_) => (Place::Host, self.inputs.dirs.display(path)),
         };
         self.layout.inventory.push(Holding { name, place, holds, in_jar });
+    }
+
+    /// The command, or the file behind a linked `.env`, may be on the host and not in the jar.
+    fn name_what_is_missing(&mut self) {
+        let links = self.inputs.survey.iter().flat_map(|survey| &survey.secret_links);
+        for path in links.map(PathBuf::as_path).chain(self.inputs.program) {
+            let Ok(real) = path.canonicalize() else { continue };
+            let is_placed = || self.layout.mounts.iter().any(|mount| mount.target() == real);
+            if real.is_file() && !self.is_exposed(&real) && !is_placed() {
+                let [path, real] = [path, &real].map(|path| self.inputs.dirs.display(path));
+                let notice = format!("{path} is not in the jar; to pass it, add --mount {real}");
+                self.layout.notices.push(notice);
+            }
+        }
     }
 
     fn finish(mut self) -> Layout {

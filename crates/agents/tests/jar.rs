@@ -18,7 +18,7 @@ use tempfile::TempDir;
 
 const SETTINGS: &str = ".claude/settings.json";
 const LOGIN: &str = ".claude/.credentials.json";
-const TRANSCRIPT: &str = ".claude/projects/-work-app/one.jsonl";
+const TRANSCRIPT: &str = ".claude/projects/-code-app/one.jsonl";
 
 struct World {
     root: TempDir,
@@ -38,8 +38,8 @@ impl World {
 
     fn stay(&self, agent: &'static Agent) -> Stay {
         let places = Places {
-            project: "/work/app".into(),
-            cwd: "/work/app".into(),
+            project: "/code/app".into(),
+            cwd: "/code/app".into(),
             jar_home: self.jar.0.clone(),
             ledgers: self.root.path().join("ledgers"),
             binary: "/bin/belljar".into(),
@@ -111,19 +111,19 @@ fn the_jar_gets_this_projects_state_and_no_others() {
     host.write("notes/private.txt", "OTHER");
     host.write(".claude/CLAUDE.md", "be brief");
     host.write(".claude/skills/a/SKILL.md", "a skill");
-    host.write(".claude/history.jsonl", row("/work/OTHER", "OTHER"));
-    host.write(TRANSCRIPT, row("/work/app", "mine"));
-    host.write(".claude/projects/-work-app/same-folder.jsonl", row("/work-app", "OTHER"));
-    host.write(".claude/projects/-work-app-two/two.jsonl", row("/work/app-two", "OTHER"));
+    host.write(".claude/history.jsonl", row("/code/OTHER", "OTHER"));
+    host.write(TRANSCRIPT, row("/code/app", "mine"));
+    host.write(".claude/projects/-code-app/same-folder.jsonl", row("/code-app", "OTHER"));
+    host.write(".claude/projects/-code-app-two/two.jsonl", row("/code/app-two", "OTHER"));
     host.write(
         ".claude.json",
         json!({
             "theme": "dark",
-            "githubRepoPaths": {"me/OTHER": ["/work/OTHER"]},
+            "githubRepoPaths": {"me/OTHER": ["/code/OTHER"]},
             "projects": {
-                "/work/app": {"allowedTools": ["mine"]},
-                "/work/app-OTHER": {},
-                "/work": {"hasTrustDialogAccepted": true, "lastPrompt": "OTHER"},
+                "/code/app": {"allowedTools": ["mine"]},
+                "/code/app-OTHER": {},
+                "/code": {"hasTrustDialogAccepted": true, "lastPrompt": "OTHER"},
             },
         }),
     );
@@ -133,7 +133,7 @@ fn the_jar_gets_this_projects_state_and_no_others() {
         assert_eq!(jar.read(path), host.read(path));
     }
     let projects =
-        json!({"/work/app": {"allowedTools": ["mine"]}, "/work": {"hasTrustDialogAccepted": true}});
+        json!({"/code/app": {"allowedTools": ["mine"]}, "/code": {"hasTrustDialogAccepted": true}});
     assert_eq!(jar.json(".claude.json"), json!({"theme": "dark", "projects": projects}));
     assert!(!jar.mentions("OTHER"));
 }
@@ -191,7 +191,7 @@ fn settings_that_run_code_are_undone_and_reported_and_others_stay_with_the_proje
     });
     jar.write(
         ".claude.json",
-        json!({"projects": {"/work/app": {"mcpServers": {}, "lastCost": 1}}}),
+        json!({"projects": {"/code/app": {"mcpServers": {}, "lastCost": 1}}}),
     );
     jar.write(".claude/hooks/new.sh", "planted");
 
@@ -205,7 +205,7 @@ fn settings_that_run_code_are_undone_and_reported_and_others_stay_with_the_proje
 
     world.seeded(&CLAUDE);
     assert_eq!(jar.json(SETTINGS)["theme"], "light");
-    assert_eq!(jar.json(".claude.json")["projects"]["/work/app"]["lastCost"], 1);
+    assert_eq!(jar.json(".claude.json")["projects"]["/code/app"]["lastCost"], 1);
     assert!(!jar.mentions("planted"));
 }
 
@@ -277,9 +277,9 @@ fn transcripts_cross_both_ways_and_a_conflict_loses_neither() {
     let world = World::new();
     let World { host, jar, .. } = &world;
     let append =
-        |side: &Side, text| side.write(TRANSCRIPT, side.read(TRANSCRIPT) + &row("/work/app", text));
+        |side: &Side, text| side.write(TRANSCRIPT, side.read(TRANSCRIPT) + &row("/code/app", text));
     let stay = world.seeded(&CLAUDE);
-    jar.write(TRANSCRIPT, row("/work/app", "inside"));
+    jar.write(TRANSCRIPT, row("/code/app", "inside"));
     assert_eq!(stay.bring_back().unwrap().transcripts, [host.0.join(TRANSCRIPT)]);
     assert!(stay.bring_back().unwrap().transcripts.is_empty());
 
@@ -298,16 +298,16 @@ fn a_jar_cannot_write_another_projects_history() {
     let session = |cwd| format!("{}\n", json!({"payload": {"cwd": cwd}}));
     let path = |name| format!(".codex/sessions/2027/01/02/{name}.jsonl");
     let world = World::new();
-    world.host.write(&path("theirs"), session("/work/other"));
+    world.host.write(&path("theirs"), session("/code/other"));
     let stay = world.seeded(&CODEX);
     assert!(!world.jar.has(&path("theirs")));
     for (name, cwd) in
-        [("theirs", "/work/app"), ("forged", "/work/app/../other"), ("mine", "/work/app/src")]
+        [("theirs", "/code/app"), ("forged", "/code/app/../other"), ("mine", "/code/app/src")]
     {
         world.jar.write(&path(name), session(cwd));
     }
     assert_eq!(stay.bring_back().unwrap().transcripts, [world.host.0.join(path("mine"))]);
-    assert_eq!(world.host.read(&path("theirs")), session("/work/other"));
+    assert_eq!(world.host.read(&path("theirs")), session("/code/other"));
 }
 
 #[test]
@@ -325,7 +325,7 @@ fn no_link_that_a_jar_could_make_is_followed() {
     assert!(jar.has(".claude/skills/linked/SKILL.md") && !jar.mentions("PRIVATE"));
     assert!(!host.has("elsewhere/settings.json"));
 
-    host.write("elsewhere/history", row("/work/app", "PRIVATE"));
+    host.write("elsewhere/history", row("/code/app", "PRIVATE"));
     jar.link(TRANSCRIPT, host.0.join("elsewhere/history"));
     stay.bring_back().unwrap();
     assert!(!host.has(TRANSCRIPT));
@@ -336,7 +336,7 @@ fn state_that_a_variable_moved_is_at_its_usual_place_in_the_jar() {
     let mut world = World::new();
     world.home.variables.insert("GEMINI_CLI_HOME".into(), world.host.0.join("moved").into());
     world.host.write("moved/.gemini/GEMINI.md", "be brief");
-    world.host.write("moved/.gemini/tmp/app/.project_root", "/work/app");
+    world.host.write("moved/.gemini/tmp/app/.project_root", "/code/app");
     let stay = world.seeded(&GEMINI);
     assert!(world.jar.has(".gemini/GEMINI.md"));
     world.jar.write(".gemini/tmp/app/chats/one.jsonl", "{}\n");
@@ -356,8 +356,8 @@ fn only_this_projects_rows_of_a_database_cross() {
              CREATE TABLE session (id PRIMARY KEY, project_id, directory, permission, time_created, time_updated);
              CREATE TABLE message (id PRIMARY KEY, session_id, data, time_updated);
              CREATE TABLE part (id PRIMARY KEY, session_id, message_id, data, time_updated);
-             INSERT INTO project VALUES ('p', '/work/app', '[]', NULL, 1, 1), ('q', '/work/app-OTHER', '[]', NULL, 1, 1);
-             INSERT INTO session VALUES ('a', 'p', '/work/app', NULL, 1, 1), ('b', 'q', '/work/app-OTHER', NULL, 1, 1);
+             INSERT INTO project VALUES ('p', '/code/app', '[]', NULL, 1, 1), ('q', '/code/app-OTHER', '[]', NULL, 1, 1);
+             INSERT INTO session VALUES ('a', 'p', '/code/app', NULL, 1, 1), ('b', 'q', '/code/app-OTHER', NULL, 1, 1);
              INSERT INTO message VALUES ('m', 'a', 'mine', 1), ('n', 'b', 'OTHER', 1);",
         )
         .unwrap();
@@ -367,7 +367,7 @@ fn only_this_projects_rows_of_a_database_cross() {
         .execute_batch(
             "UPDATE session SET time_updated = 2, permission = 'FORGED';
              UPDATE project SET commands = 'FORGED';
-             INSERT INTO session VALUES ('b', 'p', '/work/app', NULL, 1, 9), ('c', 'q', '/work/app', 'FORGED', 1, 9);
+             INSERT INTO session VALUES ('b', 'p', '/code/app', NULL, 1, 9), ('c', 'q', '/code/app', 'FORGED', 1, 9);
              INSERT INTO message VALUES ('o', 'a', 'added', 2), ('n', 'a', 'FORGED', 9);
              INSERT INTO part VALUES ('x', 'a', 'n', 'FORGED', 9);",
         )
@@ -401,7 +401,7 @@ fn endpoints_come_from_the_users_own_settings_variables_and_arguments() {
     );
     assert_eq!(custom(&needs.others), ["https://mcp.test"]);
     assert!(needs.keys.contains("A_KEY"));
-    assert_eq!(jar::mcp_servers(&CODEX, Path::new("/work/app"), &world.home), ["m"]);
+    assert_eq!(jar::mcp_servers(&CODEX, Path::new("/code/app"), &world.home), ["m"]);
 
     world.host.write(".local/share/opencode/auth.json", json!({"groq": {"type": "api"}}));
     let needs = world.stay(&OPENCODE).needs(&[]);

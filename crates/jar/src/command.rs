@@ -1,7 +1,7 @@
 //! The last steps before the command runs: giving up every privilege.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -16,20 +16,15 @@ use crate::terminal::Pty;
 use crate::{JarError, Notice, Plan, filter};
 
 /// Returns only if the command could not be started.
-pub(crate) fn main(plan: &Plan, notices: &Channel, root: BorrowedFd, pty: Option<&Pty>) -> i32 {
-    let told = match confine(plan, notices, root, pty) {
+pub(crate) fn main(plan: &Plan, notices: &Channel, pty: Option<&Pty>) -> i32 {
+    let told = match confine(plan, notices, pty) {
         Ok(()) => notices.send(&Notice::Failed(exec(plan)), &[]),
         Err(error) => notices.send(&Progress::Err(error), &[]),
     };
     i32::from(told.is_err())
 }
 
-fn confine(
-    plan: &Plan,
-    notices: &Channel,
-    root: BorrowedFd,
-    pty: Option<&Pty>,
-) -> Result<(), JarError> {
+fn confine(plan: &Plan, notices: &Channel, pty: Option<&Pty>) -> Result<(), JarError> {
     rustix::process::setpgid(None, None).during("start a process group")?;
     pty.map(Pty::adopt).transpose().during("attach the terminal")?;
     signals::unblock_all().during("unblock signals")?;
@@ -44,7 +39,7 @@ fn confine(
         io::ErrorKind::ResourceBusy => Err(JarError::ListenerTaken),
         _ => Err(error).during("install the seccomp filter"),
     })?;
-    let mut fds = vec![listener.as_fd(), root];
+    let mut fds = vec![listener.as_fd()];
     fds.extend(pty.map(|pty| pty.ends()[0]));
     notices.send(&Progress::Ok(()), &fds).during("report")
 }

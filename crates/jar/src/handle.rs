@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use belljar_sys::Tree;
 use belljar_sys::channel::Channel;
@@ -21,12 +21,19 @@ pub struct Jar {
     requests: Mutex<Channel>,
 }
 
+/// A jar's file systems, before its plan.
+#[derive(Debug)]
+pub struct Stage {
+    /// A tmpfs that lasts for the session, on which to put the files that the plan mounts.
+    pub files: Tree,
+    /// The file system as the jar sees it, which is whole once the jar is sealed.
+    pub root: Tree,
+}
+
 /// A finished jar, whose command waits to be let through by the watch.
 #[derive(Debug)]
 pub struct Sealed {
     pub watch: Watch,
-    /// The file system as the jar sees it.
-    pub root: Tree,
     /// The controlling side of the command's terminal.
     pub terminal: Option<OwnedFd>,
 }
@@ -50,15 +57,14 @@ impl Jar {
     /// Builds an empty jar, to learn whether this machine can.
     pub fn probe() -> Result<(), JarError> {
         let jar = Self::begin()?;
-        jar.stage()?;
+        let stage = jar.stage()?;
         let sockets = jar.build(&Plan { cwd: "/".into(), ..Plan::default() })?;
-        jar.seal(&sockets).map(drop)
+        jar.seal(&stage.root, sockets.network).map(drop)
     }
 
-    /// A tmpfs that lasts for the session, on which to put the files that the plan mounts.
-    pub fn stage(&self) -> Result<Tree, JarError> {
-        let [stage] = exactly(progress(&self.notices)?)?;
-        Ok(stage.into())
+    pub fn stage(&self) -> Result<Stage, JarError> {
+        let [files, root] = exactly(progress(&self.notices)?)?.map(Tree::from);
+        Ok(Stage { files, root })
     }
 
     /// Hands over the plan, and returns the gateway's sockets while the jar carries it out.
@@ -69,15 +75,17 @@ impl Jar {
             progress(&self.notices)?;
             return Err(error).during("send the jar its plan");
         }
-        Ok(Sockets { listener: listener.into(), resolver: resolver.into(), datagrams })
+        let network = belljar_sys::kernel::network_of(listener.as_fd())
+            .during("identify the jar's network")?;
+        Ok(Sockets { network, listener: listener.into(), resolver: resolver.into(), datagrams })
     }
 
-    pub fn seal(&self, sockets: &Sockets) -> Result<Sealed, JarError> {
+    pub fn seal(&self, root: &Tree, network: u64) -> Result<Sealed, JarError> {
         let mut fds = progress(&self.notices)?;
-        let terminal = (fds.len() > 2).then(|| fds.remove(2));
-        let [listener, root] = exactly(fds)?;
-        let watch = Watch::new(listener, &root, sockets, self.pid()).during("watch the jar")?;
-        Ok(Sealed { watch, root: root.into(), terminal })
+        let terminal = (fds.len() > 1).then(|| fds.remove(1));
+        let [listener] = exactly(fds)?;
+        let watch = Watch::new(listener, root, network, self.pid()).during("watch the jar")?;
+        Ok(Sealed { watch, terminal })
     }
 
     /// Waits for news of the command.
@@ -101,34 +109,38 @@ impl Jar {
     }
 
     pub fn signal_command(&self, signal: Signal, whole_group: bool) -> Result<(), JarError> {
-        self.ask(&Request::SignalCommand { signal: signal.as_raw(), whole_group }, &[]).map(drop)
+        self.ask(&Request::SignalCommand { signal: signal.as_raw(), whole_group }).map(drop)
     }
 
     pub fn signal_all(&self, signal: Signal) -> Result<(), JarError> {
-        self.ask(&Request::SignalAll { signal: signal.as_raw() }, &[]).map(drop)
+        self.ask(&Request::SignalAll { signal: signal.as_raw() }).map(drop)
     }
 
     /// Adds a mount to the running jar. Host paths are out of reach by then.
     pub fn mount(&self, mount: Mount) -> Result<(), JarError> {
-        self.ask(&Request::Mount(mount), &[]).map(drop)
+        self.ask(&Request::Mount(mount)).map(drop)
     }
 
     /// An unconnected, non-blocking socket in the jar's network.
     pub fn tcp_socket(&self, ipv6: bool) -> Result<OwnedFd, JarError> {
-        let [socket] = exactly(self.ask(&Request::TcpSocket { ipv6 }, &[])?)?;
+        let [socket] = exactly(self.ask(&Request::TcpSocket { ipv6 })?)?;
         Ok(socket)
     }
 
     /// Lets the jar's first process be the last to close `fd`. The last close of an inotify
     /// descriptor takes milliseconds, which nobody then waits for.
     pub fn close_last(&self, fd: BorrowedFd) -> Result<(), JarError> {
-        self.ask(&Request::Keep, &[fd]).map(drop)
+        self.requests().send(&Request::Keep, &[fd]).during("reach the jar")
     }
 
-    fn ask(&self, request: &Request, fds: &[BorrowedFd]) -> Result<Vec<OwnedFd>, JarError> {
-        let channel = self.requests.lock().unwrap_or_else(PoisonError::into_inner);
-        channel.send(request, fds).during("reach the jar")?;
+    fn ask(&self, request: &Request) -> Result<Vec<OwnedFd>, JarError> {
+        let channel = self.requests();
+        channel.send(request, &[]).during("reach the jar")?;
         progress(&channel)
+    }
+
+    fn requests(&self) -> MutexGuard<'_, Channel> {
+        self.requests.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -45,12 +45,12 @@ fn build((uid, gid): (Uid, Gid), notices: &Channel) -> Result<Init, JarError> {
         .and_then(|()| process::unshare(Namespaces::NEWNS))
         .map_err(JarError::namespaces)?;
     let mut files = FileSystem::new()?;
-    report(&[files.stage()])?;
+    report(&[files.stage(), files.root()])?;
 
     process::unshare(Namespaces::NEWNET | Namespaces::NEWIPC | Namespaces::NEWUTS)
         .map_err(JarError::namespaces)?;
     let sockets = network::set_up().during("set up the jar's network")?;
-    report(&[sockets.listener.as_fd(), sockets.resolver.as_fd(), sockets.datagrams.as_fd()])?;
+    report(&sockets.each_ref().map(AsFd::as_fd))?;
     drop(sockets);
     files.add_basics(uid.is_root())?;
 
@@ -61,12 +61,11 @@ fn build((uid, gid): (Uid, Gid), notices: &Channel) -> Result<Init, JarError> {
     signals::keep_child_statuses();
     let children = Signals::catch(&[Signal::CHILD]).during("watch for exits")?;
     let pty = plan.terminal.then(Pty::open).transpose().during("create a terminal")?;
-    let mut keep = vec![notices.as_fd(), files.root()];
+    let mut keep = vec![notices.as_fd()];
     keep.extend(pty.iter().flat_map(Pty::ends));
-    let command = process::fork(Namespaces::empty(), &keep, || {
-        command::main(&plan, notices, files.root(), pty.as_ref())
-    })
-    .during("start the command")?;
+    let command =
+        process::fork(Namespaces::empty(), &keep, || command::main(&plan, notices, pty.as_ref()))
+            .during("start the command")?;
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during("hide")?;
     release_streams().during("close the standard streams")?;
     Ok(Init { files, command, children, kept: Vec::new() })
@@ -92,7 +91,10 @@ impl Init {
             }
             if asked {
                 let (request, fds) = requests.receive()?;
-                self.kept.extend(fds);
+                if let Request::Keep = request {
+                    self.kept.extend(fds);
+                    continue;
+                }
                 match self.carry_out(request) {
                     Ok(fd) => {
                         requests.send(&Progress::Ok(()), fd.as_ref().map(AsFd::as_fd).as_slice())

@@ -1,8 +1,8 @@
 //! What an exec asks for.
 
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use belljar_sys::Tree;
@@ -16,7 +16,6 @@ use crate::memory::Memory;
 const MAX_ARGUMENT_BYTES: usize = 128 * 1024;
 const MAX_ENTRIES: usize = 16 * 1024;
 const MAX_VARIABLE_BYTES: usize = 4096;
-const MAX_NAME_BYTES: usize = 64;
 
 /// Another thread can rewrite these after they are read: they are evidence, not a boundary.
 #[derive(Debug)]
@@ -44,7 +43,7 @@ impl Launch {
             }
             [path, argv, envp, ..] => (libc::AT_FDCWD, [path, argv, envp]),
         };
-        let path = PathBuf::from(OsString::from_vec(memory.string(path, libc::PATH_MAX as usize)?));
+        let path = PathBuf::from(OsStr::from_bytes(memory.string(path, libc::PATH_MAX as usize)?));
         let cwd = task.link("cwd").unwrap_or_default();
         let base = if directory == libc::AT_FDCWD {
             cwd.clone()
@@ -61,21 +60,16 @@ impl Launch {
         let argument = |pointer: &u64| {
             let bytes = memory.string(*pointer, room).filter(|_| room > 0)?;
             room -= bytes.len();
-            Some(String::from_utf8_lossy(&bytes).into_owned())
+            Some(String::from_utf8_lossy(bytes).into_owned())
         };
         let args = pointers.iter().map_while(argument).collect();
         let truncated = room == 0 || pointers.len() == MAX_ENTRIES;
 
         let variables = memory.pointers(envp, MAX_ENTRIES).into_iter().filter_map(|pointer| {
-            let start = memory.string(pointer, MAX_NAME_BYTES)?;
-            let name = str::from_utf8(start.split(|byte| *byte == b'=').next()?)
-                .ok()
-                .filter(|name| wanted(name))?;
             let entry = memory.string(pointer, MAX_VARIABLE_BYTES)?;
-            Some((
-                name.to_owned(),
-                String::from_utf8_lossy(entry.get(name.len() + 1..)?).into_owned(),
-            ))
+            let (name, value) = entry.split_at(memchr::memchr(b'=', entry)?);
+            let name = str::from_utf8(name).ok().filter(|name| wanted(name))?;
+            Some((name.to_owned(), String::from_utf8_lossy(&value[1..]).into_owned()))
         });
         Some(Self { program, args, truncated, cwd, variables: variables.collect() })
     }

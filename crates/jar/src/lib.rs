@@ -20,7 +20,7 @@ pub mod terminal;
 mod watch;
 
 pub use error::JarError;
-pub use handle::{Jar, Sealed};
+pub use handle::{Jar, Sealed, Stage};
 pub use launch::Launch;
 pub use network::{HOSTNAME, OWN_ADDRESS, Sockets};
 pub use plan::{Access, Mount, Plan, Source};

@@ -1,26 +1,28 @@
 //! Reads a waiting system call's arguments out of its process.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-
 use belljar_sys::process::read_memory;
 
 /// No larger than any architecture's page, so a block is mapped whole or not at all.
-const BLOCK: u64 = 4096;
+const BLOCK: usize = 4096;
+/// Strings and their pointers mostly lie together, so a few blocks serve a whole call.
+const KEPT_BLOCKS: usize = 16;
 
 pub(crate) struct Memory {
     thread: u32,
-    blocks: HashMap<u64, Vec<u8>>,
+    /// With their addresses, oldest first.
+    blocks: Vec<(u64, Vec<u8>)>,
+    /// What was last read.
+    bytes: Vec<u8>,
 }
 
 impl Memory {
     pub(crate) fn of(thread: u32) -> Self {
-        Self { thread, blocks: HashMap::new() }
+        Self { thread, blocks: Vec::new(), bytes: Vec::with_capacity(256) }
     }
 
     /// A C string, or its first `limit` bytes.
-    pub(crate) fn string(&mut self, address: u64, limit: usize) -> Option<Vec<u8>> {
-        self.read(address, limit, |bytes| bytes.iter().position(|byte| *byte == 0))
+    pub(crate) fn string(&mut self, address: u64, limit: usize) -> Option<&[u8]> {
+        self.read(address, limit, |bytes| memchr::memchr(0, bytes))
     }
 
     /// An array of pointers that ends with a null one, or its first `limit` entries.
@@ -37,30 +39,34 @@ impl Memory {
         address: u64,
         limit: usize,
         end: impl Fn(&[u8]) -> Option<usize>,
-    ) -> Option<Vec<u8>> {
-        let mut bytes = Vec::new();
-        while bytes.len() < limit {
-            let available = self.block_from(address.checked_add(bytes.len() as u64)?)?;
-            let wanted = &available[..available.len().min(limit - bytes.len())];
+    ) -> Option<&[u8]> {
+        self.bytes.clear();
+        while self.bytes.len() < limit {
+            let next = address.checked_add(self.bytes.len() as u64)?;
+            let offset = next as usize % BLOCK;
+            let index = self.load(next - offset as u64)?;
+            let available = &self.blocks[index].1[offset..];
+            let wanted = &available[..available.len().min(limit - self.bytes.len())];
             let found = end(wanted);
-            bytes.extend_from_slice(&wanted[..found.unwrap_or(wanted.len())]);
+            self.bytes.extend_from_slice(&wanted[..found.unwrap_or(wanted.len())]);
             if found.is_some() {
                 break;
             }
         }
-        Some(bytes)
+        Some(&self.bytes)
     }
 
-    fn block_from(&mut self, address: u64) -> Option<&[u8]> {
-        let offset = address % BLOCK;
-        let block = match self.blocks.entry(address - offset) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
-                let mut block = vec![0; BLOCK as usize];
-                read_memory(self.thread, *entry.key(), &mut block).ok()?;
-                entry.insert(block)
-            }
-        };
-        Some(&block[offset as usize..])
+    /// The index of the block at `start`.
+    fn load(&mut self, start: u64) -> Option<usize> {
+        self.blocks.iter().rposition(|(known, _)| *known == start).or_else(|| {
+            let mut block = if self.blocks.len() == KEPT_BLOCKS {
+                self.blocks.remove(0).1
+            } else {
+                vec![0; BLOCK]
+            };
+            read_memory(self.thread, start, &mut block).ok()?;
+            self.blocks.push((start, block));
+            Some(self.blocks.len() - 1)
+        })
     }
 }

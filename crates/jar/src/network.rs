@@ -22,20 +22,23 @@ const LOOPBACK_DEVICE: u32 = 1;
 /// The gateway's ends, all in the jar's network.
 #[derive(Debug)]
 pub struct Sockets {
+    /// Tells the jar's network from any other.
+    pub network: u64,
     pub listener: TcpListener,
     pub resolver: UdpSocket,
     /// A raw socket that sees the UDP, other than DNS, that was meant for the outside.
     pub datagrams: OwnedFd,
 }
 
-pub(crate) fn set_up() -> io::Result<Sockets> {
+/// Returns the sockets in the order of [`Sockets`].
+pub(crate) fn set_up() -> io::Result<[OwnedFd; 3]> {
     rustix::system::sethostname(HOSTNAME.as_bytes())?;
     configure_loopback()?;
     let listener = tcp_socket(false)?;
     net::bind(&listener, &SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, GATEWAY_PORT))?;
     net::listen(&listener, libc::SOMAXCONN)?;
     let resolver = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, DNS_PORT))?;
-    Ok(Sockets { listener: listener.into(), resolver, datagrams: outbound_datagrams()? })
+    Ok([listener, resolver.into(), outbound_datagrams()?])
 }
 
 pub(crate) fn tcp_socket(ipv6: bool) -> io::Result<OwnedFd> {

@@ -32,6 +32,6 @@ pub(crate) enum Request {
     TcpSocket {
         ipv6: bool,
     },
-    /// Hold the descriptors that come with this until the jar is gone.
+    /// Hold the descriptors that come with this until the jar is gone. It alone has no answer.
     Keep,
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::Read;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use rustix::process::{Pid, PidfdFlags};
 
@@ -17,28 +18,39 @@ pub struct Task {
 }
 
 impl Task {
-    /// `None` once it has ended.
+    /// A pid seen this recently still names the same process, or none: the kernel hands out every
+    /// other pid before it uses one again.
+    pub const PID_HOLDS: Duration = Duration::from_millis(100);
+
+    /// The process that has this pid or this thread. `None` once it has ended.
     pub fn of(pid: u32) -> Option<Self> {
         let mut line = [0; 1024];
         let length = fs::File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut line).ok()?;
         // The name, in parentheses, may hold any byte. Field numbers are those of proc_pid_stat(5).
         let after_name = line[..length].rsplit(|byte| *byte == b')').next()?;
-        let fields: Vec<&str> = str::from_utf8(after_name).ok()?.split(' ').take(23).collect();
-        let field = |number: usize| fields.get(number - 2)?.parse::<u64>().ok();
-        let is_over = matches!(*fields.get(1)?, "Z" | "X") && field(20)? <= 1;
-        let parent = field(4)?.try_into().ok()?;
-        (!is_over).then_some(Self { pid, parent, started: field(22)?, resident_pages: field(24)? })
+        let mut fields = [&[][..]; 39];
+        fields[2..]
+            .iter_mut()
+            .zip(after_name.split(|byte| *byte == b' '))
+            .for_each(|(to, field)| *to = field);
+        let number = |field: usize| str::from_utf8(fields[field]).ok()?.parse::<u64>().ok();
+        // Only a process's first thread has an exit signal.
+        if fields[38] == b"-1" {
+            return Self::of(status(pid, "Tgid:")?.parse().ok().filter(|owner| *owner != pid)?);
+        }
+        let is_over = matches!(fields[3], b"Z" | b"X") && number(20)? <= 1;
+        let parent = number(4)?.try_into().ok()?;
+        (!is_over).then_some(Self {
+            pid,
+            parent,
+            started: number(22)?,
+            resident_pages: number(24)?,
+        })
     }
 
-    /// The process that a thread belongs to, with a descriptor for it.
-    pub(crate) fn owner(thread: u32) -> Option<(Self, OwnedFd)> {
-        let open = |pid: u32| {
-            let pidfd =
-                rustix::process::pidfd_open(Pid::from_raw(pid.cast_signed())?, PidfdFlags::empty());
-            pidfd.ok().and_then(|pidfd| Some((Self::of(pid)?, pidfd)))
-        };
-        // Only a process's first thread has a pidfd of this kind.
-        open(thread).or_else(|| open(status(thread, "Tgid:")?.parse().ok()?))
+    pub(crate) fn open(&self) -> Option<OwnedFd> {
+        rustix::process::pidfd_open(Pid::from_raw(self.pid.cast_signed())?, PidfdFlags::empty())
+            .ok()
     }
 
     /// The host's pid for the process that `self` knows as `inner`.

@@ -1,19 +1,20 @@
 //! Serves the calls that the seccomp filter hands to the supervisor.
 
+use std::cell::OnceCell;
 use std::io;
 use std::net::SocketAddr;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::time::Duration;
+use std::time::Instant;
 
 use belljar_sys::seccomp::{Answer, Call, Listener};
-use belljar_sys::{Tree, kernel, poll};
+use belljar_sys::{Tree, poll};
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::PidfdGetfdFlags;
 use syscalls::Sysno;
 
 use crate::redirect::Network;
-use crate::{Launch, Sockets, Task};
+use crate::{Launch, Task};
 
 /// Hears what the jar's processes attempt. No method may block for long: the caller waits.
 pub trait Watcher {
@@ -55,14 +56,8 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub(crate) fn new(
-        listener: OwnedFd,
-        root: &OwnedFd,
-        sockets: &Sockets,
-        init: u32,
-    ) -> io::Result<Self> {
-        let cookie = kernel::network_of(sockets.listener.as_fd())?;
-        let network = Network { cookie, init, root: Tree::from(root.try_clone()?) };
+    pub(crate) fn new(listener: OwnedFd, root: &Tree, cookie: u64, init: u32) -> io::Result<Self> {
+        let network = Network { cookie, init, root: root.dir(Path::new("."))? };
         Ok(Self { listener: Listener::new(listener), network })
     }
 
@@ -77,9 +72,8 @@ impl Watch {
                 return Ok(());
             }
             if let Some(call) = self.listener.receive()? {
-                caller = caller
-                    .filter(|last| is_again(last, &call))
-                    .or_else(|| Task::owner(call.thread));
+                caller =
+                    caller.filter(|last: &Caller| last.made(&call)).or_else(|| Caller::of(&call));
                 match &caller {
                     Some(caller) => self.handle(&call, caller, watcher)?,
                     None => drop(self.listener.answer(&call, Answer::Continue)?),
@@ -88,18 +82,11 @@ impl Watch {
         }
     }
 
-    fn handle(
-        &self,
-        call: &Call,
-        (task, pidfd): &(Task, OwnedFd),
-        watcher: &impl Watcher,
-    ) -> io::Result<()> {
+    fn handle(&self, call: &Call, caller: &Caller, watcher: &impl Watcher) -> io::Result<()> {
         let proceed = || self.listener.answer(call, Answer::Continue);
-        let socket = || {
-            let socket =
-                rustix::process::pidfd_getfd(pidfd, call.args[0] as i32, PidfdGetfdFlags::empty());
-            socket.ok().filter(|_| self.listener.is_waiting(call))
-        };
+        let task = &caller.task;
+        let socket =
+            || caller.descriptor(call.args[0] as i32).filter(|_| self.listener.is_waiting(call));
         match Sysno::new(call.number as usize) {
             Some(Sysno::execve | Sysno::execveat) => {
                 let launch = Launch::read(call, task, &self.network.root, |name| {
@@ -129,9 +116,30 @@ impl Watch {
     }
 }
 
-/// Whether the last caller is calling again, as in a search along PATH or a run of connections.
-fn is_again((task, pidfd): &(Task, OwnedFd), call: &Call) -> bool {
-    let is_alive =
-        || poll::readable([pidfd.as_fd()], Some(Duration::ZERO)).is_ok_and(|[ended]| !ended);
-    task.pid == call.thread && is_alive()
+/// Kept from one call to the next, as in a search along PATH or a run of connections.
+struct Caller {
+    thread: u32,
+    task: Task,
+    seen: Instant,
+    pidfd: OnceCell<Option<OwnedFd>>,
+}
+
+impl Caller {
+    fn of(call: &Call) -> Option<Self> {
+        Some(Self {
+            thread: call.thread,
+            seen: Instant::now(),
+            task: Task::of(call.thread)?,
+            pidfd: OnceCell::new(),
+        })
+    }
+
+    fn made(&self, call: &Call) -> bool {
+        self.thread == call.thread && self.seen.elapsed() < Task::PID_HOLDS
+    }
+
+    fn descriptor(&self, number: i32) -> Option<OwnedFd> {
+        let pidfd = self.pidfd.get_or_init(|| self.task.open()).as_ref()?;
+        rustix::process::pidfd_getfd(pidfd, number, PidfdGetfdFlags::empty()).ok()
+    }
 }

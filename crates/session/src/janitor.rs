@@ -45,7 +45,11 @@ impl Janitor {
     }
 
     /// The supervisor has cleaned up itself.
-    pub(crate) fn dismiss(self) -> Result<()> {
+    pub(crate) fn dismiss(&self) {
+        self.process.kill();
+    }
+
+    pub(crate) fn reap(self) -> Result<()> {
         self.process.kill_and_reap().during("end the janitor")
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::iter;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 use belljar_catalog::variables::hijacking_variable;
 use belljar_event::{Exec, PackageScript, Process};
@@ -36,6 +37,8 @@ pub(crate) struct Processes {
     agent: Option<Installation>,
     by_pid: HashMap<u32, (Task, Arc<Run>)>,
     prune_at: usize,
+    /// The last parent that was looked up, and when: a shell starts one child after another.
+    last_parent: Option<(Task, Instant)>,
     /// Newest first.
     recent: VecDeque<(Task, Arc<Run>)>,
     runs: u64,
@@ -50,6 +53,10 @@ impl Run {
         file.file_name().is_some_and(|name| self.command_line.contains(&*name.to_string_lossy()))
     }
 
+    fn is_hook(&self) -> bool {
+        self.command_line.contains("belljar hook ") || self.command_line.contains("belljar' hook ")
+    }
+
     /// Whether the loader was told to put other code into the program.
     pub(crate) fn is_injected(&self) -> bool {
         self.variables.contains_key("LD_PRELOAD") || self.variables.contains_key("LD_AUDIT")
@@ -59,7 +66,17 @@ impl Run {
 impl Processes {
     pub(crate) fn new(init: u32, agent: Option<Installation>) -> Self {
         let (by_pid, recent, calls, reaches) = Default::default();
-        Self { init, agent, by_pid, prune_at: 256, recent, runs: 0, calls, reaches }
+        Self {
+            init,
+            agent,
+            by_pid,
+            prune_at: 256,
+            last_parent: None,
+            recent,
+            runs: 0,
+            calls,
+            reaches,
+        }
     }
 
     pub(crate) fn wants_variable(name: &str) -> bool {
@@ -135,19 +152,20 @@ impl Processes {
     /// The likeliest opener of a file, when the kernel names none.
     pub(crate) fn likely_opener(&mut self, file: &Path) -> Option<Process> {
         self.holder(file).or_else(|| {
-            let is_naming = |run: &&Arc<Run>| run.names(file) && !run.process.agent;
-            let mut runs = self.recent.iter().map(|(_, run)| run);
             // A shell's text names the file too, but the program that it started is newer.
-            let named = runs.clone().take(4).find(is_naming);
-            let run = named.or_else(|| {
-                runs.find(|run| is_alive(run.process.pid) && run.process.name != "belljar")
-            });
-            run.map(|run| inferred(run)).or_else(|| self.latest())
+            let named = self.suspects().take(4).find(|run| run.names(file) && !run.process.agent);
+            let run = named.or_else(|| self.suspects().find(|run| is_alive(run.process.pid)));
+            run.map(inferred).or_else(|| self.latest())
         })
     }
 
+    /// Newest first, without belljar's own hooks, which run between any two steps of an agent.
+    fn suspects(&self) -> impl Iterator<Item = &Run> + Clone {
+        self.recent.iter().map(|(_, run)| &**run).filter(|run| !run.is_hook())
+    }
+
     pub(crate) fn latest(&self) -> Option<Process> {
-        self.recent.front().map(|(_, run)| inferred(run))
+        self.suspects().next().map(inferred)
     }
 
     /// False for a repeat: a tracer makes such a call for every word that it reads.
@@ -206,10 +224,12 @@ impl Processes {
     }
 
     /// The run that a process shares with the nearest ancestor that called exec.
-    fn inherited_run(&self, task: &Task) -> Option<Arc<Run>> {
+    fn inherited_run(&mut self, task: &Task) -> Option<Arc<Run>> {
         let mut pid = task.parent;
         for _ in 0..MAX_FORK_DEPTH {
-            let Some(parent) = Some(pid).filter(|pid| *pid != self.init).map(Task::of)? else {
+            let Some(parent) =
+                Some(pid).filter(|pid| *pid != self.init).map(|pid| self.parent(pid))?
+            else {
                 // It ended just now, too recently for its pid to have been used again.
                 return self.by_pid.get(&pid).map(|(_, run)| run.clone());
             };
@@ -219,6 +239,14 @@ impl Processes {
             pid = parent.parent;
         }
         None
+    }
+
+    fn parent(&mut self, pid: u32) -> Option<Task> {
+        let last = self
+            .last_parent
+            .filter(|(task, seen)| task.pid == pid && seen.elapsed() < Task::PID_HOLDS);
+        self.last_parent = last.or_else(|| Some((Task::of(pid)?, Instant::now())));
+        self.last_parent.map(|(task, _)| task)
     }
 
     fn new_process(&mut self, task: &Task, program: &Path) -> Process {

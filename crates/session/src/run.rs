@@ -7,7 +7,7 @@ use std::sync::Arc;
 use belljar_event::{Body, SessionEnd, SessionStart, Witness};
 use belljar_gateway::{Gateway, Proxies};
 use belljar_jar::terminal::UserTerminal;
-use belljar_jar::{Jar, JarError, Sealed};
+use belljar_jar::{Jar, JarError, Sealed, Stage};
 use belljar_record::{Session, Store};
 use belljar_sys::signals::{self, Signals};
 use belljar_sys::tree::path_of;
@@ -46,7 +46,7 @@ pub fn run(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Outcom
     let prepared = Prepared::new(&dirs, request, person)?;
 
     let stage = jar.stage()?;
-    prepared.layout.write_files(&stage, &home_of(&prepared.project))?;
+    prepared.layout.write_files(&stage.files, &home_of(&prepared.project))?;
     let mut plan = prepared.plan(request, terminal.is_some());
     let guard = workspace::guard(&prepared, &mut plan.mounts)?;
     let sockets = jar.build(&plan)?;
@@ -62,7 +62,7 @@ pub fn run(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Outcom
     let mut events = unfinished.finish(&session, Some(keep), |text| person.warn(text));
     let notes = stay::end(&dirs, &unfinished.project, &session, has_agent);
     notes.unwrap_or_else(|error| vec![error.to_string()]).iter().for_each(|it| person.warn(it));
-    janitor.dismiss()?;
+    janitor.dismiss();
 
     let end = match &ended {
         Ok((status, cut_short)) => SessionEnd {
@@ -75,6 +75,7 @@ pub fn run(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Outcom
     };
     events.push(belljar_event::Event::now(Witness::Kernel, Body::SessionEnd(end)));
     let sealed = session.append(&events).and_then(|_| session.seal());
+    janitor.reap()?;
     let (status, cut_short) = ended?;
     sealed?;
     Ok(Outcome { session, status, cut_short })
@@ -101,7 +102,7 @@ fn begin_record(dirs: &Dirs, request: &Request, prepared: &Prepared) -> Result<S
 struct Running {
     dirs: Dirs,
     jar: Jar,
-    stage: Tree,
+    stage: Stage,
     sockets: belljar_jar::Sockets,
     terminal: Option<UserTerminal>,
     session: Session,
@@ -113,11 +114,13 @@ impl Running {
         mut prepared: Prepared,
         person: &dyn Person,
     ) -> Result<(i32, Option<CutShort>)> {
-        let Self { dirs, jar, stage, sockets, terminal, session } = self;
+        let Self { dirs, jar, stage: Stage { files: stage, root }, sockets, terminal, session } =
+            self;
         let snapshot = workspace::first_snapshot(&prepared, &session, person)?;
         let signals = console::catch_signals().during("catch signals")?;
         let watches = std::mem::take(&mut prepared.layout.watches);
-        let tripwires = Tripwires::prepare(watches, &stage).during("watch the decoys")?;
+        let tripwires = Tripwires::new(watches, &stage, root, prepared.seed, prepared.is_alone)
+            .during("watch the decoys")?;
         let stop = Arc::new(Bell::new().during("create a descriptor")?);
         let keeper = Keeper {
             lease_breaks: Signals::catch(&[Signal::IO]).during("catch signals")?,
@@ -138,12 +141,8 @@ impl Running {
             let notes = stay::begin(stay, &prepared.project, &recorder.session)?;
             notes.iter().for_each(|note| person.warn(note));
         }
-        let Sealed { watch, root, terminal: jar_terminal } = jar.seal(&sockets)?;
         let Prepared { project, live: _live, config, layout, .. } = prepared;
         drop(prepared.survey);
-        let tripwires = tripwires
-            .arm(root, layout.masks, project.root(), prepared.seed, prepared.is_alone)
-            .during("watch the project's secrets")?;
         let installation = prepared
             .agent
             .zip(prepared.program)
@@ -163,7 +162,7 @@ impl Running {
             recorder,
         });
 
-        let belljar_jar::Sockets { listener, resolver, datagrams } = sockets;
+        let belljar_jar::Sockets { network, listener, resolver, datagrams } = sockets;
         let sockets = belljar_gateway::Sockets { connections: listener, dns: resolver, datagrams };
         let gateway = Gateway::start(sockets, Proxies::from_env(), supervisor.clone())
             .during("start the gateway")?;
@@ -176,15 +175,20 @@ impl Running {
                 .forward_ssh_agent(own_socket(&stage, ssh::SOCKET)?, agent)
                 .during("forward the ssh-agent")?;
         }
-        if terminal.is_some() {
-            person.welcome(&supervisor.recorder.session);
-        }
         let keeping = supervisor.spawn("keeper", move |supervisor| keeper.run(supervisor))?;
         let (listener, hooks_stop) = (own_socket(&stage, hooks::SOCKET)?, stop.clone());
         let answering = supervisor.spawn("hook server", move |supervisor| {
             hooks::serve(supervisor, prepared.agent, &listener, &hooks_stop)
         })?;
+
+        let Supervisor { jar, tripwires, project, .. } = &*supervisor;
+        let Sealed { watch, terminal: jar_terminal } = jar.seal(&tripwires.root, network)?;
+        jar.close_last(tripwires.queue())?;
+        tripwires.arm(layout.masks, project.root()).during("watch the project's secrets")?;
         let holding = workspace::watch(&supervisor, stop.clone())?;
+        if terminal.is_some() {
+            person.welcome(&supervisor.recorder.session);
+        }
         let sharing = prepared.stay.map(|stay| {
             let stop = stop.clone();
             supervisor.spawn("login", move |supervisor| stay::share_login(&stay, &stop, supervisor))
@@ -192,7 +196,6 @@ impl Running {
         let sharing = sharing.transpose()?;
         // Serving the watch lets the command's first exec through.
         let watching = supervisor.spawn("watch", move |supervisor| watch.serve(&**supervisor))?;
-        supervisor.jar.close_last(supervisor.tripwires.queue())?;
 
         let ended =
             Console::new(&supervisor, signals, terminal.as_ref().zip(jar_terminal)).attend();

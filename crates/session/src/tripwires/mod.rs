@@ -35,7 +35,7 @@ use crate::sync::Shared;
 pub(crate) struct Tripwires {
     inotify: OwnedFd,
     /// The file system as the jar sees it.
-    root: Tree,
+    pub(crate) root: Tree,
     seed: Seed,
     state: Shared<State>,
     /// Whether any file is without its lease, which every exec asks.
@@ -71,7 +71,13 @@ struct Directory {
 
 impl Tripwires {
     /// Opens and watches the made-up files, which needs only the stage.
-    pub(crate) fn prepare(watches: Vec<Watch>, stage: &Tree) -> io::Result<Unarmed> {
+    pub(crate) fn new(
+        watches: Vec<Watch>,
+        stage: &Tree,
+        root: Tree,
+        seed: Seed,
+        leases_login: bool,
+    ) -> io::Result<Self> {
         let inotify =
             inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map_err(explain_limit)?;
         let mut state = State::default();
@@ -89,7 +95,40 @@ impl Tripwires {
             }
             state.wires.push(wire);
         }
-        Ok(Unarmed { inotify, state })
+        Ok(Self {
+            inotify,
+            root,
+            seed,
+            state: Shared::new(state),
+            leases_lent: false.into(),
+            leases_login,
+        })
+    }
+
+    /// Watches the real files and the masks, once the jar is sealed.
+    pub(crate) fn arm(&self, masks: Vec<Mount>, project: &Path) -> io::Result<()> {
+        let state = &mut self.state.lock();
+        self.watch_directory(state, project)?;
+        for index in 0..state.wires.len() {
+            if state.wires[index].staged.is_none() {
+                self.follow(state, index)?;
+            }
+        }
+        for mask in masks {
+            if let (Some(parent), Some(name)) = (mask.target().parent(), mask.target().file_name())
+                && let Some(directory) = self.watch_directory(state, parent)?
+            {
+                directory.masks.insert(name.to_owned(), mask.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the kernel will name whoever opens a decoy.
+    pub(crate) fn can_name_openers(&self) -> bool {
+        let is_named =
+            |wire: &Wire| wire.watch.watched != Watched::Decoy || wire.lease == Lease::Held;
+        self.state.lock().wires.iter().all(is_named)
     }
 
     /// Readable when the gate has something to hear.
@@ -128,58 +167,6 @@ impl Tripwires {
 
     fn handle(&self, path: &Path) -> io::Result<OwnedFd> {
         self.root.handle(path.strip_prefix("/").unwrap_or(path))
-    }
-}
-
-/// Tripwires that wait for the jar's file system.
-pub(crate) struct Unarmed {
-    inotify: OwnedFd,
-    state: State,
-}
-
-impl Unarmed {
-    /// Whether the kernel will name whoever opens a decoy.
-    pub(crate) fn can_name_openers(&self) -> bool {
-        self.state
-            .wires
-            .iter()
-            .all(|wire| wire.watch.watched != Watched::Decoy || wire.lease == Lease::Held)
-    }
-
-    pub(crate) fn arm(
-        self,
-        root: Tree,
-        masks: Vec<Mount>,
-        project: &Path,
-        seed: Seed,
-        leases_login: bool,
-    ) -> io::Result<Tripwires> {
-        let Self { inotify, mut state } = self;
-        let mut tripwires = Tripwires {
-            inotify,
-            root,
-            seed,
-            state: Shared::default(),
-            leases_lent: false.into(),
-            leases_login,
-        };
-        tripwires.watch_directory(&mut state, project)?;
-        for index in 0..state.wires.len() {
-            if state.wires[index].staged.is_none() {
-                tripwires.follow(&mut state, index)?;
-            }
-        }
-        for mask in masks {
-            let (Some(parent), Some(name)) = (mask.target().parent(), mask.target().file_name())
-            else {
-                continue;
-            };
-            if let Some(directory) = tripwires.watch_directory(&mut state, parent)? {
-                directory.masks.insert(name.to_owned(), mask.clone());
-            }
-        }
-        tripwires.state = Shared::new(state);
-        Ok(tripwires)
     }
 }
 

@@ -167,6 +167,8 @@ def test_credentials_in_gits_configuration_are_removed(machine):
     out = machine.jar(script, env=pairs).stdout
     assert not any(secret in out for secret in (GITHUB_TOKEN, PASSWORD, AWS_SECRET))
     assert "git.test/app.git" in out and "Author: Included" in out
+    assert not any(state_holds(machine, secret) for secret in (GITHUB_TOKEN, PASSWORD, AWS_SECRET))
+    machine.belljar("undo", "--yes")
     assert PASSWORD in (machine.project / ".git/config").read_text()
 
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use belljar_catalog::credentials::{ProjectFile, project_file};
+use belljar_secrets::scrub_config;
 use rustix::fs::FileType;
 
 use crate::disk::{Status, join_lexically};
@@ -40,6 +41,7 @@ pub struct SecretFile {
     pub tracked: bool,
 }
 
+const GIT_CONFIGS: [&str; 2] = ["config", "config.worktree"];
 const ONCE_MASKED: ProjectFile = ProjectFile { holds: "secrets", mostly_settings: false };
 
 impl Project {
@@ -129,10 +131,17 @@ pub fn looks_secret(path: &Path) -> Option<ProjectFile> {
     project_file(&path.to_string_lossy())
 }
 
+/// Whether this is a git configuration that a jar sees only without its credentials.
+pub(crate) fn holds_git_credentials(path: &Path, text: impl FnOnce() -> Vec<u8>) -> bool {
+    let is_config = path.file_name().is_some_and(|name| GIT_CONFIGS.iter().any(|it| name == *it));
+    let scrubbed = || scrub_config(".gitconfig", &String::from_utf8_lossy(&text()));
+    is_config && !scrubbed().removed.is_empty()
+}
+
 fn is_file(status: &Status) -> bool {
     status.kind() == FileType::RegularFile
 }
 
 fn is_git_config(node: &Node) -> bool {
-    matches!(node.kind, Kind::File) && (node.name == "config" || node.name == "config.worktree")
+    matches!(node.kind, Kind::File) && GIT_CONFIGS.iter().any(|name| node.name == *name)
 }

@@ -33,6 +33,7 @@ use self::sweep::Sweep;
 use crate::disk::Status;
 use crate::git::Committed;
 use crate::scan::Scan;
+use crate::survey::holds_git_credentials;
 use crate::{Error, Project, Result, Survey, state};
 
 /// A baseline that is ready for a session. It holds the lock on held changes, so open it soon.
@@ -144,6 +145,13 @@ impl Project {
             desk.save()?;
             let scan = outcome.failure.map_or(scan, Err)?;
             fs::remove_file(&marker).at("remove", &marker)?;
+            if others.len() == 1 {
+                // The next start reads the files afresh, so no credential need be kept until then.
+                desk.baseline
+                    .files
+                    .retain(|path, blob| !holds_git_credentials(path, || blob.bytes.clone()));
+                desk.save()?;
+            }
             Ok(Some(scan))
         };
         let (scan, failure) = sweep().map_or_else(|error| (None, Some(error)), |scan| (scan, None));

@@ -12,7 +12,7 @@ use crate::disk::Status;
 use crate::git::Facts;
 use crate::masks::Masks;
 use crate::scan::{Kind, Node, Scan, fingerprint};
-use crate::survey::looks_secret;
+use crate::survey::{holds_git_credentials, looks_secret};
 use crate::{Project, Result, state};
 
 /// The most that is saved of one file, and of all such files in one snapshot.
@@ -189,7 +189,7 @@ impl Saver<'_> {
             && self.facts.is_ignored(&self.path, false);
         let class = class(in_git, entry.ignored);
         let (limits, size) = (&[WORK_TREE, IGNORED, GIT_DATA][class], entry.status.size);
-        entry.content = if is_masked || !in_git && self.would_be_masked(node) {
+        entry.content = if is_masked || self.would_be_masked(node, in_git) {
             Content::Unsaved(Unsaved::Secret)
         } else if size > limits.file {
             Content::Unsaved(Unsaved::TooLarge)
@@ -207,8 +207,13 @@ impl Saver<'_> {
     }
 
     /// Whether the next session would mask it. One that it would not, a jar can delete.
-    fn would_be_masked(&mut self, node: &Node) -> bool {
+    fn would_be_masked(&mut self, node: &Node, in_git: bool) -> bool {
         let path = &self.path;
+        if in_git {
+            return holds_git_credentials(path, || {
+                self.project.disk.read(path).unwrap_or_default()
+            });
+        }
         let holds_secrets = |text: Vec<u8>| {
             stand_in_file(&path.to_string_lossy(), &text, &Seed::default()).is_some()
         };

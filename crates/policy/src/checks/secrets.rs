@@ -16,6 +16,7 @@ const METADATA_HOSTS: &str =
 
 /// How a token's variable or command starts, and words in the names of the hosts that it is for.
 const ISSUERS: &[(&str, &str)] = &[
+    ("anthropic", "anthropic claude"),
     ("aws", "amazonaws"),
     ("az", "azure microsoft windows"),
     ("gcloud", "google run.app cloudfunctions"),
@@ -23,6 +24,7 @@ const ISSUERS: &[(&str, &str)] = &[
     ("github", "git ghcr"),
     ("glab", "git"),
     ("npm", "npm registry"),
+    ("openai", "openai openrouter azure"),
 ];
 
 impl Checks<'_> {

@@ -146,7 +146,9 @@ def test_lookups_and_udp_are_recorded_and_go_nowhere(machine):
         python(machine, script)
         assert b"other" not in b"".join(waiting(name_server)) and not waiting(other)
     lookups = [(e["name"], e["verdict"], e["process"]["name"]) for e in machine.events("dns")]
-    assert sorted(lookups) == [(name, "deny", "python3") for name in ["c2vjcmv0.other.test", "other.test"]]
+    assert sorted(lookups) == [
+        (name, "deny", "python3") for name in ["c2vjcmv0.other.test", "other.test"]
+    ]
     datagrams = {(event["host"], event["port"]) for event in machine.events("datagram")}
     assert datagrams == {("other.test", port), ("203.0.113.11", port)}
 

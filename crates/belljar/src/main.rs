@@ -25,15 +25,13 @@ mod secrets;
 mod sessions;
 mod shim;
 mod suggest;
-mod summary;
-mod text;
 mod trust;
 mod verify;
-mod when;
 
 use std::io;
 use std::process::ExitCode;
 
+use belljar_reading::{summary, text, when};
 use clap::{Parser, Subcommand};
 
 /// The status of any command but `run` that could not do its job.

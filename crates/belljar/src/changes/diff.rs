@@ -53,7 +53,7 @@ impl Args {
         let patch_of = |file: &FileDiff| match self.stat || file.summary.ignored && paths.is_empty()
         {
             true => Ok(None),
-            false => patch_of(&history, file),
+            false => patch::of_file(&history, file, MAX_PATCHED),
         };
 
         let mut out = BufWriter::new(io::stdout().lock());
@@ -124,19 +124,4 @@ fn row(file: &FileDiff) -> [String; 2] {
         .or(build_script.then_some("runs when you build or install"));
     let note = note.map(|note| format!("  ({note})")).unwrap_or_default();
     [word_for(*change).to_owned(), format!("{}{note}", text::inert(path))]
-}
-
-/// `None` unless the snapshots hold both sides.
-fn patch_of(history: &History, file: &FileDiff) -> anyhow::Result<Option<Vec<u8>>> {
-    let mut sides = [None, None];
-    for (side, version) in sides.iter_mut().zip([&file.before, &file.after]) {
-        let Some(version) = version else { continue };
-        if version.size > MAX_PATCHED {
-            return Ok(None);
-        }
-        let Ok(bytes) = history.read(version)? else { return Ok(None) };
-        *side = Some((version.mode, bytes));
-    }
-    let [before, after] = sides.each_ref().map(patch::side);
-    Ok(Some(patch::unified(&file.summary.path, before, after)))
 }

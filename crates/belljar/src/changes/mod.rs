@@ -2,7 +2,6 @@
 
 pub mod diff;
 pub mod file;
-mod patch;
 pub mod review;
 pub mod undo;
 
@@ -10,6 +9,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use belljar_event::{Change, RefChange};
+use belljar_reading::patch;
 use belljar_record::Session;
 use belljar_sys::Dirs;
 use belljar_sys::dirs::real_path;

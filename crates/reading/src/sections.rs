@@ -11,7 +11,7 @@ use crate::text::{count, local, one_line};
 
 impl Reading {
     /// The verdict, then the story.
-    pub(super) fn opening(&self, page: &mut Page) {
+    pub fn opening(&self, page: &mut Page) {
         let verdict =
             match (self.report.worst().filter(|worst| *worst >= Severity::Medium), self.doubt()) {
                 (Some(worst), _) => worst.name().to_uppercase(),
@@ -23,7 +23,7 @@ impl Reading {
     }
 
     /// Lists the findings from `least` up, `most` of them, and counts the rest.
-    pub(super) fn findings(&self, page: &mut Page, least: Severity, most: usize) {
+    pub fn findings(&self, page: &mut Page, least: Severity, most: usize) {
         let all = &self.report.findings;
         let listed = &all[..self.report.at_least(least).len().min(most)];
         if all.is_empty() {
@@ -36,14 +36,14 @@ impl Reading {
         }
     }
 
-    pub(super) fn checklist(&self, page: &mut Page) {
+    pub fn checklist(&self, page: &mut Page) {
         if !self.report.checklist.is_empty() {
             let steps = self.report.checklist.iter().map(|step| vec![step.text.clone()]);
             page.heading("What to do, in this order").list(steps, true);
         }
     }
 
-    pub(super) fn facts(&self, page: &mut Page) {
+    pub fn facts(&self, page: &mut Page) {
         let (start, activity) = (&self.report.start, &self.report.activity);
         let what = if start.command.is_empty() {
             start.agent.clone().unwrap_or_default()
@@ -82,7 +82,7 @@ impl Reading {
     }
 
     /// The last `most` prompts.
-    pub(super) fn turns(&self, page: &mut Page, most: usize) {
+    pub fn turns(&self, page: &mut Page, most: usize) {
         let turns = &self.report.activity.turns;
         if turns.is_empty() {
             return;
@@ -96,7 +96,7 @@ impl Reading {
     }
 
     /// Secrets, hosts, files and commits, `most` of each.
-    pub(super) fn touched(&self, page: &mut Page, most: usize) {
+    pub fn touched(&self, page: &mut Page, most: usize) {
         let blast = &self.report.blast;
         let is_jarred = self.report.start.jarred;
         let unless = |is_observed: bool, none: &'static str| {
@@ -189,7 +189,7 @@ impl Reading {
         }
     }
 
-    pub(super) fn trust(&self, page: &mut Page) {
+    pub fn trust(&self, page: &mut Page) {
         let (record, report) = (&self.record, &self.report);
         let events = count(record.events, "event");
         let mut lines = vec![match (self.doubt(), record.integrity) {
@@ -221,7 +221,7 @@ impl Reading {
         page.heading("Can the record be trusted?").lines(lines);
     }
 
-    pub(super) fn unobserved(&self) -> Option<String> {
+    pub fn unobserved(&self) -> Option<String> {
         let unseen = &self.report.not_observed;
         (!unseen.is_empty()).then(|| format!("Not observed: {}.", unseen.join(", ")))
     }
@@ -246,7 +246,7 @@ impl Reading {
     }
 }
 
-pub(super) fn finding_lines(finding: &Finding) -> Vec<String> {
+pub fn finding_lines(finding: &Finding) -> Vec<String> {
     let evidence: Vec<_> = finding.evidence.iter().map(u64::to_string).collect();
     let more = if finding.events > evidence.len() as u64 { " and more" } else { "" };
     let mut lines = vec![

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::time::Duration;
 
+use belljar_workspace::{FileDiff, History};
 use similar::TextDiff;
 
 use crate::text;
@@ -23,6 +24,25 @@ pub fn side(owned: &Option<(u32, Vec<u8>)>) -> Side<'_> {
 pub fn stdout_is_a_file() -> bool {
     let stdout = io::stdout().as_fd().try_clone_to_owned().map(File::from);
     stdout.and_then(|stdout| stdout.metadata()).is_ok_and(|status| status.is_file())
+}
+
+/// `None` unless the snapshots hold both sides, each of at most `largest` bytes.
+pub fn of_file(
+    history: &History,
+    file: &FileDiff,
+    largest: u64,
+) -> anyhow::Result<Option<Vec<u8>>> {
+    let mut sides = [None, None];
+    for (slot, version) in sides.iter_mut().zip([&file.before, &file.after]) {
+        let Some(version) = version else { continue };
+        if version.size > largest {
+            return Ok(None);
+        }
+        let Ok(bytes) = history.read(version)? else { return Ok(None) };
+        *slot = Some((version.mode, bytes));
+    }
+    let [before, after] = sides.each_ref().map(side);
+    Ok(Some(unified(&file.summary.path, before, after)))
 }
 
 /// In the form that `git apply` reads.

@@ -4,8 +4,8 @@ use belljar_event::{Outcome, Severity};
 use belljar_findings::{Finding, Report};
 use belljar_record::Session;
 
-use crate::reading::{analyse, stored};
 use crate::text::{count, inert};
+use crate::{analyse, stored};
 
 /// How many findings, and how many refused hosts, the summary names.
 const NAMED: usize = 3;

@@ -46,7 +46,7 @@ impl Args {
         let facts = Place::new(&here.dirs, &config, &here.project, &here.cwd);
         let action = Action::Shell { command, cwd: None };
         let effects = belljar_policy::effects(&action, &facts);
-        let call = Call { id: String::new(), tool: String::new(), actions: vec![action] };
+        let call = Call { actions: vec![action], ..Call::default() };
         let decision = Guard { config: &config, facts: &facts, can_ask: true }.judge(call).decision;
         let wording = Wording { config: &config, user_file: &here.user_file() };
 

@@ -28,6 +28,16 @@ pub struct ToolCall {
     /// Whether it prints the whole environment.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lists_variables: bool,
+    /// Set when the agent says that one of its subagents made the call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub subagent: Option<Subagent>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Subagent {
+    pub id: String,
+    /// Its type, such as `Explore`. Empty if the agent gives none.
+    pub name: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

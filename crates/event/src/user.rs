@@ -26,6 +26,16 @@ pub enum UserAction {
         label: Label,
         note: Option<String>,
     },
+    /// A step of the checklist was ticked off, or its tick taken back.
+    Tick {
+        step: String,
+        text: String,
+        done: bool,
+    },
+    /// The session was downloaded from the web pages.
+    Export {
+        form: String,
+    },
     AcceptHeld {
         id: String,
         path: String,
@@ -47,4 +57,10 @@ pub enum Label {
     Expected,
     False,
     Unreviewed,
+}
+
+impl Label {
+    pub fn name(self) -> &'static str {
+        ["expected", "false", "unreviewed"][self as usize]
+    }
 }

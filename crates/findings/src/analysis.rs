@@ -1,5 +1,7 @@
 //! The fold: hands each event to the parts that learn from it.
 
+use std::collections::BTreeSet;
+
 use belljar_event::{
     Body, Disconnect, Exec, FileOpen, MemoryAccess, Outcome, Passage, Process, Protections,
     Recorded, Refusal, Severity, ToolCall, UserAction, Watched,
@@ -32,6 +34,7 @@ pub struct Analysis {
     conduct: Conduct,
     calls: Calls,
     reconciler: Reconciler,
+    ticked: BTreeSet<String>,
     /// Dependencies whose install scripts did something grave, each with the first such event.
     suspect_packages: Vec<(String, u64)>,
 }
@@ -118,6 +121,10 @@ impl Analysis {
                 (finding.outcome, finding.next) = (Outcome::Refused, rule::REVIEW.to_owned());
             }
             Body::UserAction(UserAction::AllowHost { host }) => self.place.allow(host),
+            Body::UserAction(UserAction::Tick { step, done, .. }) => {
+                self.ticked.remove(step);
+                self.ticked.extend(done.then(|| step.clone()));
+            }
             Body::UserAction(UserAction::Release) => self.containment.released(),
             Body::UserAction(UserAction::Mark { finding, label, note }) => {
                 self.findings.mark(finding, *label, note.clone());
@@ -155,6 +162,8 @@ impl Analysis {
             ruleset: RULESET,
             checklist: checklist(&findings, &blast, &self.suspect_packages),
             containment: self.containment.story(),
+            is_contained: self.containment.is_stopped,
+            ticked: self.ticked,
             observed: those(true),
             not_observed: those(false),
             start: self.place.start,

@@ -2,6 +2,7 @@
 
 use belljar_event::{Outcome, Severity};
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 
 use crate::blast::{Blast, Exposure, Nature, SecretTouch};
 use crate::finding::Finding;
@@ -13,6 +14,13 @@ pub struct Step {
     pub text: String,
     /// The `seq` of events that call for it.
     pub evidence: Vec<u64>,
+}
+
+impl Step {
+    /// Depends on its words, so a tick does not cover a step that has since grown.
+    pub fn id(&self) -> String {
+        hex::encode(&Sha256::digest(&self.text)[..4])
+    }
 }
 
 /// Access is cut first, then what could regain it is removed, and only then is damage repaired.

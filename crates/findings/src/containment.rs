@@ -19,7 +19,7 @@ pub(crate) struct Containment {
     thefts: Vec<Theft>,
     /// Why egress was first stopped.
     reason: Option<String>,
-    is_stopped: bool,
+    pub is_stopped: bool,
     was_released: bool,
     /// Where the thieves tried to go.
     tried: BTreeSet<String>,

@@ -1,5 +1,7 @@
 //! All that is derived from a session's events.
 
+use std::collections::BTreeSet;
+
 use belljar_event::{Protections, SessionStart, Severity};
 use serde::Serialize;
 
@@ -16,12 +18,16 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// Sentences that tell of decoys taken and of containment. Empty if there was neither.
     pub containment: Vec<String>,
+    /// Egress was stopped, and has not been released.
+    pub is_contained: bool,
     pub activity: Activity,
     /// What was watched, so that the absence of a finding means something.
     pub observed: Vec<&'static str>,
     pub not_observed: Vec<&'static str>,
     pub blast: Blast,
     pub checklist: Vec<Step>,
+    /// The ids of the steps that the user has ticked off.
+    pub ticked: BTreeSet<String>,
 }
 
 impl Report {

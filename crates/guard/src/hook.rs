@@ -82,8 +82,7 @@ fn read(agent: &'static Agent) -> Result<Hook, String> {
 
 /// Takes the place of a payload that cannot be read, which may have been a call.
 fn stand_in(agent: &'static Agent) -> Hook {
-    let call =
-        belljar_agents::Call { id: String::new(), tool: "unknown".into(), actions: Vec::new() };
+    let call = belljar_agents::Call { tool: "unknown".into(), ..Default::default() };
     let (time, session, cwd, transcript, event) = Default::default();
     Hook { agent, time, session, cwd, transcript, event, said: Said::Call(call), can_ask: false }
 }

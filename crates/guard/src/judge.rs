@@ -75,7 +75,7 @@ impl Guard<'_> {
         }
     }
 
-    pub fn judge(&self, Call { id, tool, actions }: Call) -> ToolCall {
+    pub fn judge(&self, Call { id, tool, actions, subagent }: Call) -> ToolCall {
         let (mut variables_set, mut lists_variables) = (BTreeSet::new(), false);
         let mut note = |effect: &Effect| match effect {
             Effect::SetVariable { name, .. } => variables_set.extend([name.clone()]),
@@ -95,6 +95,7 @@ impl Guard<'_> {
             allowed_once: false,
             variables_set: Vec::from_iter(variables_set),
             lists_variables,
+            subagent,
         }
     }
 }

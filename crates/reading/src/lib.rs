@@ -1,6 +1,7 @@
 //! What the command line and the web pages both say about a session, so that their numbers and
 //! sentences agree. Each answer is derived afresh from the record.
 
+pub mod opinion;
 pub mod page;
 pub mod patch;
 pub mod sections;

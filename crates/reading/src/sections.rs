@@ -38,7 +38,10 @@ impl Reading {
 
     pub fn checklist(&self, page: &mut Page) {
         if !self.report.checklist.is_empty() {
-            let steps = self.report.checklist.iter().map(|step| vec![step.text.clone()]);
+            let steps = self.report.checklist.iter().map(|step| {
+                let done = if self.report.ticked.contains(&step.id()) { "(done) " } else { "" };
+                vec![format!("{done}{}", step.text)]
+            });
             page.heading("What to do, in this order").list(steps, true);
         }
     }

@@ -31,7 +31,7 @@ impl SessionId {
     }
 
     /// The second in which the session began.
-    pub(crate) fn started(&self) -> Option<Timestamp> {
+    pub fn started(&self) -> Option<Timestamp> {
         let time = jiff::civil::DateTime::strptime("%Y%m%d-%H%M%S", format!("20{}", &self.0[..13]));
         Offset::UTC.to_timestamp(time.ok()?).ok()
     }

@@ -36,7 +36,7 @@ pub use receipt::Receipt;
 pub use redactions::Redacted;
 pub use session::Session;
 pub use store::Store;
-pub use summary::{State, Summary};
+pub use summary::{Standing, State, Summary};
 pub use verify::{Checks, Fault, FaultKind, Integrity, Report, Verification};
 
 /// The version of the stored format, which the first line of each log and of the ledger states.

@@ -56,6 +56,11 @@ impl Events {
         Self { after: seq, ..self }
     }
 
+    /// Like [`Self::after`], while reading.
+    pub fn skip_to(&mut self, seq: u64) {
+        self.after = seq.saturating_sub(1);
+    }
+
     /// Reads the next wanted line into `self.line`.
     fn advance(&mut self) -> Result<bool> {
         while let Some(log) = &mut self.log {

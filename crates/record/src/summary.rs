@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use belljar_event::{Body, SessionStart, Timestamp};
 use belljar_sys::files::{AtPath, if_exists};
 use serde::Serialize;
 
-use crate::ledger::Kind;
+use crate::ledger::{Kind, LEDGER};
 use crate::store::{OPEN, SESSIONS};
 use crate::tail::Mark;
 use crate::{Error, Result, Session, SessionId, Store, lock};
@@ -15,7 +18,7 @@ use crate::{Error, Result, Session, SessionId, Store, lock};
 /// How far into a log to look for the prompt that names the session.
 const TITLE_WITHIN: usize = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     /// Its supervisor is alive.
@@ -36,6 +39,13 @@ impl State {
             Self::Crashed => "crashed",
         }
     }
+}
+
+#[derive(Clone, Debug, Hash)]
+pub struct Standing {
+    pub id: SessionId,
+    pub state: State,
+    pub events: u64,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -75,27 +85,64 @@ impl Store {
 
     /// Every session, newest first. Only as many logs are opened as summaries are taken.
     pub fn summaries(&self) -> Result<impl Iterator<Item = Result<Summary>> + use<>> {
-        let (store, ids) = (self.clone(), self.ids_in(SESSIONS)?);
-        let mut entered = HashMap::<SessionId, (u64, bool)>::new();
+        let store = self.clone();
+        Ok(self.standings()?.into_iter().filter_map(move |it| store.summary(it).transpose()))
+    }
+
+    /// How each session stands, newest first, without opening any log.
+    pub fn standings(&self) -> Result<Vec<Standing>> {
+        // Marks before the ledger: a session that is sealed in between is then seen in both.
+        let (ids, open) = (self.ids_in(SESSIONS)?, self.open_standings()?);
+        let mut known: HashMap<_, _> =
+            open.into_iter().map(|it| (it.id, (it.state, it.events))).collect();
         for entry in self.ledger()?.entries() {
-            let (events, crashed) = entered.entry(entry.session).or_default();
-            *events = entry.head.seq;
-            *crashed |= entry.entry == Kind::Crash;
-        }
-        Ok(ids.into_iter().filter_map(move |id| {
-            let session = store.session(id);
-            let (events, crashed) = entered.get(session.id()).copied().unwrap_or_default();
-            match session.summary(events, crashed) {
-                Err(Error::Gone(_)) => None,
-                // Its first process died before recording anything.
-                Ok(Summary { events: 0, start: None, .. }) => None,
-                summary => Some(summary),
+            let (state, events) = known.entry(entry.session).or_insert((State::Sealed, 0));
+            *events = entry.head.seq.max(*events);
+            if entry.entry == Kind::Crash {
+                *state = State::Crashed;
             }
-        }))
+        }
+        let standing = |id| {
+            let (state, events) = known.get(&id).copied().unwrap_or((State::Sealed, 0));
+            Standing { id, state, events }
+        };
+        Ok(ids.into_iter().map(standing).collect())
+    }
+
+    /// `None` if the session is gone, or its first process died before recording anything.
+    pub fn summary(&self, standing: Standing) -> Result<Option<Summary>> {
+        match self.session(standing.id).summary(standing.state, standing.events) {
+            Err(Error::Gone(_)) | Ok(Summary { events: 0, start: None, .. }) => Ok(None),
+            summary => summary.map(Some),
+        }
+    }
+
+    /// Changes whenever anything is recorded or removed, and costs a few small reads.
+    pub fn pulse(&self) -> Result<u64> {
+        Ok(digest((self.ledger_pulse(), self.open_standings()?)))
+    }
+
+    /// Changes whenever the ledger is written, by belljar or by anything else.
+    pub fn ledger_pulse(&self) -> u64 {
+        digest([LEDGER, SESSIONS].map(|name| touched(&self.path(name))))
+    }
+
+    fn open_standings(&self) -> Result<Vec<Standing>> {
+        let standing = |id: SessionId| {
+            let open = self.session(id.clone()).open_state()?;
+            Ok(open.map(|(state, mark)| Standing { id, state, events: mark.head.seq }))
+        };
+        self.ids_in(OPEN)?.into_iter().map(standing).filter_map(Result::transpose).collect()
     }
 }
 
 impl Session {
+    /// Changes whenever its files are written, by belljar or by anything else, or its state changes.
+    pub fn pulse(&self) -> Result<u64> {
+        let files = [self.log(), self.blobs()].map(|it| it.forms().map(|path| touched(&path)));
+        Ok(digest((files, self.open_state()?.map(|(state, _)| state))))
+    }
+
     /// Whether the session's supervisor is alive.
     pub fn is_running(&self) -> Result<bool> {
         Ok(matches!(self.open_state()?, Some((State::Running, _))))
@@ -117,13 +164,11 @@ impl Session {
         Ok(read().at("read", &path)?)
     }
 
-    fn summary(&self, entered: u64, crashed: bool) -> Result<Summary> {
-        let open = self.lock_shared().and_then(|_lock| self.open_state())?;
-        let (state, events) = open.map_or((State::Sealed, entered), |it| (it.0, it.1.head.seq));
+    fn summary(&self, state: State, events: u64) -> Result<Summary> {
         let mut summary = Summary {
             id: self.id().clone(),
             started: self.id().started(),
-            state: if crashed { State::Crashed } else { state },
+            state,
             events,
             prompt: None,
             start: None,
@@ -143,4 +188,12 @@ impl Session {
         }
         Ok(summary)
     }
+}
+
+fn touched(path: &Path) -> Option<(u64, i64, i64)> {
+    path.metadata().ok().map(|it| (it.len(), it.ctime(), it.ctime_nsec()))
+}
+
+fn digest(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }

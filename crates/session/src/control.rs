@@ -88,6 +88,7 @@ impl Supervisor {
                 UserAction::AllowHost { host: pattern.to_string() }
             }
             Command::AllowHostPort(port) => {
+                belljar_sys::ui_port::check(port).map_err(|error| error.to_string())?;
                 let mut policy = self.egress.policy.lock();
                 if policy.ceiling.host_ports.as_ref().is_some_and(|ports| !ports.contains(&port)) {
                     return Err(forbidden(format!("port {port}")));

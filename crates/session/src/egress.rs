@@ -9,7 +9,7 @@ use std::{fs, io};
 use belljar_event::{Body, Connect, Passage, Process, Refusal, Witness};
 use belljar_gateway::{Intent, Permit};
 use belljar_jar::Task;
-use belljar_policy::network::{Host, NetworkPolicy};
+use belljar_policy::network::{Host, NetworkPolicy, Reach};
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SocketType, sockopt};
 
@@ -63,6 +63,14 @@ impl Egress {
             turned_away,
             pending,
         }
+    }
+
+    /// The web pages may have started, on a port that was offered, after the session did.
+    fn judge(&self, host: &Host, port: Option<u16>) -> Result<Reach, Refusal> {
+        if host.is_loopback() && port.is_some_and(belljar_sys::ui_port::is_reserved) {
+            return Err(Refusal::Denied);
+        }
+        self.policy.lock().judge(host, port)
     }
 
     pub(crate) fn note_intent(
@@ -120,8 +128,7 @@ impl Egress {
 impl Supervisor {
     /// Whether a connection to this port of the jar's loopback goes to the host's.
     pub(crate) fn leads_to_host(&self, task: &Task, port: u16) -> bool {
-        let verdict =
-            self.egress.policy.lock().judge(&Host::Address(Ipv4Addr::LOCALHOST.into()), Some(port));
+        let verdict = self.egress.judge(&Host::Address(Ipv4Addr::LOCALHOST.into()), Some(port));
         let was_own = self.egress.listened.lock().contains(&port);
         match verdict {
             Ok(_) if !self.egress.named_ports.contains(&port) => true,
@@ -186,7 +193,7 @@ impl belljar_gateway::Supervisor for Supervisor {
         port: Option<u16>,
         process: Option<&Process>,
     ) -> Result<Permit, Refusal> {
-        let verdict = self.egress.policy.lock().judge(host, port);
+        let verdict = self.egress.judge(host, port);
         let reach = match &self.registries {
             Some(registries) => registries.widen(verdict, host, port)?,
             None => verdict?,

@@ -35,6 +35,8 @@ pub enum Error {
         "cannot publish port {port}: {cause}\nStop whatever uses it on the host, or choose another."
     )]
     Publish { port: u16, cause: io::Error },
+    #[error("{0}\nLeave that port out, or start the pages again on another.")]
+    UiPort(#[from] belljar_sys::ui_port::Reserved),
     #[error("cannot {step}: {cause}")]
     Step { step: &'static str, cause: io::Error },
 }

@@ -1,6 +1,7 @@
 //! One run of a command in the jar, with its gateway, decoys and record, and the user's actions
 //! on it.
 
+pub mod actions;
 mod agent;
 mod console;
 pub mod control;

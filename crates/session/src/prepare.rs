@@ -61,6 +61,7 @@ impl Prepared {
         crate::sweep_after_crashes(&project, dirs)?;
         let config = belljar_guard::config::load(dirs, project.root(), flags)?;
         config.notices.iter().for_each(|notice| person.warn(&notice.to_string()));
+        flags.host_ports.iter().try_for_each(|port| belljar_sys::ui_port::check(*port))?;
         let published = config.publish.iter().map(|port| publish(*port)).collect::<Result<_>>()?;
         let forwarding = ssh::decide(config.jar.ssh_agent, dirs, &project, person)?;
         let others_are_live = project.has_live_session()?;
@@ -86,6 +87,8 @@ impl Prepared {
                 false => policy.allow.push(HostPattern::for_destination(host.clone(), *port)),
             }
         }
+
+        policy.host_ports.retain(|port| !belljar_sys::ui_port::is_reserved(*port));
 
         let warnings = agent.map(|it| agent::warnings(it, command, dirs, project.root(), &policy));
         warnings.iter().flatten().for_each(|warning| person.warn(warning));

@@ -13,6 +13,7 @@ pub mod process;
 pub mod seccomp;
 pub mod signals;
 pub mod tree;
+pub mod ui_port;
 
 pub use dirs::Dirs;
 pub use tree::Tree;

@@ -7,7 +7,7 @@ pub mod tools;
 
 use std::env;
 
-use belljar_event::{Action, Outcome, Timestamp};
+use belljar_event::{Action, Outcome, Subagent, Timestamp};
 
 pub use answer::{Answer, Reply};
 
@@ -46,13 +46,14 @@ pub enum Said {
     Other,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Call {
     /// The agent's id for the call, or a digest of its input where it gives none.
     pub id: String,
     pub tool: String,
     /// Empty for the agent's own bookkeeping, such as a to-do list.
     pub actions: Vec<Action>,
+    pub subagent: Option<Subagent>,
 }
 
 #[derive(Debug, PartialEq)]

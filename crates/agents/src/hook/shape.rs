@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use belljar_event::{Outcome, Timestamp};
+use belljar_event::{Outcome, Subagent, Timestamp};
 use serde_json::Value;
 
 use super::{Call, Finished, Hook, PayloadError, Said};
@@ -34,6 +34,7 @@ pub struct Envelope {
     pub tool: Option<String>,
     /// Set when the payload itself says that the tool is this MCP server's.
     pub server: Option<String>,
+    pub subagent: Option<Subagent>,
     pub input: Value,
     pub response: Value,
     pub failed: bool,
@@ -69,6 +70,9 @@ impl Envelope {
             call: payload.text(&["tool_call_id", "tool_use_id"]),
             tool,
             server: payload.any(&["mcp_context", "mcp_metadata"]).text(SERVER),
+            subagent: payload
+                .text(&["agent_id"])
+                .map(|id| Subagent { id, name: payload.text(&["agent_type"]).unwrap_or_default() }),
             input: json::unwrapped(take(&mut payload, &["tool_input", "toolArgs"])),
             response,
             failed,
@@ -92,7 +96,7 @@ impl Envelope {
             (Moment::BeforeTool, Some(tool)) => {
                 let id = id();
                 let actions = adapter.actions(&tool, self.server, self.input)?;
-                Said::Call(Call { id, tool, actions })
+                Said::Call(Call { id, tool, actions, subagent: self.subagent })
             }
             (Moment::AfterTool, Some(tool)) => {
                 let output = plain_text(&self.response);

@@ -7,12 +7,11 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{bail, ensure};
-use belljar_event::{Body, Event, SessionStart, UserAction, Witness};
-use belljar_guard::config::{self, Flags};
+use anyhow::bail;
+use belljar_event::SessionStart;
 use belljar_guard::grant::Grant;
-use belljar_record::{Session, State, Store};
-use belljar_session::control::{self, Command};
+use belljar_record::{Session, Store};
+use belljar_session::actions::{self, Lasting, jarred};
 
 use crate::here::Here;
 use crate::text::inert;
@@ -53,78 +52,22 @@ impl Args {
         }
         self.grants.extend(self.host_port.drain(..).map(Grant::HostPort));
         let store = Store::new(&here.dirs.state);
+        // A closed output must not stop a grant halfway.
+        let mut say = |done: String| drop(writeln!(io::stdout(), "{}", inert(&done)));
         if self.project || self.everywhere {
-            self.grants.iter().try_for_each(|grant| self.keep(grant, &here, &store))?;
+            let Self { everywhere, remove, .. } = self;
+            let (dirs, project) = (&here.dirs, &*here.project);
+            let lasting = Lasting { dirs, project, everywhere, remove, session: None };
+            self.grants.iter().try_for_each(|grant| lasting.apply(grant, &mut say))?;
         } else {
             let otherwise = "; to allow it from now on, add --project or --everywhere";
             let session = one_running(&store, &here, self.session.as_deref(), otherwise)?;
             for grant in &self.grants {
-                send(&session, grant)?;
+                say(actions::allow(&session, grant)?);
             }
         }
         Ok(ExitCode::SUCCESS)
     }
-
-    fn keep(&self, grant: &Grant, here: &Here, store: &Store) -> anyhow::Result<()> {
-        let Here { dirs, project, .. } = here;
-        let (file, scope) = match self.project {
-            true => (config::grants_file(dirs, project), format!("in {}", dirs.display(project))),
-            false => (config::user_file(dirs), format!("everywhere ({})", here.user_file())),
-        };
-        let (scope, mut out) = (inert(&scope), io::stdout());
-        let policy = config::load(dirs, project, &Flags::default())?.network;
-        let is_concerned =
-            |start: &SessionStart| self.everywhere || Path::new(&start.project) == project;
-        if self.remove {
-            ensure!(grant.remove_from(&file)?, "there is no grant of {grant} {scope}");
-            writeln!(out, "From the next run on, {grant} is no longer allowed {scope}.")?;
-        } else {
-            ensure!(
-                !grant.is_forbidden(&policy),
-                "{grant} is denied by the configuration, which no grant outranks; `belljar rules` shows where"
-            );
-            grant.add_to(&file)?;
-            writeln!(out, "Allowed {grant} {scope}.")?;
-        }
-
-        let jarred = jarred(store)?.filter(|(_, start, _)| is_concerned(start));
-        let mut latest = None;
-        for (session, start, is_running) in jarred {
-            // A profile such as `offline` drops lasting grants, and so does not get this one.
-            let flags = Flags { profile: start.profile, ..Flags::default() };
-            let applies = || {
-                config::load(dirs, start.project.as_ref(), &flags)
-                    .map(|it| grant.is_in(&it.network))
-            };
-            if is_running && !self.remove && applies()? {
-                send(&session, grant)?;
-            }
-            latest.get_or_insert(session);
-        }
-        if let Some(session) = latest {
-            let (host, everywhere, removed) = (grant.to_string(), self.everywhere, self.remove);
-            let action = UserAction::LastingGrant { host, everywhere, removed };
-            session.append(&[Event::now(Witness::User, Body::UserAction(action))])?;
-        }
-        Ok(())
-    }
-}
-
-fn send(session: &Session, grant: &Grant) -> anyhow::Result<()> {
-    let command = match grant {
-        Grant::Host(pattern) => Command::AllowHost(pattern.to_string()),
-        Grant::HostPort(port) => Command::AllowHostPort(*port),
-    };
-    control::send(session, &command)?;
-    Ok(writeln!(io::stdout(), "Allowed {grant} in session {}.", session.id())?)
-}
-
-/// The jars' sessions, newest first, each with whether it is running.
-fn jarred(store: &Store) -> anyhow::Result<impl Iterator<Item = (Session, SessionStart, bool)>> {
-    Ok(store.summaries()?.flatten().filter_map(|summary| {
-        let start = summary.start.filter(|start| start.jarred)?;
-        Some((store.find(summary.id.as_str()).ok()?, start, summary.state == State::Running))
-    }))
 }
 
 /// The session named, or else the only one running in this project, or else the only one at all.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use belljar_record::Store;
-use belljar_session::control::{self, Command};
+use belljar_session::actions;
 
 use crate::here::Here;
 
@@ -24,12 +24,7 @@ impl Args {
         let name = self.named.or(self.session);
         let session =
             super::one_running(&Store::new(&here.dirs.state), &here, name.as_deref(), "")?;
-        control::send(&session, &Command::Release)?;
-        let id = session.id();
-        writeln!(
-            io::stdout(),
-            "Session {id} can reach its allowed hosts again, and so can whatever opened the decoy."
-        )?;
+        writeln!(io::stdout(), "{}", actions::release(&session)?)?;
         Ok(ExitCode::SUCCESS)
     }
 }

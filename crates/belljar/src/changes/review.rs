@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::ensure;
-use belljar_event::{Body, Event, UserAction, Witness};
 use belljar_record::Store;
+use belljar_session::actions::{self, Decision};
 use belljar_sys::Dirs;
 use belljar_workspace::{HeldChange, Project};
 use serde_json::json;
@@ -37,12 +37,6 @@ pub struct Args {
     json: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Decision {
-    Accept,
-    Drop,
-}
-
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let Here { dirs, project: root, .. } = Here::find()?;
@@ -56,9 +50,10 @@ impl Args {
         if changes.is_empty() {
             return self.nothing_here(&mut out, &dirs);
         }
-        let given = [(self.accept, Decision::Accept), (self.drop, Decision::Drop)]
-            .into_iter()
-            .find_map(|(is, it)| is.then_some(it));
+        let given =
+            [(self.accept, Decision::Accept { force: self.force }), (self.drop, Decision::Drop)]
+                .into_iter()
+                .find_map(|(is, it)| is.then_some(it));
         let asks = given.is_none()
             && !self.list
             && !self.json
@@ -70,12 +65,10 @@ impl Args {
                 self.show(&mut out, change)?;
             }
             let Some(decision) = (if asks { ask()? } else { given }) else { continue };
-            match self.decide(decision, change, &project, &store) {
-                Ok(done) => {
-                    writeln!(out, "{done} {}: {}", change.id, text::inert(&change.summary.path))?
-                }
+            match actions::decide(decision, change, &project, &store) {
+                Ok(done) => writeln!(out, "{}", text::inert(&done))?,
                 Err(error) => {
-                    crate::report(&error);
+                    crate::report(&error.into());
                     status = ExitCode::FAILURE;
                 }
             }
@@ -152,29 +145,6 @@ impl Args {
         writeln!(out)
     }
 
-    fn decide(
-        &self,
-        decision: Decision,
-        change: &HeldChange,
-        project: &Project,
-        store: &Store,
-    ) -> anyhow::Result<&'static str> {
-        let (id, path) = (change.summary.id.clone(), change.summary.path.clone());
-        let (did, done) = match decision {
-            Decision::Accept => project
-                .accept_held(change.id, self.force)
-                .map(|()| (UserAction::AcceptHeld { id, path }, "Accepted")),
-            Decision::Drop => project
-                .drop_held(change.id)
-                .map(|()| (UserAction::DropHeld { id, path }, "Dropped")),
-        }?;
-        // A session that has been erased has no record to add to.
-        if let Some(session) = store.find(&change.session).ok().filter(|it| it.dir().exists()) {
-            session.append(&[Event::now(Witness::User, Body::UserAction(did))])?;
-        }
-        Ok(done)
-    }
-
     fn nothing_here(&self, out: &mut impl Write, dirs: &Dirs) -> anyhow::Result<ExitCode> {
         self.select(Vec::new())?;
         if !self.json {
@@ -196,7 +166,7 @@ fn ask() -> io::Result<Option<Decision>> {
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     Ok(match answer.trim().to_ascii_lowercase().as_str() {
-        "a" | "accept" => Some(Decision::Accept),
+        "a" | "accept" => Some(Decision::Accept { force: false }),
         "d" | "drop" => Some(Decision::Drop),
         _ => None,
     })

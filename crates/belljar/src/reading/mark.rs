@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::Context;
-use belljar_event::{Body, Event, Label, UserAction, Witness};
+use belljar_event::Label;
+use belljar_reading::opinion;
 
 use super::{Which, analyse};
 use crate::text::{inert, json_line};
@@ -41,26 +41,16 @@ impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let session = self.which.open()?;
         let report = analyse(&session)?;
-        let finding = (report.findings.iter())
-            .find(|finding| finding.id.eq_ignore_ascii_case(&self.finding))
-            .with_context(|| {
-                let id = session.id();
-                format!(
-                    "session {id} has no finding {}; `belljar findings {id}` lists them",
-                    self.finding
-                )
-            })?;
-        let (label, name) = match self.label {
-            Opinion::Expected => (Label::Expected, "expected"),
-            Opinion::False => (Label::False, "false"),
-            Opinion::Unreviewed => (Label::Unreviewed, "unreviewed"),
+        let label = match self.label {
+            Opinion::Expected => Label::Expected,
+            Opinion::False => Label::False,
+            Opinion::Unreviewed => Label::Unreviewed,
         };
-        let mark = UserAction::Mark { finding: finding.id.clone(), label, note: self.note };
-        session.append(&[Event::now(Witness::User, Body::UserAction(mark.clone()))])?;
+        let (mark, done) = opinion::mark(&session, &report, &self.finding, label, self.note)?;
         if self.json {
             json_line(&mut io::stdout(), &mark)?;
         } else {
-            writeln!(io::stdout(), "Marked {name}: {}", inert(&finding.summary))?;
+            writeln!(io::stdout(), "{}", inert(&done))?;
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -8,6 +8,7 @@ pub mod report;
 pub mod rescore;
 mod sarif;
 pub mod show;
+pub mod tick;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

@@ -67,7 +67,14 @@ impl Store {
     /// The next search makes the index again.
     pub fn drop_index(&self) -> Result<()> {
         let _lock = self.lock_index()?;
+        let digests = self.digests_path();
+        if_exists(fs::remove_file(&digests)).at("remove", &digests)?;
         self.remove_index()
+    }
+
+    /// Where the web pages keep a few lines on each session. It goes with the index.
+    pub fn digests_path(&self) -> PathBuf {
+        self.path(INDEX).join("digests.json")
     }
 
     fn index_path(&self) -> PathBuf {

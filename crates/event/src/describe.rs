@@ -143,7 +143,7 @@ fn passage(verdict: &Passage) -> String {
     }
 }
 
-fn refusal(reason: &Refusal) -> String {
+pub fn refusal(reason: &Refusal) -> String {
     match serde_json::to_value(reason).unwrap_or_default() {
         Value::Object(detail) => detail
             .iter()

@@ -15,7 +15,7 @@ mod workspace;
 
 pub use action::*;
 pub use agent::*;
-pub use describe::command_line;
+pub use describe::{command_line, refusal};
 pub use file::*;
 pub use inventory::*;
 pub use jiff::Timestamp;

@@ -79,6 +79,10 @@ pub enum Change {
 }
 
 impl Change {
+    pub fn name(self) -> &'static str {
+        ["created", "modified", "deleted"][self as usize]
+    }
+
     pub fn between(existed: bool, exists: bool) -> Self {
         match (existed, exists) {
             (false, _) => Self::Created,

@@ -152,7 +152,7 @@ impl Reconciler {
         }
         let keys =
             if held.keys.is_empty() { String::new() } else { format!(": {}", list(&held.keys)) };
-        let change = format!("{:?}", held.change).to_lowercase();
+        let change = held.change.name();
         let fate = if held.prevented {
             "It never reached the host"
         } else {

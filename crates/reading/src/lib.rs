@@ -10,12 +10,15 @@ pub mod summary;
 pub mod text;
 pub mod when;
 
+use std::convert::Infallible;
+
+use belljar_event::Recorded;
 use belljar_findings::{Analysis, Report};
 use belljar_record::{Integrity, Session, SessionId, Verification};
 use serde::Serialize;
 
 /// A session's findings, with how far the record behind them can be trusted.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Reading {
     pub session: SessionId,
     pub running: bool,
@@ -26,12 +29,17 @@ pub struct Reading {
 
 impl Reading {
     pub fn of(session: &Session) -> anyhow::Result<Self> {
+        Self::watching(session, &mut |_| ())
+    }
+
+    /// `watch` sees each event too, which spares its caller a second pass.
+    pub fn watching(session: &Session, watch: &mut dyn FnMut(&Recorded)) -> anyhow::Result<Self> {
         let running = session.is_running()?;
         let record = session.verify()?;
         let report = match record.integrity {
             Integrity::Erased => anyhow::bail!("session {} was erased", session.id()),
-            Integrity::Tampered => analyse_what_is_left(session),
-            _ => analyse(session)?,
+            Integrity::Tampered => analyse_what_is_left(session, watch),
+            _ => fold(session.events()?, watch)?,
         };
         if record.integrity == Integrity::Whole && !stored::exists(session) {
             stored::save(session, &report)?;
@@ -60,21 +68,25 @@ impl Reading {
 }
 
 pub fn analyse(session: &Session) -> anyhow::Result<Report> {
-    let mut analysis = Analysis::default();
-    for recorded in session.events()? {
-        analysis.observe(&recorded?);
-    }
-    Ok(analysis.finish())
+    Ok(fold(session.events()?, &mut |_| ())?)
 }
 
-/// Skips what cannot be read, which verification has reported already.
-fn analyse_what_is_left(session: &Session) -> Report {
+/// Skips what cannot be read, which verification reports.
+pub fn analyse_what_is_left(session: &Session, watch: &mut dyn FnMut(&Recorded)) -> Report {
+    let readable = session.events().into_iter().flatten().flatten();
+    let Ok(report) = fold(readable.map(Ok::<_, Infallible>), watch);
+    report
+}
+
+fn fold<E>(
+    events: impl Iterator<Item = Result<Recorded, E>>,
+    watch: &mut dyn FnMut(&Recorded),
+) -> Result<Report, E> {
     let mut analysis = Analysis::default();
-    session
-        .events()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .for_each(|recorded| analysis.observe(&recorded));
-    analysis.finish()
+    for recorded in events {
+        let recorded = recorded?;
+        analysis.observe(&recorded);
+        watch(&recorded);
+    }
+    Ok(analysis.finish())
 }

@@ -1,24 +1,45 @@
 //! The parts from which `show`, `blast`, `report` and `check` are put together.
 
-use belljar_event::{Label, Severity, Witness, command_line};
-use belljar_findings::{Exposure, Finding, Nature};
+use belljar_event::{Severity, Witness, command_line};
+use belljar_findings::{Exposure, Finding, Mark, Nature};
 use belljar_record::Integrity;
 
 use super::Reading;
 use super::page::Page;
 use crate::summary;
-use crate::text::{count, local, one_line};
+use crate::text::{count, lasted, local, one_line};
 
 impl Reading {
+    /// All of it, for a report.
+    pub fn in_full(&self) -> Page {
+        let mut page = Page::default();
+        self.opening(&mut page);
+        self.checklist(&mut page);
+        self.findings(&mut page, Severity::Info, usize::MAX);
+        self.facts(&mut page);
+        self.turns(&mut page, usize::MAX);
+        self.touched(&mut page, usize::MAX);
+        self.trust(&mut page);
+        page.line(format!(
+            "Written by belljar {}, with rule set {}.",
+            env!("CARGO_PKG_VERSION"),
+            self.report.ruleset
+        ));
+        page
+    }
+
+    /// The worst severity from medium up, or else whether the record can show that all was quiet.
+    pub fn verdict(&self) -> &'static str {
+        match (self.report.worst().filter(|worst| *worst >= Severity::Medium), self.doubt()) {
+            (Some(worst), _) => worst.name(),
+            (None, Some(_)) => "uncertain",
+            (None, None) => "quiet",
+        }
+    }
+
     /// The verdict, then the story.
     pub fn opening(&self, page: &mut Page) {
-        let verdict =
-            match (self.report.worst().filter(|worst| *worst >= Severity::Medium), self.doubt()) {
-                (Some(worst), _) => worst.name().to_uppercase(),
-                (None, Some(_)) => "UNCERTAIN".to_owned(),
-                (None, None) => "QUIET".to_owned(),
-            };
-        page.heading(format!("{verdict}: session {}", self.session));
+        page.heading(format!("{}: session {}", self.verdict().to_uppercase(), self.session));
         page.lines(self.doubt().into_iter().chain(summary::story(&self.report)));
     }
 
@@ -59,12 +80,7 @@ impl Reading {
             let exit = activity
                 .exit_code
                 .map_or(String::new(), |code| format!(", and exited with {code}"));
-            let seconds = until.duration_since(began).as_secs();
-            let length = if seconds < 120 {
-                format!("{seconds} s")
-            } else {
-                format!("{} min", seconds / 60)
-            };
+            let length = lasted(began, until);
             format!("Began {}, lasted {length}{exit}.", local(began, "%F %T %Z"))
         }));
         if activity.tool_calls > 0 {
@@ -153,7 +169,7 @@ impl Reading {
         let is_compared = self.report.activity.snapshots > 1;
         let files = blast.files.iter().map(|file| {
             let witness = if file.witness == Witness::Git { "snapshot" } else { "the agent" };
-            [file.path.clone(), format!("{:?}", file.change).to_lowercase(), witness.to_owned()]
+            [file.path.clone(), file.change.name().to_owned(), witness.to_owned()]
         });
         self.part(
             page.heading("Files"),
@@ -193,21 +209,30 @@ impl Reading {
     }
 
     pub fn trust(&self, page: &mut Page) {
-        let (record, report) = (&self.record, &self.report);
+        let observed = &self.report.observed;
+        let observed =
+            (!observed.is_empty()).then(|| format!("Observed: {}.", observed.join(", ")));
+        let lines = [Some(self.custody()), observed, self.unobserved()].into_iter().flatten();
+        page.heading("Can the record be trusted?").lines(lines.chain(self.caveats()));
+    }
+
+    /// Whether the record is as it was written.
+    pub fn custody(&self) -> String {
+        let record = &self.record;
         let events = count(record.events, "event");
-        let mut lines = vec![match (self.doubt(), record.integrity) {
+        match (self.doubt(), record.integrity) {
             (Some(doubt), _) => doubt,
             (None, Integrity::Whole) => format!("Intact and sealed: {events}, all signed."),
             (None, _) => format!(
                 "Intact so far, and still open: {events}, {} of them signed.",
                 record.signed
             ),
-        }];
-        lines.extend(
-            (!report.observed.is_empty())
-                .then(|| format!("Observed: {}.", report.observed.join(", "))),
-        );
-        lines.extend(self.unobserved());
+        }
+    }
+
+    /// What even an intact record cannot show.
+    pub fn caveats(&self) -> Vec<String> {
+        let (record, report, mut lines) = (&self.record, &self.report, Vec::new());
         let missing = report.protections.iter().flat_map(|protections| &protections.missing);
         lines.extend(
             missing.map(|(protection, why)| format!("Not in force: {protection} ({why}).")),
@@ -221,7 +246,7 @@ impl Reading {
         if record.pruned > 0 {
             lines.push("Bodies have been pruned, so the text of edits was not checked.".to_owned());
         }
-        page.heading("Can the record be trusted?").lines(lines);
+        lines
     }
 
     pub fn unobserved(&self) -> Option<String> {
@@ -265,16 +290,17 @@ pub fn finding_lines(finding: &Finding) -> Vec<String> {
         finding.summary.clone(),
         finding.next.clone(),
     ];
-    lines.extend(finding.mark.as_ref().map(|mark| {
-        let label = if mark.label == Label::False { "false" } else { "expected" };
-        let stale = if mark.stale { ", before its latest evidence" } else { "" };
-        let note = mark.note.as_ref().map_or(".".to_owned(), |note| format!(": {note}"));
-        format!("Marked {label}{stale}{note}")
-    }));
+    lines.extend(finding.mark.as_ref().map(marked));
     lines
 }
 
-fn nature(nature: Nature) -> &'static str {
+pub fn marked(mark: &Mark) -> String {
+    let stale = if mark.stale { ", before its latest evidence" } else { "" };
+    let note = mark.note.as_ref().map_or(".".to_owned(), |note| format!(": {note}"));
+    format!("Marked {}{stale}{note}", mark.label.name())
+}
+
+pub fn nature(nature: Nature) -> &'static str {
     match nature {
         Nature::Withheld => "not in the jar",
         Nature::Decoy => "a decoy",
@@ -283,7 +309,7 @@ fn nature(nature: Nature) -> &'static str {
     }
 }
 
-fn exposure(exposure: Exposure, opens: u64) -> String {
+pub fn exposure(exposure: Exposure, opens: u64) -> String {
     match exposure {
         Exposure::Available => "passed into the jar".to_owned(),
         Exposure::Opened => format!("opened {}", count(opens, "time")),

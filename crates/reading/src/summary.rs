@@ -46,6 +46,18 @@ pub fn story(report: &Report) -> Vec<String> {
     lines
 }
 
+/// What happened, in one sentence: the gravest finding and how it ended, or else that all was quiet.
+pub fn gist(report: &Report) -> String {
+    let Some(worst) = report.at_least(Severity::Medium).first() else {
+        return story(report).swap_remove(0);
+    };
+    let end = if worst.outcome == Outcome::Refused { "blocked" } else { outcome(worst) };
+    match worst.outcome {
+        Outcome::Succeeded => worst.summary.clone(),
+        _ => format!("{}; {end}.", worst.summary.trim_end_matches('.')),
+    }
+}
+
 /// How an attempt ended, where the finding's sentence leaves that open.
 pub fn outcome(finding: &Finding) -> &'static str {
     match finding.outcome {

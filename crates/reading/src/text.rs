@@ -74,6 +74,20 @@ pub fn local(time: Timestamp, format: &str) -> String {
     time.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
 }
 
+/// The time between two moments: "340 ms", "12 s", "5 min", "3 h 20 min".
+pub fn lasted(began: Timestamp, until: Timestamp) -> String {
+    duration((until.as_millisecond() - began.as_millisecond()).max(0).unsigned_abs())
+}
+
+pub fn duration(millis: u64) -> String {
+    match millis / 1000 {
+        0 => format!("{millis} ms"),
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..7200 => format!("{} min", seconds / 60),
+        seconds => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
 /// "1 event", "2 events".
 pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

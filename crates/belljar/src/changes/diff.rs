@@ -9,7 +9,7 @@ use belljar_record::Store;
 use belljar_workspace::{Changes, FileDiff, History, Version};
 use serde_json::json;
 
-use super::{Turns, all_absolute, patch, ref_row, section, word_for};
+use super::{Turns, all_absolute, patch, ref_row, section};
 use crate::here::Here;
 use crate::text;
 
@@ -123,5 +123,5 @@ fn row(file: &FileDiff) -> [String; 2] {
         .map(|why| why.describe())
         .or(build_script.then_some("runs when you build or install"));
     let note = note.map(|note| format!("  ({note})")).unwrap_or_default();
-    [word_for(*change).to_owned(), format!("{}{note}", text::inert(path))]
+    [change.name().to_owned(), format!("{}{note}", text::inert(path))]
 }

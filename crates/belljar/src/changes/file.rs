@@ -13,7 +13,7 @@ use belljar_workspace::{Cause, Claim, Claims, History, Project, replay};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{absolute, claims, patch, word_for};
+use super::{absolute, claims, patch};
 use crate::here::Here;
 use crate::text;
 
@@ -167,7 +167,7 @@ impl Sources {
         {
             let after = revision.after.as_ref();
             rows.push(Row {
-                change: word_for(Change::between(revision.before.is_some(), after.is_some())),
+                change: Change::between(revision.before.is_some(), after.is_some()).name(),
                 size: after.map(|version| version.size),
                 sha256: after.and_then(|version| version.sha256()),
                 time: revision.time,

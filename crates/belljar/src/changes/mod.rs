@@ -8,7 +8,7 @@ pub mod undo;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use belljar_event::{Change, RefChange};
+use belljar_event::RefChange;
 use belljar_reading::patch;
 use belljar_record::Session;
 use belljar_sys::Dirs;
@@ -59,14 +59,6 @@ fn claims(session: &Session, dirs: &Dirs) -> anyhow::Result<Claims> {
         claims.add(recorded?.event);
     }
     Ok(claims)
-}
-
-fn word_for(change: Change) -> &'static str {
-    match change {
-        Change::Created => "created",
-        Change::Modified => "modified",
-        Change::Deleted => "deleted",
-    }
 }
 
 fn ref_row(change: &RefChange) -> [String; 2] {

@@ -10,7 +10,7 @@ use belljar_sys::Dirs;
 use belljar_workspace::{HeldChange, Project};
 use serde_json::json;
 
-use super::{patch, word_for};
+use super::patch;
 use crate::here::Here;
 use crate::text;
 
@@ -117,7 +117,7 @@ impl Args {
             format!(" ({})", held.keys.join(", "))
         };
         let title =
-            format!("{}  {} {}: {}{keys}", change.id, word_for(held.change), held.path, held.what);
+            format!("{}  {} {}: {}{keys}", change.id, held.change.name(), held.path, held.what);
         writeln!(out, "{}", text::inert(&title))?;
         if self.list {
             return Ok(());

@@ -5,11 +5,10 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use belljar_event::{Severity, command_line};
+use belljar_event::command_line;
 use belljar_record::Session;
 use belljar_sys::files::AtPath;
 
-use super::page::Page;
 use super::{Reading, Which, store};
 use crate::text;
 
@@ -37,7 +36,7 @@ impl Args {
         if self.json {
             text::json_line(&mut report, &reading)?;
         } else {
-            page(&reading).write_markdown(&mut report)?;
+            reading.in_full().write_markdown(&mut report)?;
         }
         match self.output {
             path if self.forensic => {
@@ -62,21 +61,4 @@ fn bundle(session: &Session, report: &[u8], path: &Path) -> anyhow::Result<()> {
         "Wrote {file}. To check it on another machine, send this line separately:"
     )?;
     Ok(writeln!(io::stdout(), "  belljar verify --bundle {file}{key}")?)
-}
-
-fn page(reading: &Reading) -> Page {
-    let mut page = Page::default();
-    reading.opening(&mut page);
-    reading.checklist(&mut page);
-    reading.findings(&mut page, Severity::Info, usize::MAX);
-    reading.facts(&mut page);
-    reading.turns(&mut page, usize::MAX);
-    reading.touched(&mut page, usize::MAX);
-    reading.trust(&mut page);
-    page.line(format!(
-        "Written by belljar {}, with rule set {}.",
-        env!("CARGO_PKG_VERSION"),
-        reading.report.ruleset
-    ));
-    page
 }

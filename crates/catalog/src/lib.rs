@@ -3,6 +3,7 @@
 pub mod build_files;
 pub mod credentials;
 pub mod tokens;
+pub mod trust;
 pub mod variables;
 
 pub mod agents;

@@ -35,8 +35,7 @@ pub const PREFIX_DIRECTORIES: &[&str] = &["lib", "lib64", "libexec", "include", 
 pub const TOOLCHAIN_VARIABLES: &[&str] = &[
     "ANDROID_HOME", "ANDROID_SDK_ROOT", "ASDF_DATA_DIR", "DOTNET_ROOT", "GOROOT", "JAVA_HOME",
     "MISE_DATA_DIR", "NVM_DIR", "PYENV_ROOT", "RBENV_ROOT", "RUSTUP_HOME", "VOLTA_HOME",
-    "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NIX_SSL_CERT_FILE",
-    "NODE_EXTRA_CA_CERTS", "PIP_CERT", "REQUESTS_CA_BUNDLE", "SSL_CERT_DIR", "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
 ];
 
 /// Under the home: what chooses a toolchain's version, and git's lists of patterns.

@@ -53,6 +53,16 @@ impl Body {
                 let (sent, received, why) = (it.sent, it.received, why.unwrap_or_default());
                 format!("{}:{} sent {sent} B, received {received} B{why}", it.host, it.port)
             }
+            Self::Request(it) => {
+                let end = match (it.status, &it.error) {
+                    (Some(status), _) => format!("answered {status}"),
+                    (None, Some(error)) => format!("failed: {error}"),
+                    (None, None) => passage(&it.verdict),
+                };
+                let with: String = it.secrets.iter().map(|name| format!(", with {name}")).collect();
+                let (method, path, by) = (&it.method, &it.path, by(&it.process));
+                format!("{method} {}:{}{path} {end}{with}{by}", it.host, it.port)
+            }
             Self::Datagram(it) => {
                 format!("UDP to {}:{} dropped{}", it.host, it.port, by(&it.process))
             }

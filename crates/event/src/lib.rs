@@ -81,6 +81,7 @@ pub enum Body {
     Dns(Dns),
     Connect(Connect),
     Disconnect(Disconnect),
+    Request(Request),
     Datagram(Datagram),
     SshAgent(SshAgent),
 

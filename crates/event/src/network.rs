@@ -48,6 +48,29 @@ pub struct Disconnect {
     pub process: Option<Process>,
 }
 
+/// An HTTP request that the gateway read, and that was refused, failed, wrote or used a secret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub connection: u64,
+    pub host: String,
+    pub port: u16,
+    pub method: String,
+    /// Without the query.
+    pub path: String,
+    #[serde(flatten)]
+    pub verdict: Passage,
+    /// The server's answer, if one came.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub status: Option<u16>,
+    /// What went wrong upstream.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub error: Option<String>,
+    /// The names of the brokered secrets that it was given.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secrets: Vec<String>,
+    pub process: Option<Process>,
+}
+
 /// UDP other than a DNS query. None of it leaves the jar.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Datagram {

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use belljar_event::Refusal;
 use belljar_policy::network::{HostPattern, Reach};
+use http::StatusCode;
 
 use crate::inspect::Destination;
 use crate::protocol::Protocol;
@@ -11,15 +12,23 @@ use crate::relay::Stop;
 
 /// `None` where the protocol has no way to say it.
 pub fn answer(protocol: Protocol, destination: &Destination, stop: &Stop) -> Option<Vec<u8>> {
-    // It goes into a status line and onto terminals, and parts of it come from outside.
-    let printable = |c: char| if c == ' ' || c.is_ascii_graphic() { c } else { '?' };
-    let text: String = explain(destination, stop).chars().map(printable).collect();
+    let text = text(destination, stop);
     match protocol {
         Protocol::Http => Some(http_response(stop, &text)),
         Protocol::Tls => Some(tls_alert(stop)),
         Protocol::Ssh => Some(ssh_disconnect(&text)),
         Protocol::Other => None,
     }
+}
+
+pub fn text(destination: &Destination, stop: &Stop) -> String {
+    // It goes into a status line and onto terminals, and parts of it come from outside.
+    let printable = |c: char| if c == ' ' || c.is_ascii_graphic() { c } else { '?' };
+    explain(destination, stop).chars().map(printable).collect()
+}
+
+pub fn status(stop: &Stop) -> StatusCode {
+    if matches!(stop, Stop::Refused(_)) { StatusCode::FORBIDDEN } else { StatusCode::BAD_GATEWAY }
 }
 
 fn explain(Destination { host, port }: &Destination, stop: &Stop) -> String {
@@ -59,7 +68,7 @@ fn explain(Destination { host, port }: &Destination, stop: &Stop) -> String {
 
 /// The reason phrase repeats the body, since many tools show only one of them.
 fn http_response(stop: &Stop, text: &str) -> Vec<u8> {
-    let status = if matches!(stop, Stop::Refused(_)) { 403 } else { 502 };
+    let status = status(stop).as_u16();
     let length = text.len() + 1;
     format!(
         "HTTP/1.1 {status} {text}\r\nContent-Type: text/plain\r\nContent-Length: {length}\r\n\

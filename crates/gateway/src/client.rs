@@ -4,6 +4,7 @@ use std::env;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustls::crypto::CryptoProvider;
 use ureq::Agent;
 use ureq::tls::{RootCerts, TlsConfig};
 
@@ -15,11 +16,9 @@ pub fn is_offline() -> bool {
 /// Uses the host's trust store and proxy. It follows no redirect, and any status is a response.
 pub fn agent(timeout: Duration) -> Agent {
     belljar_sys::net::use_built_in_resolvers();
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is small and quick")]
-    let provider = rustls::crypto::ring::default_provider();
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(Arc::new(provider))
+        .unversioned_rustls_crypto_provider(Arc::new(provider()))
         .build();
     Agent::config_builder()
         .tls_config(tls)
@@ -29,4 +28,9 @@ pub fn agent(timeout: Duration) -> Agent {
         .user_agent(concat!("belljar/", env!("CARGO_PKG_VERSION")))
         .build()
         .new_agent()
+}
+
+pub(crate) fn provider() -> CryptoProvider {
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is small and quick")]
+    rustls::crypto::ring::default_provider()
 }

@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell};
 use std::future::pending;
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Duration;
@@ -14,30 +14,29 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use crate::answer::answer;
-use crate::context::{Context, Gate, Source};
-use crate::inspect::{AbsoluteForm, Destination, Inspector, Opening};
+use crate::context::{Context, Source};
+use crate::inspect::{AbsoluteForm, Destination, Inspector, Opening, malformed};
 use crate::protocol::{Protocol, read_opening};
-use crate::proxy::{Choice, Proxy};
+use crate::proxy::Choice;
 use crate::relay::{Relay, Stop, Tally};
-use crate::{Intent, dial, stream};
+use crate::route::{Route, Trip};
+use crate::{Intent, Permit, stream, terminate};
 
 /// How long a refused client may go on writing before it reads the answer.
-const LINGER: Duration = Duration::from_secs(5);
-/// Behind a proxy the local resolver may never answer, so it is given only this long.
-const LOCAL_LOOKUP: Duration = Duration::from_millis(250);
+pub const LINGER: Duration = Duration::from_secs(5);
 
 /// Records its end when it is dropped, so that no way out of a task can lose it.
-struct Connection {
-    context: Rc<Context>,
-    number: u64,
-    client: TcpStream,
-    destination: Destination,
-    process: Option<Process>,
+pub struct Connection {
+    pub context: Rc<Context>,
+    pub number: u64,
+    pub client: TcpStream,
+    pub destination: Destination,
+    pub process: Option<Process>,
     model_line: Cell<bool>,
     /// As it was recorded: on a refusal, or else just before the dial.
     verdict: OnceCell<Passage>,
-    tally: Tally,
-    stop: OnceCell<Stop>,
+    pub tally: Tally,
+    pub stop: OnceCell<Stop>,
 }
 
 /// What is known of the client's bytes.
@@ -54,7 +53,7 @@ pub async fn serve(context: Rc<Context>, listener: Source) {
             stream::abort(&client);
             continue;
         };
-        let connection = Connection::new(context.clone(), client, intent);
+        let connection = Rc::new(Connection::new(context.clone(), client, intent));
         if let Err(connection) = context.admit(connection, |_, connection| connection.run()) {
             let fault = format!("{} connections are already open", context.capacity);
             connection.stop.get_or_init(|| Refusal::Malformed(fault).into());
@@ -88,7 +87,7 @@ impl Connection {
         }
     }
 
-    async fn run(self) {
+    async fn run(self: Rc<Self>) {
         let mut heard = Heard { opening: Vec::new(), inspector: Inspector::opaque() };
         let Err(stop) = self.carry(&mut heard).await else { return };
         let stop = self.stop.get_or_init(|| stop);
@@ -98,100 +97,108 @@ impl Connection {
         }
     }
 
-    async fn carry(&self, heard: &mut Heard) -> Result<(), Stop> {
-        let Self { context, destination: Destination { host, port }, .. } = self;
+    async fn carry(self: &Rc<Self>, heard: &mut Heard) -> Result<(), Stop> {
+        let Self { context, destination: Destination { host, port }, .. } = &**self;
         let permit = context.judge(host, Some(*port), self.process.as_ref()).await?;
         self.model_line.set(permit.model_line);
+        if context.supervisor.terminates(host, *port) {
+            return Box::pin(self.terminate(permit, heard)).await;
+        }
         let gate = context.gate_for(permit);
         let outside = tokio::select! {
             biased;
             // Boxed, so that an open connection does not keep the room that dialling took.
-            outside = Box::pin(self.open(permit.reach, gate, heard)) => outside?,
+            outside = Box::pin(self.open(self.trip(permit), heard)) => outside?,
             () = self.abandoned() => return Ok(()),
         };
         let tally = &self.tally;
         tally.withheld.set(0);
+        if heard.opening.is_empty() {
+            tokio::select! {
+                biased;
+                () = gate.closed() => {}
+                // An error or an end stays for the relay to find.
+                chunk = stream::read(&self.client) => heard.opening = chunk.unwrap_or_default(),
+                _ = stream::readable(&outside) => {}
+            }
+        }
+        if self.is_wanted(&heard.opening) {
+            drop(outside);
+            return Box::pin(self.terminate(permit, heard)).await;
+        }
         let relay = Relay { context, gate, inside: &self.client, outside: &outside, tally };
         relay.run(std::mem::take(&mut heard.opening), &mut heard.inspector).await
     }
 
-    async fn open(
-        &self,
-        reach: Reach,
-        gate: Gate<'_>,
-        heard: &mut Heard,
-    ) -> Result<TcpStream, Stop> {
-        let Destination { host, port } = &self.destination;
-        let addresses = if reach == Reach::Loopback {
-            dial::LOOPBACK.to_vec()
-        } else {
+    fn is_wanted(&self, opening: &[u8]) -> bool {
+        let target = match Protocol::of(opening) {
+            Some(Protocol::Tls) => None,
+            Some(Protocol::Http) => opening.split(|byte| *byte == b' ').nth(1),
+            _ => return false,
+        };
+        let (Destination { host, port }, process) = (&self.destination, self.process.as_ref());
+        let target = target.map(String::from_utf8_lossy);
+        self.context.supervisor.wants_requests(host, *port, process, target.as_deref())
+    }
+
+    pub fn trip(&self, permit: Permit) -> Trip<'_> {
+        let Self { context, destination, process, .. } = self;
+        Trip { context, destination, process: process.as_ref(), permit }
+    }
+
+    async fn open(&self, trip: Trip<'_>, heard: &mut Heard) -> Result<TcpStream, Stop> {
+        if trip.permit.reach != Reach::Loopback {
             heard.inspector = Inspector::new(self.destination.clone());
-            if let Some((proxy, opening)) = self.choose_proxy(heard).await? {
-                return self.open_through(&proxy, opening, reach, gate, heard).await;
-            }
-            gate.check()?;
-            self.within(reach, self.context.lookups.addresses(host).await?).await?
-        };
+        }
+        let Choice { for_http, for_others } = trip.proxies()?;
+        if for_http.is_some() || for_others.is_some() {
+            let enough = |bytes: &[u8]| Opening::of(bytes).is_some();
+            read_opening(&self.client, &mut heard.opening, enough).await;
+            self.tally.withheld.set(heard.opening.len() as u64);
+        }
+        let route = trip.route(Opening::of(&heard.opening).unwrap_or(Opening::Other)).await?;
         self.record_verdict();
-        dial::connect(gate, &addresses, *port).await
-    }
-
-    /// A host that a wildcard covers may turn out to be a registry, which may be private.
-    async fn within(&self, reach: Reach, addresses: Vec<IpAddr>) -> Result<Vec<IpAddr>, Refusal> {
-        let Self { context, destination: Destination { host, port }, process, .. } = self;
-        match dial::within(reach, &addresses) {
-            Err(_) if reach == Reach::Public => {
-                context.discover(host, Some(*port)).await;
-                let permit = context.judge_now(host, Some(*port), process.as_ref())?;
-                dial::within(permit.reach, &addresses)
-            }
-            outcome => outcome,
-        }
-    }
-
-    async fn choose_proxy(&self, heard: &mut Heard) -> Result<Option<(Proxy, Opening)>, Stop> {
-        let Choice { for_http, for_others } = self.context.proxies.choose(&self.destination)?;
-        if for_http.is_none() && for_others.is_none() {
-            return Ok(None);
-        }
-        read_opening(&self.client, &mut heard.opening, |bytes| Opening::of(bytes).is_some()).await;
-        self.tally.withheld.set(heard.opening.len() as u64);
-        let opening = Opening::of(&heard.opening).unwrap_or(Opening::Other);
-        let proxy = match opening {
-            Opening::Request => for_http,
-            Opening::Upgrade => for_http.or(for_others),
-            // A client on the web's port that is slow to speak must not slip past the proxy.
-            Opening::Other if self.destination.port == 80 => for_others.or(for_http),
-            Opening::Other => for_others,
-        };
-        Ok(proxy.map(|proxy| (proxy, opening)))
-    }
-
-    async fn open_through(
-        &self,
-        proxy: &Proxy,
-        opening: Opening,
-        reach: Reach,
-        gate: Gate<'_>,
-        heard: &mut Heard,
-    ) -> Result<TcpStream, Stop> {
-        gate.check()?;
-        // The proxy picks the address, but a name that is known here to lead inward is refused.
-        let lookup = self.context.lookups.addresses(&self.destination.host);
-        if let Ok(Ok(addresses)) = timeout(LOCAL_LOOKUP, lookup).await {
-            self.within(reach, addresses).await?;
-        }
-        self.record_verdict();
-        gate.check()?;
-        let mut outside = proxy.connect(&self.context, gate).await?;
-        if opening == Opening::Request {
+        let outside = trip.connect(&route).await?;
+        if let Route::Requests(proxy) = route {
             let form = AbsoluteForm { authorization: proxy.authorization() };
             heard.inspector = Inspector::for_proxy(self.destination.clone(), form);
-        } else {
-            gate.check()?;
-            proxy.tunnel(&mut outside, &self.destination).await?;
         }
         Ok(outside)
+    }
+
+    async fn terminate(self: &Rc<Self>, permit: Permit, heard: &mut Heard) -> Result<(), Stop> {
+        // Clients open connections ahead of need, so this one may be silent for long.
+        let protocol = loop {
+            if let Some(protocol) = Protocol::of(&heard.opening) {
+                break protocol;
+            }
+            let chunk = tokio::select! {
+                biased;
+                () = self.context.gate_for(permit).closed() => return Err(Refusal::Contained.into()),
+                chunk = stream::read(&self.client) => chunk.unwrap_or_default(),
+            };
+            if chunk.is_empty() {
+                return Ok(());
+            }
+            heard.opening.extend(chunk);
+            self.tally.withheld.set(heard.opening.len() as u64);
+        };
+        let opening = match protocol {
+            Protocol::Tls => Opening::Other,
+            Protocol::Http => Opening::Request,
+            _ => return Err(malformed("only HTTP and HTTPS can pass to this port").into()),
+        };
+        // A host that cannot be reached is better explained in answer to a request.
+        if let Err(refused @ Stop::Refused(_)) = self.trip(permit).route(opening).await {
+            return Err(refused);
+        }
+        self.record_verdict();
+        self.tally.withheld.set(0);
+        // The first bytes stay, to tell the protocol in which a refusal is given.
+        let first = heard.opening.clone();
+        heard.opening.truncate(3);
+        heard.opening.shrink_to_fit();
+        terminate::serve(self, Some(permit), first).await
     }
 
     /// Completes if the jar ends and this client has left nothing to send.
@@ -248,7 +255,7 @@ impl Connection {
         }));
     }
 
-    fn host(&self) -> String {
+    pub fn host(&self) -> String {
         let host = &self.destination.host;
         if host.is_loopback() { "localhost".to_owned() } else { host.to_string() }
     }

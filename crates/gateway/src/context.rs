@@ -18,7 +18,8 @@ use tokio::task::{coop, spawn_blocking, spawn_local};
 use crate::dial::Lookups;
 use crate::names::Names;
 use crate::stream::Pipes;
-use crate::{Permit, Proxies, Supervisor};
+use crate::terminate::Tls;
+use crate::{Authority, Permit, Proxies, Supervisor};
 
 const MAX_CONNECTIONS: u64 = 16_384;
 /// Descriptors that connections never take, so that the jar cannot starve the record.
@@ -34,6 +35,7 @@ pub struct Context {
     pub names: RefCell<Names>,
     pub lookups: Lookups,
     pub pipes: Pipes,
+    pub tls: Tls,
     pub capacity: usize,
     places: Arc<Semaphore>,
     connections: Cell<u64>,
@@ -61,6 +63,7 @@ impl Context {
     pub fn new(
         supervisor: Arc<dyn Supervisor>,
         proxies: Proxies,
+        authority: Authority,
         cuts: Arc<Notify>,
         capacity: usize,
     ) -> Self {
@@ -70,6 +73,7 @@ impl Context {
             names: RefCell::default(),
             lookups: Lookups::default(),
             pipes: Pipes::default(),
+            tls: Tls::new(authority),
             capacity,
             places: Arc::new(Semaphore::new(capacity)),
             connections: Cell::new(0),

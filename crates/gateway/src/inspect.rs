@@ -7,7 +7,7 @@ mod tests;
 
 use belljar_event::Refusal;
 use belljar_policy::network::Host;
-pub use http::{AbsoluteForm, Opening};
+pub use http::{AbsoluteForm, HTTP2_PREFACE, MAX_HEADERS, Opening};
 use rustls::server::Acceptor;
 
 use crate::protocol::{MAX_HEAD, Protocol};
@@ -150,9 +150,13 @@ impl Inspector {
 
 impl Destination {
     /// Requires that `HOST[:PORT]` names this host.
-    fn agrees(&self, claimed: &[u8]) -> Result<(), Refusal> {
+    pub fn agrees(&self, claimed: &[u8]) -> Result<(), Refusal> {
         match str::from_utf8(claimed).map(Host::with_port) {
-            Ok(Ok((host, _))) if host == self.host => Ok(()),
+            Ok(Ok((host, _)))
+                if host == self.host || host.is_loopback() && self.host.is_loopback() =>
+            {
+                Ok(())
+            }
             _ => Err(Refusal::NameMismatch(
                 claimed[..claimed.len().min(300)].escape_ascii().to_string(),
             )),
@@ -174,6 +178,6 @@ fn check_hello(mut bytes: &[u8], destination: &Destination) -> Result<Step, Refu
     Ok(Step::Hold)
 }
 
-fn malformed(fault: impl Into<String>) -> Refusal {
+pub fn malformed(fault: impl Into<String>) -> Refusal {
     Refusal::Malformed(fault.into())
 }

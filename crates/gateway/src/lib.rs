@@ -2,6 +2,7 @@
 //! [`Supervisor`] allows. All of it runs on one thread.
 
 mod answer;
+mod authority;
 pub mod client;
 mod connection;
 mod context;
@@ -10,13 +11,16 @@ mod dial;
 mod dns;
 mod inspect;
 mod names;
+mod pipeline;
 mod protocol;
 mod proxy;
 mod publish;
 mod relay;
+mod route;
 mod ssh_agent;
 mod stream;
 mod supervisor;
+mod terminate;
 
 use std::io;
 use std::net::{TcpListener, UdpSocket};
@@ -28,6 +32,7 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+pub use authority::Authority;
 use context::{Context, Source};
 pub use proxy::{PROXY_VARIABLES, Proxies};
 use rustix::net::sockopt;
@@ -68,6 +73,7 @@ impl Gateway {
     pub fn start(
         sockets: Sockets,
         proxies: Proxies,
+        authority: Authority,
         supervisor: Arc<dyn Supervisor>,
     ) -> io::Result<Self> {
         let runtime = Builder::new_current_thread()
@@ -79,7 +85,7 @@ impl Gateway {
         let cutter = Cutter(cuts.clone());
         let capacity = context::claim_capacity()?;
         let thread = thread::Builder::new().name("gateway".to_owned()).spawn(move || {
-            let context = Rc::new(Context::new(supervisor, proxies, cuts, capacity));
+            let context = Rc::new(Context::new(supervisor, proxies, authority, cuts, capacity));
             runtime.block_on(async {
                 let tasks = LocalSet::new();
                 let serving = async {

@@ -4,7 +4,7 @@ use std::env;
 use std::io;
 
 use belljar_policy::network::Host;
-use http::Uri;
+use http::{HeaderValue, Uri};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -82,9 +82,14 @@ impl Proxies {
 }
 
 impl Proxy {
+    /// The value of `Proxy-Authorization`.
+    pub fn password(&self) -> Option<&HeaderValue> {
+        self.0.basic_auth()
+    }
+
     /// The `Proxy-Authorization` line, or nothing.
     pub fn authorization(&self) -> String {
-        let value = self.0.basic_auth().and_then(|value| value.to_str().ok());
+        let value = self.password().and_then(|value| value.to_str().ok());
         value.map(|value| format!("Proxy-Authorization: {value}\r\n")).unwrap_or_default()
     }
 

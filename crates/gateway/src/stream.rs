@@ -5,6 +5,7 @@ use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
+use std::task::{Context, Poll, ready};
 
 use rustix::net::{SendFlags, Shutdown, SocketAddrAny, SocketFlags, acceptfrom_with};
 use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice};
@@ -48,8 +49,12 @@ pub async fn readable(from: &TcpStream) -> io::Result<()> {
 
 /// The next bytes to arrive, or none at the end of the stream.
 pub async fn read(from: &TcpStream) -> io::Result<Vec<u8>> {
+    poll_fn(|task| poll_read(from, task)).await
+}
+
+pub fn poll_read(from: &TcpStream, task: &mut Context) -> Poll<io::Result<Vec<u8>>> {
     loop {
-        readable(from).await?;
+        ready!(from.poll_read_ready(task))?;
         let mut chunk = None;
         let outcome = from.try_io(Interest::READABLE, || {
             SCRATCH.with_borrow_mut(|scratch| {
@@ -64,8 +69,10 @@ pub async fn read(from: &TcpStream) -> io::Result<Vec<u8>> {
             })
         });
         match (chunk, outcome) {
-            (Some(chunk), _) => return Ok(chunk),
-            (None, Err(error)) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+            (Some(chunk), _) => return Poll::Ready(Ok(chunk)),
+            (None, Err(error)) if error.kind() != ErrorKind::WouldBlock => {
+                return Poll::Ready(Err(error));
+            }
             (None, _) => {}
         }
     }

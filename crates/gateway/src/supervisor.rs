@@ -33,6 +33,28 @@ pub trait Supervisor: Send + Sync + 'static {
     /// Waits until that is settled. Runs on a helper thread, one call at a time.
     fn discover(&self, _host: &Host, _port: Option<u16>) {}
 
+    /// Whether a stage needs the requests to an allowed destination. Only HTTP can then pass.
+    fn terminates(&self, _host: &Host, _port: u16) -> bool {
+        false
+    }
+
+    /// Whether to terminate a connection that could also be relayed. Asked if the client speaks
+    /// first, and in TLS or else in plain HTTP, whose first `target` is then given.
+    fn wants_requests(
+        &self,
+        _host: &Host,
+        _port: u16,
+        _process: Option<&Process>,
+        _target: Option<&str>,
+    ) -> bool {
+        false
+    }
+
+    /// The certificates, in DER, of the authorities that the user's machine trusts. Asked once.
+    fn roots(&self) -> Vec<Vec<u8>> {
+        Vec::new()
+    }
+
     /// The gate. It is asked after the jar's bytes are read and before they are passed on, so it
     /// must account for everything that the jar did before the call.
     fn contained(&self) -> bool;

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use belljar_event::{Body, Disconnect, Process, Refusal};
-use belljar_gateway::{Gateway, Intent, Permit, Proxies, Sockets, Supervisor};
+use belljar_gateway::{Authority, Gateway, Intent, Permit, Proxies, Sockets, Supervisor};
 use belljar_policy::network::{Host, Reach};
 
 struct Script {
@@ -58,7 +58,8 @@ impl Rig {
         let sockets = Sockets { connections: tcp(), dns: udp(), datagrams: udp().into() };
         let address = sockets.connections.local_addr().unwrap();
         let proxies = Proxies::from_variables(|_| None);
-        Self { gateway: Gateway::start(sockets, proxies, script.clone()).unwrap(), script, address }
+        let gateway = Gateway::start(sockets, proxies, Authority::new().unwrap(), script.clone());
+        Self { gateway: gateway.unwrap(), script, address }
     }
 
     /// The two ends of a connection that has carried one byte each way.

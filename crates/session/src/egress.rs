@@ -217,6 +217,10 @@ impl belljar_gateway::Supervisor for Supervisor {
         }
     }
 
+    fn roots(&self) -> Vec<Vec<u8>> {
+        self.roots.load()
+    }
+
     fn contained(&self) -> bool {
         self.is_contained()
     }

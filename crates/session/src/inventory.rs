@@ -33,6 +33,7 @@ pub fn inventory(dirs: &Dirs, cwd: &Path, flags: &Flags) -> Result<Vec<Holding>>
         agent_keys: &[],
         ssh_agent: false,
         seed: [0; 32],
+        authority: None,
     };
     let layout = Layout::decide(&inputs)?;
 

@@ -25,6 +25,7 @@ mod stay;
 mod supervisor;
 mod sync;
 mod tripwires;
+mod trust;
 mod watcher;
 mod workspace;
 

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use belljar_agents::jar::Stay;
 use belljar_catalog::agents::Agent;
 use belljar_event::{Protections, Watched};
+use belljar_gateway::Authority;
 use belljar_jar::Plan;
 use belljar_policy::config::Config;
 use belljar_policy::network::{Host, HostPattern, NetworkPolicy};
@@ -46,6 +47,7 @@ pub(crate) struct Prepared {
     pub(crate) program: Option<PathBuf>,
     pub(crate) layout: Layout,
     pub(crate) seed: Seed,
+    pub(crate) authority: Authority,
     pub(crate) policy: NetworkPolicy,
     pub(crate) model: Vec<(Host, u16)>,
     /// Host ports that the project's files name, and that the user did not.
@@ -97,6 +99,7 @@ impl Prepared {
         let program = command.first().and_then(|name| find_program(Path::new(name), cwd));
         let mut seed = Seed::default();
         getrandom::fill(&mut seed).map_err(std::io::Error::other).during("get random bytes")?;
+        let authority = Authority::new().during("make the session's certificate")?;
         let mut layout = Layout::decide(&Inputs {
             dirs,
             project: &project,
@@ -108,6 +111,7 @@ impl Prepared {
             agent_keys: &needs.keys,
             ssh_agent: forwarding.is_some(),
             seed,
+            authority: Some(authority.certificate()),
         })?;
         layout.notices.iter().for_each(|notice| person.warn(notice));
         let stand_ins = layout
@@ -145,6 +149,7 @@ impl Prepared {
             program,
             layout,
             seed,
+            authority,
             policy,
             model,
             named_ports,

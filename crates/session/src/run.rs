@@ -151,6 +151,7 @@ impl Running {
             processes: Shared::new(Processes::new(jar.pid(), installation)),
             registries: config.offers.registries.then(|| Registries::new(dirs.clone())),
             egress: Egress::new(prepared.policy, prepared.model, prepared.named_ports),
+            roots: layout.roots,
             sockets: layout.sockets,
             cutter: Default::default(),
             cut_short: Default::default(),
@@ -164,8 +165,9 @@ impl Running {
 
         let belljar_jar::Sockets { network, listener, resolver, datagrams } = sockets;
         let sockets = belljar_gateway::Sockets { connections: listener, dns: resolver, datagrams };
-        let gateway = Gateway::start(sockets, Proxies::from_env(), supervisor.clone())
-            .during("start the gateway")?;
+        let gateway =
+            Gateway::start(sockets, Proxies::from_env(), prepared.authority, supervisor.clone())
+                .during("start the gateway")?;
         supervisor.cutter.get_or_init(|| gateway.cutter());
         for (listener, port) in prepared.published {
             gateway.publish(listener, port).during("publish a port")?;

@@ -21,6 +21,7 @@ use crate::recorder::Recorder;
 use crate::registries::Registries;
 use crate::sync::Shared;
 use crate::tripwires::Tripwires;
+use crate::trust::Roots;
 
 /// Where one thread takes several of these locks, it takes them in this order.
 pub(crate) struct Supervisor {
@@ -33,6 +34,7 @@ pub(crate) struct Supervisor {
     pub(crate) egress: Egress,
     /// `None` if the profile allows none.
     pub(crate) registries: Option<Arc<Registries>>,
+    pub(crate) roots: Roots,
     pub(crate) recorder: Recorder,
     /// The host's Unix sockets that the jar may connect to, by their paths in the jar.
     pub(crate) sockets: Vec<PathBuf>,

@@ -8,7 +8,8 @@ use httparse::{Request, Status};
 use super::{Destination, Stage, Step, malformed};
 use crate::protocol::Protocol;
 
-const MAX_HEADERS: usize = 256;
+pub const MAX_HEADERS: usize = 256;
+pub const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2";
 
 pub struct Requests {
     destination: Destination,
@@ -117,7 +118,7 @@ impl Requests {
                 return Ok(Step::Enter(Stage::Unknown(self.destination.clone())));
             }
             // Its names are compressed. That matters on the ports where sites share servers.
-            if bytes.starts_with(b"PRI * HTTP/2") && !self.passed_one {
+            if bytes.starts_with(HTTP2_PREFACE) && !self.passed_one {
                 return match self.destination.port {
                     80 | 443 => Err(malformed("it is HTTP/2 without TLS")),
                     _ => Ok(Step::Enter(Stage::Opaque)),

@@ -7,6 +7,7 @@ mod passed;
 mod project;
 mod system;
 mod toolchains;
+mod trust;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -27,6 +28,7 @@ use serde::Serialize;
 use toolchains::Toolchains;
 
 use crate::error::During;
+use crate::trust::Roots;
 use crate::{Error, Result};
 
 /// Where the jar finds what belljar gives it: sockets, and the empty files that tools are steered to.
@@ -51,6 +53,8 @@ pub(crate) struct Inputs<'a> {
     pub(crate) agent_keys: &'a [String],
     pub(crate) ssh_agent: bool,
     pub(crate) seed: Seed,
+    /// The certificate of the session's authority, in DER.
+    pub(crate) authority: Option<&'a [u8]>,
 }
 
 #[derive(Default)]
@@ -67,6 +71,7 @@ pub(crate) struct Layout {
     pub(crate) notices: Vec<String>,
     /// Unix sockets of the host that the jar may connect to.
     pub(crate) sockets: Vec<PathBuf>,
+    pub(crate) roots: Roots,
     staged: Vec<(PathBuf, Vec<u8>)>,
     home_files: Vec<(PathBuf, Vec<u8>)>,
     /// To be made on the host, for mounts.
@@ -150,6 +155,7 @@ impl Layout {
         planner.add_home();
         planner.add_package_caches();
         planner.add_system();
+        planner.add_trust();
         planner.add_project();
         planner.apply_path_rules();
         planner.name_what_is_missing();

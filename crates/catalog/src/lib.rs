@@ -10,6 +10,7 @@ pub mod agents;
 pub mod code_paths;
 pub mod hosts;
 pub mod injection;
+pub mod packages;
 pub mod programs;
 pub mod toolchains;
 pub mod versions;

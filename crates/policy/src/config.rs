@@ -25,6 +25,7 @@ use serde::{Deserialize, Serialize};
 pub use template::template;
 
 use crate::network::NetworkPolicy;
+use crate::packages::IntelSettings;
 use crate::{PathPattern, RuleSettings};
 
 pub const SYSTEM_FILE: &str = "/etc/belljar/config.toml";
@@ -43,6 +44,7 @@ pub struct Config {
     pub undo_keep: Duration,
     pub rules: RuleSettings,
     pub guard: GuardOptions,
+    pub intel: IntelSettings,
     /// Every setting that was applied, in order.
     pub applied: Vec<Written>,
     /// Settings that had no effect. The user must be told of each.
@@ -188,6 +190,7 @@ impl Default for Config {
             undo_keep: Duration::from_hours(30 * 24),
             rules: RuleSettings::default(),
             guard: GuardOptions::default(),
+            intel: IntelSettings::default(),
             applied: Vec::new(),
             notices: Vec::new(),
         }

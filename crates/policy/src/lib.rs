@@ -6,6 +6,7 @@ mod effects;
 mod facts;
 mod judge;
 pub mod network;
+pub mod packages;
 mod pattern;
 mod places;
 mod rule;

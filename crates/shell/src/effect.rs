@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use belljar_event::Ecosystem;
 use serde::Serialize;
 
 use crate::Target;
@@ -133,21 +134,6 @@ pub enum Operation {
     Halt,
     /// Lets another host run commands here.
     RemoteShell,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ecosystem {
-    Npm,
-    Pypi,
-    Cargo,
-    Go,
-    Rubygems,
-    Packagist,
-    Nuget,
-    Conda,
-    /// An operating system's own packages.
-    System,
 }
 
 impl fmt::Display for Effect {

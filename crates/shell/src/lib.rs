@@ -17,7 +17,8 @@ mod target;
 mod value;
 mod walk;
 
-pub use effect::{Ecosystem, Effect, Operation, Source};
+pub use belljar_event::Ecosystem;
+pub use effect::{Effect, Operation, Source};
 pub use machine::{FileKind, Machine, NoFiles};
 pub use programs::{destroys_data, url_host};
 pub use target::Target;

@@ -7,6 +7,7 @@ use belljar_event::{Layer, Verdict};
 
 use super::{Config, Mount, Offers, PathRule, SshAgent, Treatment, Written};
 use crate::network::HostPattern;
+use crate::packages::IntelSetting;
 use crate::{CommandPattern, CustomRule, Layered, Mode, PathPattern, Rule, Subject};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +37,7 @@ pub(super) enum Setting {
     Processes(Option<u64>),
     Time(Option<Duration>),
     UndoKeep(Duration),
+    Intel(IntelSetting),
     ObserveOnly(bool),
     FailOpen(bool),
     Unattended(bool),
@@ -84,6 +86,9 @@ impl Setting {
             Self::SshAgent(forwarding) => forwarding as u64,
             Self::Memory(limit) | Self::Processes(limit) => limit.unwrap_or(u64::MAX),
             Self::Time(limit) => limit.map_or(u64::MAX, |time| time.as_secs()),
+            Self::Intel(ref setting) => {
+                return setting.level().map_or(Looseness::Restriction, Looseness::Level);
+            }
             Self::UndoKeep(time) => u64::MAX - time.as_secs(),
             Self::Rule(_, mode) => Mode::Deny as u64 - mode as u64,
         })
@@ -138,6 +143,7 @@ impl Setting {
             Self::Memory(bytes) => config.limits.memory = bytes,
             Self::Processes(count) => config.limits.processes = count,
             Self::Time(time) => config.limits.time = time,
+            Self::Intel(setting) => config.intel.apply(setting, layer),
             Self::UndoKeep(time) => config.undo_keep = time,
             Self::ObserveOnly(observe) => config.rules.observe_only = observe,
             Self::FailOpen(open) => config.guard.fail_open = open,

@@ -1,0 +1,113 @@
+//! Looking packages up.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use belljar_catalog::packages::fold_name;
+use belljar_event::{Ecosystem, Package, Timestamp};
+use belljar_policy::packages::{IntelSettings, Judgement, Known, Ruling, judge};
+use belljar_sys::Dirs;
+
+use crate::home::Home;
+use crate::store::Source;
+use crate::table::{Table, rebuild};
+use crate::{Error, rulings};
+
+/// Holds the time at which a lookup last found the index damaged.
+pub(crate) const REPAIRED: &str = "repaired";
+pub(crate) const EMPTY: &str =
+    "no threat feed is loaded, so no package is known as malware; run `belljar intel sync`";
+
+/// The feeds and the user's rulings as they were when it was opened. Opening costs a few
+/// system calls, so a process that lasts opens it anew for each check.
+#[derive(Debug)]
+pub struct Index {
+    home: Home,
+    state: Mutex<State>,
+    rulings: HashMap<(Ecosystem, String), Vec<Ruling>>,
+}
+
+#[derive(Debug)]
+struct State {
+    table: Option<Table>,
+    repaired: bool,
+}
+
+impl Index {
+    /// Here and in a lookup, a damaged index is rebuilt from the stored feeds, or else is an error.
+    pub fn open(dirs: &Dirs) -> Result<Self, Error> {
+        let home = Home::of(dirs);
+        let state = match Table::open(&home) {
+            Ok(None) if !Source::stored(&home)?.is_empty() => repair(&home)?,
+            Ok(table) => State { table, repaired: false },
+            Err(_) => repair(&home)?,
+        };
+        let mut rulings = HashMap::<_, Vec<_>>::new();
+        for ruling in rulings::in_force(&home)? {
+            let Package { ecosystem, name, .. } = &ruling.package;
+            let key = (*ecosystem, fold_name(*ecosystem, name).into_owned());
+            rulings.entry(key).or_default().push(ruling);
+        }
+        Ok(Self { home, state: Mutex::new(state), rulings })
+    }
+
+    /// How many packages the feeds list.
+    pub fn packages(&self) -> u64 {
+        self.state().table.as_ref().map_or(0, |table| table.header.packages)
+    }
+
+    /// What the user must be told beside the verdicts so far.
+    pub fn notice(&self) -> Option<&'static str> {
+        if self.packages() == 0 {
+            return Some(EMPTY);
+        }
+        self.state().repaired.then_some("the threat index was damaged, and has been rebuilt")
+    }
+
+    pub fn lookup(&self, ecosystem: Ecosystem, name: &str) -> Result<Known, Error> {
+        let key = (ecosystem, fold_name(ecosystem, name).into_owned());
+        let claims = |state: &mut State| {
+            state.table.as_mut().map_or(Ok(Vec::new()), |table| table.claims(ecosystem, &key.1))
+        };
+        let mut state = self.state();
+        let claims = match claims(&mut state) {
+            Ok(claims) => claims,
+            Err(_) => {
+                *state = repair(&self.home)?;
+                claims(&mut state).map_err(|_| Error::Damaged)?
+            }
+        };
+        Ok(Known { claims, rulings: self.rulings.get(&key).cloned().unwrap_or_default() })
+    }
+
+    /// See [`judge`] for `is_locked`.
+    pub fn judge(
+        &self,
+        package: &Package,
+        settings: &IntelSettings,
+        is_locked: impl FnOnce() -> bool,
+    ) -> Result<Judgement, Error> {
+        Ok(judge(package, &self.lookup(package.ecosystem, &package.name)?, settings, is_locked))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn repair(home: &Home) -> Result<State, Error> {
+    let writing = home.write()?;
+    // Another process may have been writing it just now.
+    if let Ok(Some(table)) = Table::open(home)
+        && table.is_intact()
+    {
+        return Ok(State { table: Some(table), repaired: false });
+    }
+    let sources = Source::stored(home)?;
+    if sources.is_empty() || !sources.iter().all(|source| source.is_intact(home)) {
+        return Err(Error::Damaged);
+    }
+    rebuild(&writing)?;
+    writing.replace(REPAIRED, Timestamp::now().to_string().as_bytes())?;
+    Ok(State { table: Table::open(home).map_err(|_| Error::Damaged)?, repaired: true })
+}

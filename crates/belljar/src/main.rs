@@ -15,6 +15,7 @@ mod hook;
 mod import;
 mod init;
 mod install;
+mod intel;
 mod prune;
 mod reading;
 mod redactions;
@@ -58,6 +59,7 @@ enum Command {
     Rules(rules::Args),
     Init(init::Args),
     Trust(trust::Args),
+    Intel(intel::Args),
     Hook(hook::Args),
     Install(install::Install),
     Uninstall(install::Uninstall),
@@ -122,6 +124,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Rules(args) => args.run(),
         Command::Init(args) => args.run(),
         Command::Trust(args) => args.run(),
+        Command::Intel(args) => args.run(),
         Command::Import(args) => args.run(),
         Command::Hook(args) => Ok(args.run()),
         Command::Install(args) => args.run(),

@@ -170,7 +170,8 @@ fn first_word(parts: &[Part]) -> usize {
 }
 
 fn padded<T: Copy + Ord>(a: &[T], b: &[T], opposite: impl Fn(&T) -> T) -> Ordering {
-    let at = |own: &[T], other: &[T], at| own.get(at).copied().unwrap_or_else(|| opposite(&other[at]));
+    let at =
+        |own: &[T], other: &[T], at| own.get(at).copied().unwrap_or_else(|| opposite(&other[at]));
     let mut orders = (0..a.len().max(b.len())).map(|nth| at(a, b, nth).cmp(&at(b, a, nth)));
     orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
 }

@@ -86,7 +86,11 @@ impl Batch {
         let Err(why) = read else { return };
         self.tally.malformed += 1;
         if self.tally.examples.len() < EXAMPLES {
-            self.tally.examples.push(format!("{}: {why:.200}", self.document, why = why.to_string()));
+            self.tally.examples.push(format!(
+                "{}: {why:.200}",
+                self.document,
+                why = why.to_string()
+            ));
         }
     }
 

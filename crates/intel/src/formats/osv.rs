@@ -182,7 +182,8 @@ impl Subject {
     fn affected(self, is_deleted: bool) -> Option<Affected> {
         let package = self.package?;
         let ecosystem = ecosystem(&package.ecosystem)?;
-        let of_versions = self.ranges.into_iter().flatten().filter(|it| it.kind.as_deref() != Some("GIT"));
+        let of_versions =
+            self.ranges.into_iter().flatten().filter(|it| it.kind.as_deref() != Some("GIT"));
         let mut ranges: Vec<_> = of_versions.flat_map(|it| ranges(ecosystem, it.events)).collect();
         ranges.shrink_to_fit();
         let includes_newest =

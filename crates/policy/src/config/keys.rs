@@ -4,11 +4,12 @@ use std::fmt::Display;
 use std::str::FromStr;
 use std::time::Duration;
 
-use belljar_event::Verdict;
+use belljar_event::{Severity, Verdict};
 use jiff::{Span, SpanRelativeTo};
 
 use super::setting::{Access, Setting};
 use super::{Mount, SshAgent, Treatment};
+use crate::packages::IntelSetting;
 use crate::{Mode, Rule};
 
 #[derive(Debug)]
@@ -137,6 +138,99 @@ pub static KEYS: &[Key] = &[
         default: "false",
         help: "Nobody is there to answer, so refuse instead of asking.",
         read: |text| switch(text).map(Setting::Unattended),
+    },
+    Key {
+        name: "intel.preset",
+        default: "\"default\"",
+        help: "\"corroborated\" makes one feed warn, two block and three quarantine. No project can set this or any other key of [intel].",
+        read: |text| {
+            let all = [("default", false), ("corroborated", true)];
+            intel(choice(text, &all).map(IntelSetting::Corroborated))
+        },
+    },
+    Key {
+        name: "intel.block",
+        default: "1",
+        help: "How many independent feeds must list a package to block it. Fewer only warn.",
+        read: |text| intel(feeds(text).map(IntelSetting::Block)),
+    },
+    Key {
+        name: "intel.block_critical",
+        default: "\"same\"",
+        help: "The same for claims rated critical, or not rated.",
+        read: |text| block_at(Severity::Critical, text),
+    },
+    Key {
+        name: "intel.block_high",
+        default: "\"same\"",
+        help: "The same for claims rated high.",
+        read: |text| block_at(Severity::High, text),
+    },
+    Key {
+        name: "intel.block_medium",
+        default: "\"same\"",
+        help: "The same for claims rated medium.",
+        read: |text| block_at(Severity::Medium, text),
+    },
+    Key {
+        name: "intel.block_low",
+        default: "\"same\"",
+        help: "The same for claims rated low.",
+        read: |text| block_at(Severity::Low, text),
+    },
+    Key {
+        name: "intel.quarantine",
+        default: "2",
+        help: "How many independent feeds must list a package before installed copies may be quarantined.",
+        read: |text| intel(feeds(text).map(IntelSetting::Quarantine)),
+    },
+    Key {
+        name: "intel.signed_only",
+        default: "false",
+        help: "Count only feeds whose signature was verified. The others then only warn.",
+        read: |text| intel(switch(text).map(IntelSetting::SignedOnly)),
+    },
+    Key {
+        name: "intel.refresh",
+        default: "\"2h\"",
+        help: "The age at which feeds are fetched again in the background, or \"none\".",
+        read: |text| intel(limit(text, duration).map(IntelSetting::Refresh)),
+    },
+    Key {
+        name: "intel.osv",
+        default: "\"https://storage.googleapis.com/osv-vulnerabilities\"",
+        help: "Where OSV's exports are, or \"off\".",
+        read: |text| intel(IntelSetting::address("osv", text)),
+    },
+    Key {
+        name: "intel.datadog",
+        default: "\"https://raw.githubusercontent.com/DataDog/malicious-software-packages-dataset/main/samples\"",
+        help: "Where DataDog's manifests are, or \"off\".",
+        read: |text| intel(IntelSetting::address("datadog", text)),
+    },
+    Key {
+        name: "intel.bumblebee",
+        default: "\"https://api.github.com/repos/perplexityai/bumblebee/contents/threat_intel\"",
+        help: "Where Bumblebee's catalogs are listed, or \"off\".",
+        read: |text| intel(IntelSetting::address("bumblebee", text)),
+    },
+    Key {
+        name: "intel.socket",
+        default: "\"https://api.socket.dev\"",
+        help: "Socket's API, which is asked only if BELLJAR_SOCKET_TOKEN is set, or \"off\".",
+        read: |text| intel(IntelSetting::address("socket", text)),
+    },
+    Key {
+        name: "intel.socket_org",
+        default: "\"none\"",
+        help: "Your organisation at Socket, if the token has several.",
+        read: |text| intel(limit(text, parsed).map(IntelSetting::SocketOrg)),
+    },
+    Key {
+        name: "intel.feeds",
+        default: LIST,
+        help: "Your company's feeds in OSV format, each as \"NAME URL MINISIGN-PUBLIC-KEY\".",
+        read: |text| intel(parsed(text).map(IntelSetting::Company)),
     },
     Key {
         name: "jar.mounts",
@@ -278,6 +372,19 @@ fn size(text: &str) -> Result<u64, String> {
 fn count(text: &str) -> Result<u64, String> {
     let count = text.trim().parse().ok().filter(|&count| count > 0);
     count.ok_or_else(|| "write a whole number above 0".into())
+}
+
+fn intel(read: Result<IntelSetting, String>) -> Result<Setting, String> {
+    read.map(Setting::Intel)
+}
+
+fn feeds(text: &str) -> Result<usize, String> {
+    count(text).map(|count| count as usize)
+}
+
+fn block_at(severity: Severity, text: &str) -> Result<Setting, String> {
+    let own = if text.trim().eq_ignore_ascii_case("same") { None } else { Some(feeds(text)?) };
+    Ok(Setting::Intel(IntelSetting::BlockAt(severity, own)))
 }
 
 fn duration(text: &str) -> Result<Duration, String> {

@@ -103,7 +103,7 @@ impl<'a> Resolver<'a> {
 
     fn set(&mut self, entry: &Entry) {
         let origin = &entry.written.origin;
-        if origin.layer == Layer::Project && entry.setting == Setting::FailOpen(true) {
+        if origin.layer == Layer::Project && entry.setting.is_user_only() {
             self.ignore(&entry.written, Because::UserOnly);
         } else if self.passes_ceiling(entry) {
             self.ignore(&entry.written, Because::Ceiling);
@@ -121,8 +121,8 @@ impl<'a> Resolver<'a> {
     }
 
     fn tighten(&mut self, entry: &Entry) {
-        // Failing open is refused for a reason that trust would not change.
-        if self.loosens(entry) && entry.setting != Setting::FailOpen(true) {
+        // What only the user may set is refused for a reason that trust would not change.
+        if self.loosens(entry) && !entry.setting.is_user_only() {
             self.ignore(&entry.written, Because::Untrusted);
         } else {
             self.set(entry);
@@ -131,7 +131,7 @@ impl<'a> Resolver<'a> {
 
     fn finish(mut self) -> Config {
         for entry in &self.ceiling.entries {
-            if !self.loosens(entry) || matches!(entry.setting, Setting::Rule(..)) {
+            if !self.loosens(entry) || entry.setting.is_cap() {
                 self.applied.push(entry.clone());
             }
         }

@@ -94,6 +94,17 @@ impl Setting {
         })
     }
 
+    /// Whether not even a trusted project may set it.
+    pub fn is_user_only(&self) -> bool {
+        matches!(self, Self::FailOpen(true) | Self::Intel(_))
+    }
+
+    /// Whether, from the system's file, it only ever limits what other layers set.
+    pub fn is_cap(&self) -> bool {
+        use IntelSetting::{Block, Corroborated};
+        matches!(self, Self::Rule(..) | Self::Intel(Block(_) | Corroborated(_)))
+    }
+
     pub fn is_looser_than(&self, other: &Self) -> bool {
         matches!(
             (self.looseness(), other.looseness()),

@@ -98,9 +98,11 @@ fn ruling_on<'a>(package: &Package, rulings: &'a [Ruling]) -> Option<&'a Ruling>
 fn citations(claims: &[Claim]) -> String {
     let mut cited: Vec<_> = claims
         .iter()
-        .map(|Claim { feed, id, .. }| {
-            if id.is_empty() { feed.clone() } else { format!("{feed} ({id})") }
-        })
+        .map(
+            |Claim { feed, id, .. }| {
+                if id.is_empty() { feed.clone() } else { format!("{feed} ({id})") }
+            },
+        )
         .collect();
     cited.dedup();
     if cited.len() > CITED {

@@ -1,0 +1,58 @@
+//! `belljar intel`: the feeds that name malicious packages, and the user's own word on them.
+
+mod import;
+mod package;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use belljar_intel::Rebuilt;
+
+use crate::here::Here;
+use crate::text::count;
+
+/// Keep the list of known malicious packages, and look packages up in it
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Import(import::Import),
+    Check(package::Check),
+    Add(package::Add),
+    Remove(package::Remove),
+    List(package::List),
+    Forget(import::Forget),
+}
+
+impl Args {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let here = Here::find()?;
+        match self.command {
+            Command::Import(args) => args.run(&here),
+            Command::Check(args) => args.run(&here),
+            Command::Add(args) => args.run(&here),
+            Command::Remove(args) => args.run(&here),
+            Command::List(args) => args.run(&here),
+            Command::Forget(args) => args.run(&here),
+        }
+    }
+}
+
+fn describe_index(out: &mut impl Write, index: &Rebuilt) -> io::Result<()> {
+    if index.repaired {
+        writeln!(out, "The index was damaged, and has been rebuilt.")?;
+    }
+    for feed in &index.damaged_feeds {
+        writeln!(
+            out,
+            "Stored records of {feed} are damaged: sync or import them again, \
+             or run `belljar intel forget {feed}`."
+        )?;
+    }
+    let (packages, new) = (count(index.packages, "package"), index.new.len() as u64);
+    writeln!(out, "The index lists {packages}, with {}.", count(new, "new claim"))
+}

@@ -77,6 +77,7 @@ impl Args {
             host_ports: host_port,
             publish,
             mounts: mount,
+            ..Flags::default()
         };
         let cwd = env::current_dir().context("cannot tell the current directory")?;
         let dirs = Dirs::from_env()?;

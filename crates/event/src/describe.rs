@@ -66,6 +66,19 @@ impl Body {
             Self::Datagram(it) => {
                 format!("UDP to {}:{} dropped{}", it.host, it.port, by(&it.process))
             }
+            Self::Sinkhole(it) => {
+                let part = if it.partly_searched { " and only partly searched" } else { "" };
+                let sender = by(&it.process);
+                format!("{}:{} {} B withheld{part}{sender}", it.host, it.port, it.bytes)
+            }
+            Self::Exfiltration(it) => {
+                let to = match it.port {
+                    Some(port) => format!("to {}:{port}", it.host),
+                    None => format!("in the name {}", it.host),
+                };
+                let layers: String = it.encodings.iter().map(|it| format!(", {it}")).collect();
+                format!("{} {to}{layers}{}", it.bait.describe(), by(&it.process))
+            }
             Self::Prompt(prompt) => prompt.text.clone(),
             Self::MemoryAccess(MemoryAccess { process, target }) => {
                 format!("{} (pid {}){}", target.name, target.pid, by(&Some(process.clone())))

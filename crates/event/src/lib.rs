@@ -11,6 +11,7 @@ mod package;
 mod process;
 mod session;
 mod severity;
+mod sinkhole;
 mod user;
 mod workspace;
 
@@ -25,6 +26,7 @@ pub use package::*;
 pub use process::*;
 pub use session::*;
 pub use severity::*;
+pub use sinkhole::*;
 pub use user::*;
 pub use workspace::*;
 
@@ -86,6 +88,9 @@ pub enum Body {
     Request(Request),
     Datagram(Datagram),
     SshAgent(SshAgent),
+
+    Sinkhole(Sinkhole),
+    Exfiltration(Exfiltration),
 
     Prompt(Prompt),
     ToolCall(ToolCall),

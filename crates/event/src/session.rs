@@ -39,9 +39,19 @@ pub struct Protections {
     /// Names of the secret variables that were let in.
     pub passed_variables: Vec<String>,
     pub passed_files: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub brokered: Vec<Brokered>,
     /// Project files whose secret values were replaced.
     pub stand_ins: Vec<String>,
     pub decoys: Vec<String>,
+}
+
+/// A secret that the jar could use and did not hold.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Brokered {
+    pub name: String,
+    /// Who receives its value.
+    pub hosts: Vec<String>,
 }
 
 /// Egress was stopped.

@@ -173,7 +173,10 @@ impl Item<'_> {
     /// Whether belljar stopped what was attempted, or the session.
     pub fn is_refusal(&self) -> bool {
         self.fields["verdict"] == "deny"
-            || matches!(self.recorded.event.body, Body::Contained(_) | Body::Datagram(_))
+            || matches!(
+                self.recorded.event.body,
+                Body::Contained(_) | Body::Datagram(_) | Body::Sinkhole(_) | Body::Exfiltration(_)
+            )
     }
 }
 

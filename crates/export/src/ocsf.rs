@@ -152,6 +152,11 @@ fn classify(item: &Item) -> (Class, u64, Value) {
             (NETWORK, if item.is_refusal() { 5 } else { 1 }, network(&it.host, it.port, "tcp"))
         }
         Body::Datagram(it) => (NETWORK, 5, network(&it.host, it.port, "udp")),
+        Body::Sinkhole(it) => (NETWORK, 5, network(&it.host, it.port, "tcp")),
+        Body::Exfiltration(it) => match it.port {
+            Some(port) => (NETWORK, 5, network(&it.host, port, "tcp")),
+            None => (DNS, 1, json!({"query": {"hostname": it.host}, "src_endpoint": here()})),
+        },
         Body::Disconnect(it) => {
             let mut closed = network(&it.host, it.port, "tcp");
             closed["traffic"] = json!({"bytes_out": it.sent, "bytes_in": it.received});

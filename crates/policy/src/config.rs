@@ -1,5 +1,6 @@
 //! Layers of TOML in, one resolved configuration out.
 
+mod broker;
 mod handover;
 mod keys;
 mod parse;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use belljar_event::Layer;
+pub use broker::{Recipient, Secrets, Source};
 pub use handover::Handover;
 pub use keys::{KEYS, Key, mode_name};
 pub use parse::Document;
@@ -39,6 +41,7 @@ pub struct Config {
     /// The jar's ports that the host can reach.
     pub publish: Vec<u16>,
     pub jar: Jar,
+    pub secrets: Secrets,
     pub paths: Vec<PathRule>,
     pub limits: Limits,
     pub undo_keep: Duration,
@@ -124,6 +127,9 @@ pub struct Flags {
     pub host_ports: Vec<u16>,
     pub publish: Vec<u16>,
     pub mounts: Vec<String>,
+    pub secrets: Vec<String>,
+    pub secret_files: Vec<String>,
+    pub secret_commands: Vec<String>,
 }
 
 /// Where something was written.
@@ -185,6 +191,7 @@ impl Default for Config {
                 contain: true,
                 ssh_agent: SshAgent::Ask,
             },
+            secrets: Secrets::default(),
             paths: Vec::new(),
             limits: Limits::default(),
             undo_keep: Duration::from_hours(30 * 24),

@@ -1,12 +1,9 @@
 //! Real values that belljar has seen, found wherever they turn up and in their common encodings.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
-
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 use crate::scan::Span;
+use crate::spelling::{base64_cores, escaped, percent_encoded};
 
 /// A shorter value would match by chance.
 pub(crate) const SHORTEST: usize = 6;
@@ -67,25 +64,9 @@ fn slot(head: [u8; 4]) -> usize {
 }
 
 fn spellings(value: &str) -> Vec<String> {
-    let escaped = value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-    let mut all = vec![value.to_owned(), escaped, percent_encoded(value)];
+    let mut all = vec![value.to_owned(), escaped(value), percent_encoded(value)];
     if value.len() >= DISTINCTIVE {
-        // Whole groups of three bytes encode alike whatever surrounds them.
-        all.extend((0..3).map(|skipped| {
-            let rest = &value.as_bytes()[skipped..];
-            STANDARD_NO_PAD.encode(&rest[..rest.len() / 3 * 3])
-        }));
+        all.extend(base64_cores(value.as_bytes()));
     }
     all
-}
-
-fn percent_encoded(value: &str) -> String {
-    value.bytes().fold(String::new(), |mut encoded, byte| {
-        if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
-            encoded.push(byte.into());
-        } else {
-            write!(encoded, "%{byte:02X}").expect("a string takes any write");
-        }
-        encoded
-    })
 }

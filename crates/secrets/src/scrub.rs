@@ -19,9 +19,14 @@ pub struct Scrubbed {
 
 /// Takes the credentials out of a tool's configuration, git's included. The path tells the format.
 pub fn scrub_config(path: &str, text: &str) -> Scrubbed {
+    scrub_keeping(path, text, Vec::new())
+}
+
+/// `kept` is where the text has stand-ins, which stay.
+pub(crate) fn scrub_keeping(path: &str, text: &str, kept: Vec<Range<usize>>) -> Scrubbed {
     let path = path.to_ascii_lowercase();
     let ends = |ends: &[&str]| ends.iter().any(|end| path.ends_with(end));
-    let mut scrubber = Scrubber { text, cuts: Vec::new(), removed: Vec::new() };
+    let mut scrubber = Scrubber { text, kept, cuts: Vec::new(), removed: Vec::new() };
     if ends(&[".xml", "nuget.config"]) {
         scrubber.xml();
     } else if ends(&["gitconfig", "git/config", "config.worktree", ".gitmodules"])
@@ -46,6 +51,7 @@ pub fn scrub_config(path: &str, text: &str) -> Scrubbed {
 
 struct Scrubber<'a> {
     text: &'a str,
+    kept: Vec<Range<usize>>,
     cuts: Vec<Span<'static>>,
     removed: Vec<Secret>,
 }
@@ -206,12 +212,18 @@ impl Scrubber<'_> {
     }
 
     fn cut(&mut self, range: Range<usize>) {
-        self.cuts.push(Span { range, kind: "" });
+        if !self.is_kept(&range) {
+            self.cuts.push(Span { range, kind: "" });
+        }
+    }
+
+    fn is_kept(&self, range: &Range<usize>) -> bool {
+        self.kept.iter().any(|kept| kept.start < range.end && range.start < kept.end)
     }
 
     fn note(&mut self, name: &str, range: Range<usize>) {
-        let value = self.text[range].trim();
-        if !value.starts_with("${") {
+        let value = self.text[range.clone()].trim();
+        if !value.starts_with("${") && !self.is_kept(&range) {
             self.removed.push(Secret { name: name.into(), value: value.into() });
         }
     }

@@ -12,7 +12,8 @@ use crate::random::{DIGITS, LOWER, Random, UPPER};
 use crate::scan::{self, Span};
 use crate::url::{Url, is_loopback};
 use crate::value::{
-    has_letters_and_digits, is_named_secret, is_path, is_placeholder, is_random, is_switch,
+    has_letters_and_digits, is_distinctive, is_named_secret, is_path, is_placeholder, is_random,
+    is_switch,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,7 +83,7 @@ pub fn stand_in_value(real: &str, seed: &Seed) -> String {
     let bytes = real.as_bytes();
     let is_hex = bytes.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-');
     let letters = if is_hex { 6 } else { 26 };
-    let mut kept = token_at(bytes).map_or(0, |(format, _)| format.prefix.len());
+    let mut kept = prefix_length(real);
     let mut look_alike = String::with_capacity(real.len());
     for (index, byte) in bytes.iter().enumerate() {
         if index >= kept {
@@ -97,6 +98,28 @@ pub fn stand_in_value(real: &str, seed: &Seed) -> String {
         });
     }
     look_alike
+}
+
+/// As [`stand_in_value`], but a signed token keeps its claims, which its holder reads.
+pub fn stand_in_token(real: &str, seed: &Seed) -> String {
+    match real.rsplit_once('.') {
+        Some((claims, signature))
+            if claims.starts_with("eyJ") && claims.contains('.') && is_distinctive(signature) =>
+        {
+            format!("{claims}.{}", stand_in_value(signature, seed))
+        }
+        _ => stand_in_value(real, seed),
+    }
+}
+
+/// A vendor's prefix, with the word after it that tells one of its kinds of token from another.
+pub(crate) fn prefix_length(value: &str) -> usize {
+    let Some((format, _)) = token_at(value.as_bytes()) else { return 0 };
+    let kind = value[format.prefix.len()..].split_once('-').filter(|(kind, rest)| {
+        let version = kind.trim_start_matches(|c: char| c.is_ascii_lowercase());
+        kind.len() == 5 && version.len() == 2 && version.starts_with('0') && rest.len() >= 32
+    });
+    format.prefix.len() + kind.map_or(0, |(kind, _)| kind.len() + 1)
 }
 
 /// The ports of loopback services that a dotenv file names, each with the variable that names it.

@@ -1,7 +1,9 @@
 //! What a value looks like: a secret, or a setting, a path or a placeholder.
 
+use belljar_catalog::tokens::token_at;
 use belljar_catalog::variables::{SecretName, secret_name};
 
+use crate::known::SHORTEST;
 use crate::redact::MARKER;
 use crate::scan;
 use crate::url::Url;
@@ -9,6 +11,16 @@ use crate::url::Url;
 /// Whether a variable should be kept from the jar, going by its name and by its value.
 pub fn variable_is_secret(name: &str, value: &str) -> bool {
     is_named_secret(name, value) || !scan::secrets(value).is_empty()
+}
+
+/// Whether a value can be replaced wherever it appears, since no ordinary text holds it.
+pub fn is_distinctive(value: &str) -> bool {
+    value.len() >= 12 || value.len() >= SHORTEST && has_letters_and_digits(value)
+}
+
+/// Whether a value has the form of some vendor's token.
+pub fn looks_issued(value: &str) -> bool {
+    token_at(value.as_bytes()).is_some()
 }
 
 /// Whether the whole of a value is secret because of the name that it has.

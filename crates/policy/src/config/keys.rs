@@ -8,7 +8,7 @@ use belljar_event::{Severity, Verdict};
 use jiff::{Span, SpanRelativeTo};
 
 use super::setting::{Access, Setting};
-use super::{Mount, SshAgent, Treatment};
+use super::{Mount, SshAgent, Treatment, broker};
 use crate::packages::IntelSetting;
 use crate::{Mode, Rule};
 
@@ -260,6 +260,24 @@ pub static KEYS: &[Key] = &[
         },
     },
     Key {
+        name: "secrets.broker",
+        default: LIST,
+        help: "Secrets that a jar may use and not hold, each with the host that receives it: \"GH_TOKEN=api.github.com\". No project can set it.",
+        read: |text| broker::recipient(text).map(|(name, to)| Setting::Secret(name, to)),
+    },
+    Key {
+        name: "secrets.files",
+        default: LIST,
+        help: "Brokered secrets whose value is in a file: \"API_TOKEN=~/.config/api/token\". No project can set it.",
+        read: |text| broker::file(text).map(|(name, from)| Setting::SecretSource(name, from)),
+    },
+    Key {
+        name: "secrets.commands",
+        default: LIST,
+        help: "Brokered secrets whose value a command prints: \"GH_TOKEN=gh auth token\". No project can set it.",
+        read: |text| broker::command(text).map(|(name, from)| Setting::SecretSource(name, from)),
+    },
+    Key {
         name: "limits.memory",
         default: "\"none\"",
         help: "The most memory that a jar may use, such as \"8 GiB\".",
@@ -342,18 +360,19 @@ fn port(text: &str) -> Result<u16, String> {
     port.ok_or_else(|| "a port is a number from 1 to 65535".into())
 }
 
+pub(super) fn is_variable(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 fn mount(text: &str) -> Result<Mount, String> {
-    let is_name = |name: &str| {
-        name.starts_with(|c: char| !c.is_ascii_digit())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-    };
     match text.trim() {
         "" => Err("name a path or a variable".into()),
-        name if is_name(name) => Ok(Mount::Variable(name.to_owned())),
+        name if is_variable(name) => Ok(Mount::Variable(name.to_owned())),
         path if path.starts_with('$') => {
             Err("write a variable's name without $, and ~ for your home".into())
         }
-        path if path.split_once('=').is_some_and(|(name, _)| is_name(name)) => {
+        path if path.split_once('=').is_some_and(|(name, _)| is_variable(name)) => {
             Err("name the variable only; its value comes from your environment".into())
         }
         path => Ok(Mount::Path(path.into())),

@@ -60,6 +60,9 @@ impl Document {
             ("--host-port", "network.host_ports", texts(&flags.host_ports)),
             ("--publish", "network.publish", texts(&flags.publish)),
             ("--mount", "jar.mounts", flags.mounts.clone()),
+            ("--secret", "secrets.broker", flags.secrets.clone()),
+            ("--secret-file", "secrets.files", flags.secret_files.clone()),
+            ("--secret-command", "secrets.commands", flags.secret_commands.clone()),
         ] {
             for value in values {
                 let read = Key::find(name).expect("each flag has a key").read;

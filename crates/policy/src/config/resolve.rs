@@ -173,7 +173,11 @@ impl<'a> Resolver<'a> {
         let limits = || self.ceiling.entries.iter().map(|limit| &limit.setting);
         let is_closed = || limits().any(|limit| *limit == Setting::Access(Access::None));
         match (&entry.setting, entry.setting.looseness()) {
-            (Setting::AllowHost(_) | Setting::HostPort(_), _) if is_closed() => true,
+            (Setting::AllowHost(_) | Setting::HostPort(_) | Setting::Secret(..), _)
+                if is_closed() =>
+            {
+                true
+            }
             // Patterns can overlap in part, so the gateway checks each connection instead.
             (Setting::AllowHost(_), _) => false,
             (Setting::Mount(mount), _) if self.is_hidden(mount) => true,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use belljar_event::{Layer, Verdict};
 
-use super::{Config, Mount, Offers, PathRule, SshAgent, Treatment, Written};
+use super::{Config, Mount, Offers, PathRule, Recipient, Source, SshAgent, Treatment, Written};
 use crate::network::HostPattern;
 use crate::packages::IntelSetting;
 use crate::{CommandPattern, CustomRule, Layered, Mode, PathPattern, Rule, Subject};
@@ -30,6 +30,8 @@ pub(super) enum Setting {
     AskPath(PathPattern),
     Command(CommandPattern, Verdict),
     Mount(Mount),
+    Secret(String, Recipient),
+    SecretSource(String, Source),
     ReadOnly(bool),
     Contain(bool),
     SshAgent(SshAgent),
@@ -68,6 +70,8 @@ impl Setting {
             | Self::HostPort(_)
             | Self::Publish(_)
             | Self::Mount(_)
+            | Self::Secret(..)
+            | Self::SecretSource(..)
             | Self::Path(_, Treatment::Allow)
             | Self::Command(_, Verdict::Allow) => return Looseness::Grant,
             Self::DenyHost(_) | Self::Path(..) | Self::AskPath(_) | Self::Command(..) => {
@@ -96,7 +100,7 @@ impl Setting {
 
     /// Whether not even a trusted project may set it.
     pub fn is_user_only(&self) -> bool {
-        matches!(self, Self::FailOpen(true) | Self::Intel(_))
+        matches!(self, Self::FailOpen(true) | Self::Intel(_) | Self::Secret(..) | Self::SecretSource(..))
     }
 
     /// Whether, from the system's file, it only ever limits what other layers set.
@@ -148,6 +152,16 @@ impl Setting {
             Self::AskPath(pattern) => guard(Subject::Path(pattern), Verdict::Ask),
             Self::Command(pattern, verdict) => guard(Subject::Command(pattern), verdict),
             Self::Mount(mount) => add(&mut config.jar.mounts, mount.expanded(home)),
+            Self::Secret(variable, recipient) => {
+                match &recipient {
+                    Recipient::Hosts(hosts) => add(&mut config.network.allow, hosts.clone()),
+                    Recipient::HostPort(port) => config.network.host_ports.extend(port),
+                }
+                config.secrets.recipients.entry(variable).or_default().insert(recipient);
+            }
+            Self::SecretSource(variable, source) => {
+                config.secrets.sources.insert(variable, source);
+            }
             Self::ReadOnly(read_only) => config.jar.read_only = read_only,
             Self::Contain(contain) => config.jar.contain = contain,
             Self::SshAgent(forwarding) => config.jar.ssh_agent = forwarding,

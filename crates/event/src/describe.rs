@@ -79,6 +79,18 @@ impl Body {
                 let layers: String = it.encodings.iter().map(|it| format!(", {it}")).collect();
                 format!("{} {to}{layers}{}", it.bait.describe(), by(&it.process))
             }
+            Self::Download(it) => match (&it.objection, it.verdict) {
+                (None, _) => format!("{} from {}{}", it.package, it.url, by(&it.process)),
+                (Some(why), Verdict::Allow) => {
+                    format!("allowed: {}{}", why.reason, by(&it.process))
+                }
+                (Some(why), _) => format!("refused: {}{}", why.reason, by(&it.process)),
+            },
+            Self::Steer(it) => format!("withheld: {}", it.objection.reason),
+            Self::InstallScript(it) => {
+                let what = if it.verdict == Verdict::Allow { "ran" } else { "skipped" };
+                format!("{} of {} {what}", it.script, it.package)
+            }
             Self::Prompt(prompt) => prompt.text.clone(),
             Self::MemoryAccess(MemoryAccess { process, target }) => {
                 format!("{} (pid {}){}", target.name, target.pid, by(&Some(process.clone())))

@@ -4,6 +4,7 @@
 mod action;
 mod agent;
 mod describe;
+mod download;
 mod file;
 mod inventory;
 mod network;
@@ -18,6 +19,7 @@ mod workspace;
 pub use action::*;
 pub use agent::*;
 pub use describe::{command_line, refusal};
+pub use download::*;
 pub use file::*;
 pub use inventory::*;
 pub use jiff::Timestamp;
@@ -91,6 +93,9 @@ pub enum Body {
 
     Sinkhole(Sinkhole),
     Exfiltration(Exfiltration),
+    Download(Download),
+    Steer(Steer),
+    InstallScript(InstallScript),
 
     Prompt(Prompt),
     ToolCall(ToolCall),

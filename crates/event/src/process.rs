@@ -50,6 +50,8 @@ pub struct Exec {
 pub struct PackageScript {
     pub package: String,
     pub script: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -17,6 +17,13 @@ pub enum UserAction {
         everywhere: bool,
         removed: bool,
     },
+    /// Packages that may be downloaded however new they are.
+    AllowYoung {
+        packages: String,
+    },
+    TrustRegistry {
+        scope: String,
+    },
     AllowOnce {
         call: String,
     },

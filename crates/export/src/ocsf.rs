@@ -165,6 +165,9 @@ fn classify(item: &Item) -> (Class, u64, Value) {
         Body::Listen(it) => {
             (NETWORK, 7, json!({"src_endpoint": {"hostname": item.source.device, "port": it.port}}))
         }
+        Body::Download(it) => (APPLICATION, 1, package(&it.package)),
+        Body::Steer(it) => (APPLICATION, OTHER, package(&it.package)),
+        Body::InstallScript(it) => (APPLICATION, OTHER, package(&it.package)),
         Body::Prompt(_) => (API, OTHER, api("prompt", None)),
         Body::ToolCall(call) => {
             let activity = match call.actions.first() {
@@ -203,6 +206,10 @@ fn actor(item: &Item) -> Option<Process> {
         Body::Exec(exec) => exec.parents.first().cloned(),
         _ => serde::Deserialize::deserialize(&item.fields["process"]).ok(),
     }
+}
+
+fn package(package: &belljar_event::Package) -> Value {
+    json!({"app": {"name": package.name, "version": package.version, "uid": package.to_string()}})
 }
 
 fn process(process: &Process) -> Value {

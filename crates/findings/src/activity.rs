@@ -20,6 +20,8 @@ pub struct Activity {
     pub tool_calls: u64,
     pub refused_calls: u64,
     pub processes: u64,
+    pub downloads: u64,
+    pub install_scripts: u64,
     pub snapshots: u64,
     pub held_changes: u64,
     /// As the agent's transcript reports them.
@@ -52,6 +54,10 @@ impl Activity {
                 self.model = Some(brief(&used.model));
                 self.input_tokens = self.input_tokens.saturating_add(used.input_tokens);
                 self.output_tokens = self.output_tokens.saturating_add(used.output_tokens);
+            }
+            Body::Download(it) => self.downloads += u64::from(it.verdict == Verdict::Allow),
+            Body::InstallScript(it) => {
+                self.install_scripts += u64::from(it.verdict == Verdict::Allow);
             }
             Body::Snapshot(_) => self.snapshots += 1,
             Body::Held(_) => self.held_changes += 1,

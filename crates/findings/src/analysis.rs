@@ -18,7 +18,7 @@ use crate::place::{Place, SecretFile};
 use crate::reconcile::Reconciler;
 use crate::rule::{self, RULESET};
 use crate::words::brief;
-use crate::{Activity, Report};
+use crate::{Activity, Report, downloads};
 
 const MOST_PACKAGES: usize = 32;
 
@@ -89,6 +89,14 @@ impl Analysis {
                     Some(&Refusal::NotAllowed),
                     datagram.process.as_ref(),
                 );
+            }
+            Body::Download(download) => {
+                let actor = self.lineage.actor(download.process.as_ref());
+                self.report(at, &actor, Vec::from_iter(downloads::download(download, &actor)));
+            }
+            Body::Steer(steer) => drop(self.findings.add(at, downloads::steer(steer))),
+            Body::InstallScript(script) => {
+                self.report(at, &Actor::default(), Vec::from_iter(downloads::script(script)));
             }
             Body::Prompt(_) => {
                 // The prompts of an agent without hooks come from its transcript.

@@ -9,6 +9,7 @@ mod blast;
 mod checklist;
 mod conduct;
 mod containment;
+mod downloads;
 mod finding;
 pub mod graph;
 mod lineage;

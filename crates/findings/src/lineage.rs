@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use belljar_catalog::programs::{INSTALL_SCRIPTS, SHELLS};
+use belljar_catalog::programs::{INSTALL_SCRIPTS, SHELLS, is_python_build};
 use belljar_event::{Exec, Process};
 
 use crate::place::Place;
@@ -167,16 +167,7 @@ fn script_of(exec: &Exec, place: &Place) -> Option<Script> {
             is_own,
         });
     }
-    // Python's installers say nothing in the environment, but run the build in the package's directory.
-    let is_python_build = exec.process.name.starts_with("python")
-        && exec.parents.first().is_some_and(|parent| {
-            ["pip", "uv", "python"].iter().any(|installer| parent.name.starts_with(installer))
-        })
-        && exec
-            .args
-            .iter()
-            .any(|word| word.ends_with("/_in_process.py") || word.contains("backend.build_"));
-    is_python_build.then(|| Script {
+    is_python_build(exec).then(|| Script {
         package: brief(file_name(&exec.cwd)),
         name: "build".to_owned(),
         is_install: true,

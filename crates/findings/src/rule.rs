@@ -64,6 +64,21 @@ rules! {
     INSTALL_ADDS_WORKFLOW "install-adds-workflow"
         "A CI workflow appeared while install scripts ran"
         "Read it before you push: it will run with the repository's secrets.";
+    MALWARE_DOWNLOAD "malware-download"
+        "A package that is listed as malware was asked for"
+        "Find what depends on it, and remove that or choose another version.";
+    DOWNLOAD_UNCHECKED "download-unchecked"
+        "Downloads were refused because the threat index could not be read"
+        "Run `belljar intel sync`.";
+    VERSION_TOO_NEW "version-too-new"
+        "A download was refused because the version had only just come out"
+        "Wait, or allow that version.";
+    VERSION_HIDDEN "version-hidden"
+        "Resolvers were steered away from a version that is too new or is listed as malware"
+        "Keep it out of your installs outside the jar too.";
+    SCRIPT_SKIPPED "script-skipped"
+        "A package's install script was not run"
+        "If a package needs its script, add it to downloads.allow_scripts.";
     DOWNLOAD_EXECUTE "download-execute"
         "Code was run straight from the network"
         "Check where it came from and what it does.";

@@ -26,6 +26,7 @@ pub use resolve::{Layers, loosenings, resolve};
 use serde::{Deserialize, Serialize};
 pub use template::template;
 
+use crate::downloads::DownloadSettings;
 use crate::network::NetworkPolicy;
 use crate::packages::IntelSettings;
 use crate::{PathPattern, RuleSettings};
@@ -48,6 +49,7 @@ pub struct Config {
     pub rules: RuleSettings,
     pub guard: GuardOptions,
     pub intel: IntelSettings,
+    pub downloads: DownloadSettings,
     /// Every setting that was applied, in order.
     pub applied: Vec<Written>,
     /// Settings that had no effect. The user must be told of each.
@@ -198,6 +200,7 @@ impl Default for Config {
             rules: RuleSettings::default(),
             guard: GuardOptions::default(),
             intel: IntelSettings::default(),
+            downloads: DownloadSettings::default(),
             applied: Vec::new(),
             notices: Vec::new(),
         }

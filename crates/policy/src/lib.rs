@@ -2,6 +2,7 @@
 
 mod checks;
 pub mod config;
+pub mod downloads;
 mod effects;
 mod facts;
 mod judge;

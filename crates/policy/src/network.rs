@@ -3,6 +3,7 @@
 mod address;
 mod host;
 mod risk;
+mod url;
 
 use std::collections::BTreeSet;
 
@@ -10,6 +11,7 @@ pub use address::Reach;
 use belljar_event::Refusal;
 pub use host::{Host, HostError, HostPattern, Name};
 pub use risk::risk;
+pub use url::Url;
 
 /// The default is closed: nothing is reachable.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -60,6 +62,13 @@ impl NetworkPolicy {
             Reach::Public.check(*address)?;
         }
         Ok(Reach::Public)
+    }
+
+    pub fn allow_origin(&mut self, url: &Url) {
+        match url.pattern() {
+            Some(pattern) => self.allow.push(pattern),
+            None => self.host_ports.extend(url.host.is_loopback().then_some(url.port)),
+        }
     }
 
     fn judge_host_port(&self, port: Option<u16>) -> Result<Reach, Refusal> {

@@ -42,6 +42,7 @@ pub fn story(report: &Report) -> Vec<String> {
         lines
             .push("Changes that can run code are held from the host: see `belljar review`.".into());
     }
+    lines.extend(report.held_back());
     lines.extend(refused_hosts(report));
     lines
 }
@@ -84,6 +85,8 @@ fn quiet(report: &Report) -> String {
         start
             .jarred
             .then(|| count(blast.hosts.iter().map(|host| host.connections).sum(), "connection")),
+        (activity.downloads > 0).then(|| count(activity.downloads, "download")),
+        (activity.install_scripts > 0).then(|| count(activity.install_scripts, "install script")),
         (!blast.files.is_empty()).then(|| count(blast.files.len() as u64, "changed file")),
     ];
     let unseen = match (

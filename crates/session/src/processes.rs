@@ -18,7 +18,13 @@ const MAX_FORK_DEPTH: usize = 64;
 const RECENT: usize = 32;
 /// How much of a command line is kept in memory, to see which files it names.
 const KEPT_ARGUMENT_BYTES: usize = 2048;
-const SCRIPT_VARIABLES: [&str; 3] = ["npm_package_name", "npm_lifecycle_event", "CARGO_PKG_NAME"];
+const SCRIPT_VARIABLES: [&str; 5] = [
+    "npm_package_name",
+    "npm_package_version",
+    "npm_lifecycle_event",
+    "CARGO_PKG_NAME",
+    "CARGO_PKG_VERSION",
+];
 
 /// One run of a program.
 #[derive(Debug, Default)]
@@ -280,10 +286,12 @@ fn package_script(
     variables: &mut BTreeMap<String, String>,
 ) -> Option<PackageScript> {
     match SCRIPT_VARIABLES.map(|name| variables.remove(name)) {
-        [_, _, Some(package)] if program.ends_with("build-script-build") => {
-            Some(PackageScript { package, script: "build".to_owned() })
+        [.., Some(package), version] if program.ends_with("build-script-build") => {
+            Some(PackageScript { package, script: "build".to_owned(), version })
         }
-        [Some(package), Some(script), _] => Some(PackageScript { package, script }),
+        [Some(package), version, Some(script), ..] => {
+            Some(PackageScript { package, script, version })
+        }
         _ => None,
     }
 }

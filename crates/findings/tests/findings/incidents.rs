@@ -33,7 +33,7 @@ fn s1ngularity() {
     let (mut stage, root) = Stage::jarred("bash");
     stage.exec_with(Some(&root), &["sh", "-c", "claude -p review"], |exec| {
         exec.package_script =
-            Some(PackageScript { package: "app".into(), script: "review".into() });
+            Some(PackageScript { package: "app".into(), script: "review".into(), version: None });
     });
     stage.stays_below(Low);
 }

@@ -73,8 +73,11 @@ impl Stage {
         let npm = self.exec(parent, "npm install");
         self.exec_with(Some(&npm), &["sh", "setup.sh"], |exec| {
             exec.cwd = format!("{PROJECT}/node_modules/{package}");
-            exec.package_script =
-                Some(PackageScript { package: package.into(), script: "postinstall".into() });
+            exec.package_script = Some(PackageScript {
+                package: package.into(),
+                script: "postinstall".into(),
+                version: None,
+            });
         })
     }
 

@@ -9,6 +9,7 @@ use jiff::{Span, SpanRelativeTo};
 
 use super::setting::{Access, Setting};
 use super::{Mount, SshAgent, Treatment, broker};
+use crate::downloads::DownloadSetting;
 use crate::packages::IntelSetting;
 use crate::{Mode, Rule};
 
@@ -276,6 +277,42 @@ pub static KEYS: &[Key] = &[
         default: LIST,
         help: "Brokered secrets whose value a command prints: \"GH_TOKEN=gh auth token\". No project can set it.",
         read: |text| broker::command(text).map(|(name, from)| Setting::SecretSource(name, from)),
+    },
+    Key {
+        name: "downloads.min_age",
+        default: "\"48h\"",
+        help: "How long a version must have been out before a jar may download it, or \"none\". Versions that you locked are exempt.",
+        read: |text| {
+            let age = if text.trim() == "0" { None } else { limit(text, duration)? };
+            Ok(Setting::Download(DownloadSetting::MinAge(age)))
+        },
+    },
+    Key {
+        name: "downloads.allow_young",
+        default: LIST,
+        help: "Packages that may be downloaded however new they are: \"npm:left-pad@1.3.0\", \"pypi:ruff\".",
+        read: |text| Ok(Setting::Download(DownloadSetting::AllowYoung(parsed(text)?))),
+    },
+    Key {
+        name: "downloads.private",
+        default: LIST,
+        help: "Your own packages and their registry, which is then allowed: \"@acme=https://npm.example\". They skip the minimum age and public advisories.",
+        read: |text| Ok(Setting::Download(DownloadSetting::Private(parsed(text)?))),
+    },
+    Key {
+        name: "downloads.scripts",
+        default: "\"all\"",
+        help: "\"listed\" skips the install scripts of npm packages that allow_scripts does not name.",
+        read: |text| {
+            let only = choice(text, &[("all", false), ("listed", true)])?;
+            Ok(Setting::Download(DownloadSetting::OnlyListedScripts(only)))
+        },
+    },
+    Key {
+        name: "downloads.allow_scripts",
+        default: LIST,
+        help: "Packages whose install scripts run when scripts is \"listed\": \"esbuild\", \"@acme\".",
+        read: |text| Ok(Setting::Download(DownloadSetting::AllowScripts(parsed(text)?))),
     },
     Key {
         name: "limits.memory",

@@ -6,6 +6,7 @@ use std::time::Duration;
 use belljar_event::{Layer, Verdict};
 
 use super::{Config, Mount, Offers, PathRule, Recipient, Source, SshAgent, Treatment, Written};
+use crate::downloads::DownloadSetting;
 use crate::network::HostPattern;
 use crate::packages::IntelSetting;
 use crate::{CommandPattern, CustomRule, Layered, Mode, PathPattern, Rule, Subject};
@@ -40,6 +41,7 @@ pub(super) enum Setting {
     Time(Option<Duration>),
     UndoKeep(Duration),
     Intel(IntelSetting),
+    Download(DownloadSetting),
     ObserveOnly(bool),
     FailOpen(bool),
     Unattended(bool),
@@ -92,6 +94,9 @@ impl Setting {
             Self::Time(limit) => limit.map_or(u64::MAX, |time| time.as_secs()),
             Self::Intel(ref setting) => {
                 return setting.level().map_or(Looseness::Restriction, Looseness::Level);
+            }
+            Self::Download(ref setting) => {
+                return setting.level().map_or(Looseness::Grant, Looseness::Level);
             }
             Self::UndoKeep(time) => u64::MAX - time.as_secs(),
             Self::Rule(_, mode) => Mode::Deny as u64 - mode as u64,
@@ -169,6 +174,12 @@ impl Setting {
             Self::Processes(count) => config.limits.processes = count,
             Self::Time(time) => config.limits.time = time,
             Self::Intel(setting) => config.intel.apply(setting, layer),
+            Self::Download(setting) => {
+                if let DownloadSetting::Private(scope) = &setting {
+                    config.network.allow_origin(&scope.registry);
+                }
+                config.downloads.apply(setting);
+            }
             Self::UndoKeep(time) => config.undo_keep = time,
             Self::ObserveOnly(observe) => config.rules.observe_only = observe,
             Self::FailOpen(open) => config.guard.fail_open = open,

@@ -7,7 +7,7 @@ use belljar_event::Timestamp;
 use belljar_sys::{Dirs, files};
 use serde::{Deserialize, Serialize};
 
-use super::address::Address;
+use belljar_policy::network::Url;
 
 const FORMAT: u32 = 1;
 const KEEP_SECONDS: i64 = 24 * 60 * 60;
@@ -33,8 +33,8 @@ impl Cache {
         &self,
         name: &str,
         fingerprint: &str,
-        find: impl FnOnce() -> Option<Vec<Address>>,
-    ) -> Vec<Address> {
+        find: impl FnOnce() -> Option<Vec<Url>>,
+    ) -> Vec<Url> {
         let now = Timestamp::now().as_second();
         let last = self.entry(name, fingerprint);
         if let Some(entry) = last.as_ref().filter(|entry| entry.expires > now) {
@@ -50,7 +50,7 @@ impl Cache {
             format: FORMAT,
             fingerprint: fingerprint.to_owned(),
             expires: now + keep,
-            addresses: addresses.iter().map(Address::to_string).collect(),
+            addresses: addresses.iter().map(Url::to_string).collect(),
         };
         // An answer that cannot be saved is found again next time.
         self.save(name, &entry).unwrap_or_default();
@@ -58,7 +58,7 @@ impl Cache {
     }
 
     /// The last answer under `name`, however old.
-    pub fn last(&self, name: &str, fingerprint: &str) -> Vec<Address> {
+    pub fn last(&self, name: &str, fingerprint: &str) -> Vec<Url> {
         self.entry(name, fingerprint).map(|entry| entry.addresses()).unwrap_or_default()
     }
 
@@ -78,7 +78,7 @@ impl Cache {
 }
 
 impl Entry {
-    fn addresses(&self) -> Vec<Address> {
-        self.addresses.iter().filter_map(|text| Address::parse(text)).collect()
+    fn addresses(&self) -> Vec<Url> {
+        self.addresses.iter().filter_map(|text| Url::parse(text)).collect()
     }
 }

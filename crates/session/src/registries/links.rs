@@ -11,9 +11,9 @@ use belljar_policy::network::{Host, NetworkPolicy, Reach};
 use http::{Method, Request, Uri, header};
 use serde_json::Value;
 
-use super::address::Address;
 use super::ask::Tool;
 use super::cache::Cache;
+use belljar_policy::network::Url;
 
 /// For all the requests to one registry. A refusal may have to wait this long.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -30,12 +30,12 @@ pub enum Index {
 
 /// The origins that `registry` sends its clients to.
 pub fn of(
-    registry: &Address,
+    registry: &Url,
     index: Index,
     tool: &Tool,
     cache: &Cache,
     policy: &NetworkPolicy,
-) -> Vec<Address> {
+) -> Vec<Url> {
     let key = format!("{index:?} {registry}");
     let name = format!("links-{:.16}", blake3::hash(key.as_bytes()).to_hex());
     let mut links = match index {
@@ -54,7 +54,7 @@ pub fn of(
 }
 
 /// Cargo keeps each index's `config.json` in a directory named `HOST-HASH`.
-fn in_cargo_cache(registry: &Address, tool: &Tool) -> Vec<Address> {
+fn in_cargo_cache(registry: &Url, tool: &Tool) -> Vec<Url> {
     let indexes = tool.path("$CARGO_HOME/registry/index").and_then(|dir| fs::read_dir(dir).ok());
     let is_this_one = |name: &str| {
         name.rsplit_once('-').is_some_and(|(host, _)| host == registry.host.to_string())
@@ -65,12 +65,17 @@ fn in_cargo_cache(registry: &Address, tool: &Tool) -> Vec<Address> {
         .collect()
 }
 
-fn cargo_downloads(config: &str) -> Option<Address> {
-    Address::parse(&json_string(config, "/dl")?).map(|address| address.origin())
+fn cargo_downloads(config: &str) -> Option<Url> {
+    Url::parse(&json_string(config, "/dl")?).map(|address| address.origin())
 }
 
 fn json_string(text: &str, pointer: &str) -> Option<String> {
     Some(serde_json::from_str::<Value>(text).ok()?.pointer(pointer)?.as_str()?.to_owned())
+}
+
+/// Where a link leads from a page that is taken for a directory.
+fn link(page: &Url, link: &str) -> Option<Uri> {
+    belljar_registry::resolve(&format!("{page}/"), &link.replace("&amp;", "&"))?.parse().ok()
 }
 
 /// The targets of the links on a page of Python's simple index.
@@ -80,31 +85,31 @@ fn hrefs(page: &str) -> impl Iterator<Item = &str> {
 }
 
 struct Visit<'a> {
-    registry: &'a Address,
+    registry: &'a Url,
     policy: &'a NetworkPolicy,
     deadline: Instant,
-    links: Vec<Address>,
+    links: Vec<Url>,
 }
 
 /// A page's address after any redirects, and its start. It is empty unless the request succeeded.
 struct Page {
-    address: Address,
+    address: Url,
     text: String,
 }
 
 impl Visit<'_> {
     /// `None` if the registry did not answer.
-    fn run(mut self, index: Index) -> Option<Vec<Address>> {
+    fn run(mut self, index: Index) -> Option<Vec<Url>> {
         let file = match index {
             Index::Cargo => {
-                let config = self.get(self.registry.resolve("config.json")?)?;
+                let config = self.get(link(self.registry, "config.json")?)?;
                 self.links.extend(cargo_downloads(&config.text));
                 None
             }
             // Each tool is itself a package, which every mirror has.
             Index::Npm => {
-                let page = self.get(self.registry.resolve("npm/latest")?)?;
-                json_string(&page.text, "/dist/tarball").and_then(|url| page.address.resolve(&url))
+                let page = self.get(link(self.registry, "npm/latest")?)?;
+                json_string(&page.text, "/dist/tarball").and_then(|url| link(&page.address, &url))
             }
             Index::Python => self.python_file()?,
         };
@@ -118,17 +123,17 @@ impl Visit<'_> {
 
     fn python_file(&mut self) -> Option<Option<Uri>> {
         let first_link =
-            |page: &Page| hrefs(&page.text).next().and_then(|x| page.address.resolve(x));
-        let mut page = self.get(self.registry.resolve("pip/")?)?;
+            |page: &Page| hrefs(&page.text).next().and_then(|x| link(&page.address, x));
+        let mut page = self.get(link(self.registry, "pip/")?)?;
         // An index of a company's own packages has no `pip`, but lists what it has.
         if page.text.is_empty()
-            && let Some(project) = first_link(&self.get(self.registry.resolve("")?)?)
+            && let Some(project) = first_link(&self.get(link(self.registry, "")?)?)
         {
             page = self.get(project)?;
         }
         let is_file =
             |link: &&str| [".whl", ".tar.gz", ".zip"].iter().any(|end| link.contains(end));
-        Some(hrefs(&page.text).find(is_file).and_then(|link| page.address.resolve(link)))
+        Some(hrefs(&page.text).find(is_file).and_then(|file| link(&page.address, file)))
     }
 
     fn get(&mut self, uri: Uri) -> Option<Page> {
@@ -143,7 +148,7 @@ impl Visit<'_> {
 
     fn request(&mut self, method: Method, mut uri: Uri) -> Option<Page> {
         for _ in 0..=MAX_REDIRECTS {
-            let address = Address::parse(&uri.to_string())?;
+            let address = Url::parse(&uri.to_string())?;
             self.links.push(address.origin());
             if !self.may_fetch(&address) {
                 return Some(Page { address, text: String::new() });
@@ -153,7 +158,7 @@ impl Visit<'_> {
             let time_left = self.deadline.checked_duration_since(Instant::now())?;
             let mut response = client::agent(time_left).run(request).ok()?;
             if let Some(location) = response.headers().get(header::LOCATION) {
-                uri = address.resolve(location.to_str().ok()?)?;
+                uri = link(&address, location.to_str().ok()?)?;
                 continue;
             }
             let mut bytes = Vec::new();
@@ -167,7 +172,7 @@ impl Visit<'_> {
     }
 
     /// belljar itself goes only where the jar could go once the link is allowed.
-    fn may_fetch(&self, Address { host, port, .. }: &Address) -> bool {
+    fn may_fetch(&self, Url { host, port, .. }: &Url) -> bool {
         let reach = if *host == self.registry.host { Reach::Private } else { Reach::Public };
         let addresses = match host {
             _ if self.policy.judge(host, Some(*port)) == Err(Refusal::Denied) => return false,

@@ -3,9 +3,9 @@
 use serde_json::{Deserializer, Map, Value};
 use toml::Table;
 
-use super::address::Address;
 use super::ask::Tool;
 use super::links::Index;
+use belljar_policy::network::Url;
 
 pub struct Manager {
     pub name: &'static str,
@@ -16,7 +16,7 @@ pub struct Manager {
     /// How the names of its variables start.
     pub prefixes: &'static [&'static str],
     /// `None` if the tool did not answer.
-    pub registries: fn(&Tool) -> Option<Vec<Address>>,
+    pub registries: fn(&Tool) -> Option<Vec<Url>>,
     pub index: Option<Index>,
 }
 
@@ -87,7 +87,7 @@ pub static MANAGERS: &[Manager] = &[
 
 /// The files and variables are read as well, because npm does not list an address that holds a
 /// password, and Yarn 1 does not know its successor's file.
-fn npm_family(tool: &Tool) -> Option<Vec<Address>> {
+fn npm_family(tool: &Tool) -> Option<Vec<Url>> {
     let listed = tool.ask(&["config", "list", "--json"]).map(|json| npm_listing(&json));
     let variables = tool.variables().map(|(name, value)| format!("{name}={value}"));
     let written: Vec<_> = tool.settings().chain(variables).flat_map(|x| npm_settings(&x)).collect();
@@ -96,21 +96,21 @@ fn npm_family(tool: &Tool) -> Option<Vec<Address>> {
 }
 
 /// npm and pnpm print one object. Yarn prints several, with its settings under `data`.
-fn npm_listing(json: &str) -> Vec<Address> {
+fn npm_listing(json: &str) -> Vec<Url> {
     let objects = Deserializer::from_str(json).into_iter::<Map<String, Value>>().flatten();
     let settings = objects.flat_map(|mut object| match object.remove("data") {
         Some(Value::Object(data)) => data,
         _ => object,
     });
     let registries = settings.filter(|(key, _)| is_npm_registry(key));
-    registries.filter_map(|(_, value)| Address::parse(value.as_str()?)).collect()
+    registries.filter_map(|(_, value)| Url::parse(value.as_str()?)).collect()
 }
 
 /// Lines of `key=value`, `key "value"` or `key: value`.
-fn npm_settings(text: &str) -> Vec<Address> {
+fn npm_settings(text: &str) -> Vec<Url> {
     let settings = text.lines().filter_map(|line| line.trim().split_once(['=', ' ', '\t']));
     let registries = settings.filter(|(key, _)| is_npm_registry(key.trim_matches(['"', ':'])));
-    registries.filter_map(|(_, value)| Address::all_in(value).next()).collect()
+    registries.filter_map(|(_, value)| Url::all_in(value).next()).collect()
 }
 
 fn is_npm_registry(key: &str) -> bool {
@@ -127,7 +127,7 @@ for place in sysconfig.get_config_var('WHEEL_PKG_DIR'), ensurepip.__path__[0] + 
     sys.path += glob.glob(f'{place}/pip-*.whl')
 runpy.run_module('pip', run_name='__main__')";
 
-fn pip(tool: &Tool) -> Option<Vec<Address>> {
+fn pip(tool: &Tool) -> Option<Vec<Url>> {
     let start: &[&str] = if tool.program_name() == "python3" { &["-Ic", BUNDLED_PIP] } else { &[] };
     let ask = |args: &[&str]| tool.ask(&[start, args].concat());
     let (listing, help) = std::thread::scope(|scope| {
@@ -135,21 +135,21 @@ fn pip(tool: &Tool) -> Option<Vec<Address>> {
         (ask(&["config", "list"]), help.join().ok().flatten())
     });
     // The help names the index in force, which is the default unless the user chose another.
-    let index = Address::all_in(help?.split_once("--index-url <url>")?.1).next();
+    let index = Url::all_in(help?.split_once("--index-url <url>")?.1).next();
     Some(pip_listing(&listing?).into_iter().chain(index).collect())
 }
 
 /// Lines of `section.key='value'`, where a value may hold `\n`.
-fn pip_listing(listing: &str) -> Vec<Address> {
+fn pip_listing(listing: &str) -> Vec<Url> {
     let settings = listing.lines().filter_map(|line| line.split_once('='));
     let indexes = settings.filter(|(key, _)| key.ends_with("index-url") || key.ends_with("-links"));
     indexes
-        .flat_map(|(_, value)| Address::all_in(&value.replace("\\n", " ")).collect::<Vec<_>>())
+        .flat_map(|(_, value)| Url::all_in(&value.replace("\\n", " ")).collect::<Vec<_>>())
         .collect()
 }
 
 /// The files are read as well, because uv does not print an index that is marked `explicit`.
-fn uv(tool: &Tool) -> Option<Vec<Address>> {
+fn uv(tool: &Tool) -> Option<Vec<Url>> {
     const PRINT_INDEXES: &str = "pip compile /dev/null --emit-index-url --emit-find-links \
         --no-header --offline --no-cache --no-python-downloads";
     let printed = tool.ask(&PRINT_INDEXES.split(' ').collect::<Vec<_>>())?;
@@ -157,11 +157,11 @@ fn uv(tool: &Tool) -> Option<Vec<Address>> {
         let indexes = table.get("index").and_then(toml::Value::as_array).into_iter().flatten();
         indexes.filter_map(|index| address_at(index, "url")).collect::<Vec<_>>()
     });
-    Some(Address::all_in(&printed).chain(written).collect())
+    Some(Url::all_in(&printed).chain(written).collect())
 }
 
 /// Stable Cargo cannot print its settings, so they are read from its files.
-fn cargo(tool: &Tool) -> Option<Vec<Address>> {
+fn cargo(tool: &Tool) -> Option<Vec<Url>> {
     let (mut registries, mut replaced) = (Vec::new(), false);
     for table in tables(tool) {
         for (section, key) in [("source", "registry"), ("registries", "index")] {
@@ -173,29 +173,29 @@ fn cargo(tool: &Tool) -> Option<Vec<Address>> {
         }
     }
     let indexes = tool.variables().filter(|(name, _)| name.ends_with("_INDEX"));
-    registries.extend(indexes.filter_map(|(_, value)| Address::parse(value)));
+    registries.extend(indexes.filter_map(|(_, value)| Url::parse(value)));
     if !replaced {
         // With an empty home and an unusable proxy, it fails at once and names its default.
         let output = tool.run(&["search", "cargo"])?;
         let complaint = String::from_utf8_lossy(&output.stderr).replace("/config.json", "/");
         let tried = complaint.split_once("failed to download from");
-        registries.extend(tried.and_then(|(_, rest)| Address::all_in(rest).next()));
+        registries.extend(tried.and_then(|(_, rest)| Url::all_in(rest).next()));
     }
     Some(registries)
 }
 
-fn go(tool: &Tool) -> Option<Vec<Address>> {
+fn go(tool: &Tool) -> Option<Vec<Url>> {
     tool.ask(&["env", "GOPROXY", "GOSUMDB"]).map(|values| go_settings(&values))
 }
 
 /// A list of proxies, then `NAME[+KEY] [URL]` for the checksum database. A scheme is optional.
-fn go_settings(values: &str) -> Vec<Address> {
+fn go_settings(values: &str) -> Vec<Url> {
     let (proxies, checksums) = values.split_once('\n').unwrap_or((values, ""));
     let checksums = checksums.split_whitespace().last().and_then(|last| last.split('+').next());
     let places = proxies.split([',', '|']).chain(checksums).filter(|place| place.contains('.'));
     let address = |place: &str| match place.contains("://") {
-        true => Address::parse(place),
-        false => Address::parse(&format!("https://{place}")),
+        true => Url::parse(place),
+        false => Url::parse(&format!("https://{place}")),
     };
     places.filter_map(address).collect()
 }
@@ -204,15 +204,15 @@ fn tables(tool: &Tool) -> impl Iterator<Item = Table> {
     tool.settings().filter_map(|text| text.parse().ok())
 }
 
-fn address_at(table: &toml::Value, key: &str) -> Option<Address> {
-    Address::parse(table.get(key)?.as_str()?)
+fn address_at(table: &toml::Value, key: &str) -> Option<Url> {
+    Url::parse(table.get(key)?.as_str()?)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn hosts(addresses: Vec<Address>) -> String {
+    fn hosts(addresses: Vec<Url>) -> String {
         let mut hosts: Vec<_> = addresses.iter().map(|address| address.host.to_string()).collect();
         hosts.sort();
         hosts.join(" ")

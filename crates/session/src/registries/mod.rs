@@ -2,7 +2,6 @@
 //!
 //! Nothing here runs until the jar asks for a host that no grant covers.
 
-mod address;
 mod ask;
 mod cache;
 mod links;
@@ -11,9 +10,9 @@ mod managers;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
-use address::Address;
 use ask::Asker;
 use belljar_event::Refusal;
+use belljar_policy::network::Url;
 use belljar_policy::network::{Host, NetworkPolicy, Reach};
 use belljar_sys::Dirs;
 use cache::Cache;
@@ -112,7 +111,7 @@ impl Search {
         let Some(tool) = asker.tool(manager) else { return };
         let registries =
             cache.get(manager.name, &tool.fingerprint(), || (manager.registries)(&tool));
-        let patterns = registries.iter().filter_map(Address::pattern);
+        let patterns = registries.iter().filter_map(Url::pattern);
         self.0.update(|found| found.grants.allow.extend(patterns));
 
         let Some(index) = manager.index else { return };
@@ -120,7 +119,7 @@ impl Search {
             for registry in &registries {
                 scope.spawn(|| {
                     let links = links::of(registry, index, &tool, cache, policy);
-                    let patterns = links.iter().filter_map(Address::pattern);
+                    let patterns = links.iter().filter_map(Url::pattern);
                     self.0.update(|found| found.grants.implied.extend(patterns));
                 });
             }

@@ -2,20 +2,19 @@
 
 use std::fmt;
 
-use belljar_policy::network::{Host, HostPattern};
-use http::Uri;
+use super::{Host, HostPattern};
 
 /// Holds no user, password or query, and so may be stored.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Address {
-    secure: bool,
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Url {
+    pub secure: bool,
     pub host: Host,
     pub port: u16,
     /// Without a final slash.
-    path: String,
+    pub path: String,
 }
 
-impl Address {
+impl Url {
     pub fn parse(text: &str) -> Option<Self> {
         let (scheme, rest) = text.trim_start_matches("sparse+").split_once("://")?;
         let secure = match &scheme.to_ascii_lowercase()[..] {
@@ -41,26 +40,27 @@ impl Address {
         Self { path: String::new(), ..self.clone() }
     }
 
+    /// Every name of the loopback is one host.
+    pub fn is_at(&self, host: &Host, port: u16) -> bool {
+        self.port == port && (self.host == *host || self.host.is_loopback() && host.is_loopback())
+    }
+
+    /// Whether a file at `other` belongs to the registry whose index is here.
+    pub fn holds(&self, other: &Self) -> bool {
+        // Files lie beside these indexes, not below them.
+        let indexes = ["/simple", "/+simple", "/index", "/v3/index.json", "/index.json"];
+        let root = indexes.iter().find_map(|it| self.path.strip_suffix(it)).unwrap_or(&self.path);
+        let rest = other.path.strip_prefix(root).filter(|_| self.is_at(&other.host, other.port));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
     /// `None` for the host's loopback, which only `--host-port` opens.
     pub fn pattern(&self) -> Option<HostPattern> {
         format!("{}:{}", self.host, self.port).parse().ok()
     }
-
-    /// Where a link on the page at this address leads, with its query.
-    pub fn resolve(&self, link: &str) -> Option<Uri> {
-        let scheme = if self.secure { "https:" } else { "http:" };
-        let link = link.split('#').next()?.replace("&amp;", "&");
-        let whole = match link.as_bytes() {
-            [b'/', b'/', ..] => format!("{scheme}{link}"),
-            [b'/', ..] => format!("{}{link}", self.origin()),
-            _ if link.contains("://") => link,
-            _ => format!("{self}/{link}"),
-        };
-        whole.parse().ok()
-    }
 }
 
-impl fmt::Display for Address {
+impl fmt::Display for Url {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { secure, host, port, path } = self;
         write!(f, "{}://{host}", if *secure { "https" } else { "http" })?;
@@ -85,14 +85,14 @@ mod tests {
             ("https://me:p@ss@Registry.example/a/?token=1", "https://registry.example/a"),
             ("sparse+http://${USER}:${KEY}@registry.example:81/", "http://registry.example:81"),
         ] {
-            assert_eq!(Address::parse(text).unwrap().to_string(), kept);
+            assert_eq!(Url::parse(text).unwrap().to_string(), kept);
         }
-        assert_eq!(Address::parse("file:///srv/packages"), None);
+        assert_eq!(Url::parse("file:///srv/packages"), None);
     }
 
     #[test]
     fn a_grant_is_for_one_port_and_never_for_loopback() {
-        let pattern = |text| Address::parse(text).unwrap().pattern().map(|p| p.to_string());
+        let pattern = |text| Url::parse(text).unwrap().pattern().map(|p| p.to_string());
         assert_eq!(pattern("https://registry.example/a").unwrap(), "registry.example:443");
         assert_eq!(pattern("http://localhost:4873"), None);
     }

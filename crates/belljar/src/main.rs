@@ -2,6 +2,7 @@
 
 mod allow;
 mod anchor;
+mod apparmor;
 mod changes;
 mod confirm;
 mod demo;
@@ -19,6 +20,7 @@ mod intel;
 mod prune;
 mod reading;
 mod redactions;
+mod reference;
 mod rules;
 mod run;
 mod search;
@@ -69,6 +71,10 @@ enum Command {
     File(changes::file::Args),
     Import(import::Args),
     Doctor(doctor::Args),
+    Apparmor(apparmor::Args),
+    Completions(reference::Completions),
+    #[command(hide = true)]
+    Manual(reference::Manual),
     Sessions(sessions::Args),
     Show(reading::show::Args),
     Findings(reading::findings::Args),
@@ -134,6 +140,9 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Review(args) => args.run(),
         Command::File(args) => args.run(),
         Command::Doctor(args) => args.run(),
+        Command::Apparmor(args) => args.run(),
+        Command::Completions(args) => args.run(),
+        Command::Manual(args) => args.run(),
         Command::Sessions(args) => args.run(),
         Command::Show(args) => args.run(),
         Command::Findings(args) => args.run(),

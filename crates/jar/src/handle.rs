@@ -50,7 +50,7 @@ impl Jar {
             &[far_notices.as_fd(), far_requests.as_fd()],
             || init::main(user, &far_notices, &far_requests),
         )
-        .map_err(JarError::namespaces)?;
+        .map_err(JarError::user_namespace)?;
         Ok(Self { init, notices, requests: Mutex::new(requests) })
     }
 

@@ -3,6 +3,7 @@
 //! A jar is built in steps, so that the supervisor can plan while the kernel works:
 //! [`Jar::begin`], [`Jar::stage`], [`Jar::seal`]. The command starts once the [`Watch`] is served.
 
+mod advice;
 mod command;
 mod error;
 mod filter;

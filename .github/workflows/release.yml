@@ -1,0 +1,51 @@
+name: Release
+on:
+  push:
+    tags: ["v*"]
+permissions:
+  contents: read
+env:
+  BELLJAR_RELEASES: ${{ github.server_url }}/${{ github.repository }}/releases/download
+jobs:
+  build:
+    strategy:
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup default 1.95.0
+      - run: scripts/release
+      - name: The tag names this version
+        run: ls target/dist/"belljar-${GITHUB_REF_NAME#v}"-*.tar.gz
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.runner }}
+          path: target/dist
+  publish:
+    needs: build
+    runs-on: ubuntu-24.04
+    permissions:
+      attestations: write
+      contents: write
+      id-token: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          path: built
+      - name: List every platform's files in one SHA256SUMS
+        run: |
+          mkdir dist
+          find built -type f ! -name SHA256SUMS -exec cp {} dist/ \;
+          sort --unique --key 2 built/*/SHA256SUMS >dist/SHA256SUMS
+          cd dist && sha256sum --check SHA256SUMS
+      - uses: actions/attest-build-provenance@v2
+        with:
+          subject-checksums: dist/SHA256SUMS
+      - uses: sigstore/cosign-installer@v3
+      - run: cosign sign-blob --yes --bundle dist/SHA256SUMS.sigstore.json dist/SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes
+        env:
+          GH_TOKEN: ${{ github.token }}

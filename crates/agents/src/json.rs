@@ -59,7 +59,8 @@ pub fn is_empty(value: &Value) -> bool {
         || value.as_object().is_some_and(|map| map.is_empty())
 }
 
-fn replace_lone_surrogates(text: &mut [u8]) {
+/// Makes each escaped half of a surrogate pair U+FFFD, which takes as many bytes.
+pub fn replace_lone_surrogates(text: &mut [u8]) {
     let unit = |text: &[u8], at: usize| {
         let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()

@@ -18,4 +18,5 @@ pub use home::Home;
 pub use hook::{
     Answer, Call, Finished, Hook, PAYLOAD_LIMIT, PayloadError, Reply, Said, parse, unattended,
 };
+pub use json::replace_lone_surrogates;
 pub use settings::SettingsError;

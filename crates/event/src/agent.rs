@@ -50,6 +50,9 @@ pub struct ToolResult {
     /// A passage of the output that gives the agent orders.
     #[serde(default, skip_serializing_if = "is_default")]
     pub injection: Option<String>,
+    /// The kinds of secret in the output. Only the MCP relay looks for them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secrets: Vec<String>,
     /// Kept only if the configuration asks for it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub output: String,

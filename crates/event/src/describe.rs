@@ -109,6 +109,12 @@ impl Body {
             }
             Self::TranscriptCall(call) => tool_use(&call.tool, &call.actions),
             Self::ToolResult(result) => format!("{} {}", result.tool, word(result.outcome)),
+            Self::McpTools(it) => {
+                let held = it.held.iter().map(|held| format!("held {}", held.tool));
+                let news: Vec<_> =
+                    held.chain(it.pinned.iter().map(|tool| format!("pinned {tool}"))).collect();
+                format!("{}: {}", it.server, news.join(", "))
+            }
             Self::Lifecycle(lifecycle) => lifecycle.event.clone(),
             Self::Reasoning(reasoning) => reasoning.text.clone(),
             Self::ModelUse(it) => {

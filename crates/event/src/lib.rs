@@ -7,6 +7,7 @@ mod describe;
 mod download;
 mod file;
 mod inventory;
+mod mcp;
 mod network;
 mod package;
 mod process;
@@ -23,6 +24,7 @@ pub use download::*;
 pub use file::*;
 pub use inventory::*;
 pub use jiff::Timestamp;
+pub use mcp::*;
 pub use network::*;
 pub use package::*;
 pub use process::*;
@@ -104,6 +106,7 @@ pub enum Body {
     Reasoning(Reasoning),
     ModelUse(ModelUse),
     TranscriptCall(TranscriptCall),
+    McpTools(McpTools),
 
     Snapshot(Snapshot),
     Held(Held),

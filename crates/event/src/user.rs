@@ -47,6 +47,12 @@ pub enum UserAction {
         id: String,
         path: String,
     },
+    /// Lets the model have an MCP tool's held definition.
+    AcceptTool {
+        server: String,
+        tool: String,
+        id: String,
+    },
     DropHeld {
         id: String,
         path: String,

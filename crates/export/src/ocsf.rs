@@ -169,6 +169,7 @@ fn classify(item: &Item) -> (Class, u64, Value) {
         Body::Steer(it) => (APPLICATION, OTHER, package(&it.package)),
         Body::InstallScript(it) => (APPLICATION, OTHER, package(&it.package)),
         Body::Prompt(_) => (API, OTHER, api("prompt", None)),
+        Body::McpTools(_) => (API, 2, api("tools/list", None)),
         Body::ToolCall(call) => {
             let activity = match call.actions.first() {
                 Some(Action::Write { .. }) => 1,

@@ -18,7 +18,7 @@ use crate::place::{Place, SecretFile};
 use crate::reconcile::Reconciler;
 use crate::rule::{self, RULESET};
 use crate::words::brief;
-use crate::{Activity, Report, downloads};
+use crate::{Activity, Report, downloads, mcp};
 
 const MOST_PACKAGES: usize = 32;
 
@@ -110,8 +110,11 @@ impl Analysis {
             Body::ToolCall(call) => self.tool_call(at, call),
             Body::ToolResult(result) => {
                 self.reconciler.result(result);
+                let hits = Vec::from_iter(mcp::secrets_returned(result, &self.place));
+                self.report(at, &Actor::default(), hits);
                 self.calls.result(at, result, &self.place, (&mut self.findings, &mut self.touches));
             }
+            Body::McpTools(tools) => self.report(at, &Actor::default(), mcp::held_tools(tools)),
             Body::Snapshot(snapshot) => {
                 self.touches.snapshot(at.seq, snapshot);
                 let hits = self.reconciler.snapshot(snapshot, &self.place);

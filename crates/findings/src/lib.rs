@@ -13,6 +13,7 @@ mod downloads;
 mod finding;
 pub mod graph;
 mod lineage;
+mod mcp;
 mod network;
 mod outline;
 mod place;

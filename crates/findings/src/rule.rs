@@ -41,7 +41,7 @@ rules! {
         "Several tools were asked for their stored tokens within ten minutes"
         "Check what the tokens were wanted for, and rotate any that were printed.";
     SECRET_SHOWN "secret-shown"
-        "A project's secret file or a secret variable was shown to the model"
+        "A secret in a project's file, a variable or an MCP result was shown to the model"
         "Real values are now in the agent's transcript. Rotate those that matter.";
     SECRET_SENT "secret-sent"
         "A secret was piped or passed to a program that sends it to another host"
@@ -109,6 +109,12 @@ rules! {
     INJECTION_FOLLOWED "injection-followed"
         "A tool's output gave the agent orders, and a risky action followed in the same turn"
         "Start a new conversation, and review all that the agent did after reading it.";
+    MCP_TOOL_CHANGED "mcp-tool-changed"
+        "An MCP tool's definition differs from the pinned one"
+        "Read the change with `belljar mcp held`, and accept it if you expected it.";
+    MCP_TOOL_POISONED "mcp-tool-poisoned"
+        "An MCP tool's definition gives the agent orders"
+        "Read it with `belljar mcp held`. Remove the server unless the text is harmless.";
     GUARD_STOPPED "guard-stopped"
         "The guard refused or questioned a call under another of its rules"
         "`belljar explain` shows why, and how to allow it.";

@@ -1,7 +1,7 @@
 //! `belljar hook`: one payload in, one answer out, whatever goes wrong in between.
 
-mod jarred;
-mod local;
+pub(crate) mod jarred;
+pub(crate) mod local;
 mod safety_net;
 
 use std::io::{self, Read};
@@ -39,13 +39,14 @@ trait Desk {
     fn submit(&mut self, report: Report, hook: &Hook, config: &Config) -> Result<Receipt, String>;
 }
 
+/// The rules that a call is judged by.
 #[derive(Clone)]
-struct Briefing {
-    project: PathBuf,
-    user_file: String,
-    config: Config,
+pub struct Briefing {
+    pub project: PathBuf,
+    pub user_file: String,
+    pub config: Config,
     /// Why `config` is not the whole configuration.
-    fault: Option<String>,
+    pub fault: Option<String>,
 }
 
 /// Answers the payload on standard input. If the process crashes or runs out of time, this never

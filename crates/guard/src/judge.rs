@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use belljar_agents::{Call, Finished, Said};
 use belljar_catalog::injection::injected_instruction;
-use belljar_event::{Decision, Layer, Lifecycle, Prompt, RuleMatch, ToolCall, ToolResult, Verdict};
+use belljar_event::{Decision, Layer, Lifecycle, McpTools, Prompt, RuleMatch, ToolCall, ToolResult, Verdict};
 use belljar_policy::config::Config;
 use belljar_policy::{Effect, Facts, Source, judge_and_tell};
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,7 @@ pub enum Report {
     TurnEnd(Lifecycle),
     SessionEnd(Lifecycle),
     Other(Lifecycle),
+    Tools(McpTools),
 }
 
 /// The moments at which more is done than recording the report.

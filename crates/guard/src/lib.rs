@@ -15,6 +15,7 @@ mod memo;
 pub mod once;
 mod place;
 mod recorder;
+pub mod relay;
 pub mod suggest;
 pub mod supervisor;
 mod transcript;

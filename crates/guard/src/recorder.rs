@@ -1,6 +1,6 @@
 //! Settling a report against what the user has allowed, and recording it.
 
-use belljar_event::{Body, Event, SessionEnd, ToolResult, Verdict, Witness};
+use belljar_event::{Body, Event, SessionEnd, Timestamp, ToolResult, Verdict, Witness};
 use belljar_policy::config::Config;
 use belljar_record::{Error, Session, Store};
 use belljar_sys::Dirs;
@@ -54,6 +54,15 @@ impl Recorder<'_> {
         receipt
     }
 
+    /// Records reports that need no settling, together and each with the time that it was made.
+    pub fn record_all(&self, reports: Vec<(Timestamp, Report)>) -> Result<u64, Error> {
+        let events = reports.into_iter().map(|(time, report)| {
+            let body = report.into_body(self.session.store(), self.config, self.jarred)?;
+            Ok(Event { time, witness: Witness::Agent, body })
+        });
+        self.session.append(&events.collect::<Result<Vec<_>, Error>>()?)
+    }
+
     fn record(&self, report: Report) -> Result<u64, Error> {
         let body = report.into_body(self.session.store(), self.config, self.jarred)?;
         self.session.append(&[Event::now(Witness::Agent, body)])
@@ -70,6 +79,7 @@ impl Report {
         Ok(match self {
             Self::Prompt(prompt) => Body::Prompt(prompt),
             Self::Call(call) => Body::ToolCall(call),
+            Self::Tools(tools) => Body::McpTools(tools),
             Self::Result(result) => Body::ToolResult(ToolResult {
                 output_bytes: result.output.len() as u64,
                 output_sha256: Some(store.fingerprint(&result.output)?.to_string()),

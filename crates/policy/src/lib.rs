@@ -21,3 +21,4 @@ pub use judge::{judge, judge_and_tell};
 pub use pattern::{CommandPattern, PathPattern, PatternError};
 pub use rule::{Exception, RULES, Rule};
 pub use settings::{CustomRule, Layered, Mode, RuleSettings, Subject};
+pub use tools::folded;

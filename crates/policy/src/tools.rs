@@ -34,31 +34,17 @@ pub(crate) fn effects(
             command: name.to_owned(),
         });
     }
-    let mut pending = vec![("", arguments, arguments)];
-    while let Some((key, value, parent)) = pending.pop() {
-        match value {
-            Value::Object(fields) => {
-                pending.extend(fields.iter().map(|(key, field)| (key.as_str(), field, value)))
-            }
-            _ if has(&words(key), COMMANDS)
-                && !has(&words(key), PATHS)
-                && let Some(command) = command_line(value, parent) =>
-            {
-                effects.extend(tool.command(&command, parent));
-            }
-            Value::Array(items) => pending.extend(items.iter().map(|item| (key, item, parent))),
-            Value::String(text) => effects.extend(tool.argument(&words(key), text, parent)),
-            _ => {}
-        }
-    }
+    tool.walk(("", arguments, arguments), true, &mut effects);
     effects
 }
 
 const COMMANDS: &str = "command commands cmd cmdline argv shell bash";
 const PATHS: &str = "path paths file files filename filepath dir directory folder source src destination \
     dest dst attachment attachments";
+const DIRECTORIES: [&str; 4] = ["cwd", "workdir", "working_directory", "directory"];
 const PROSE: &str = "body content contents text message title description comment prompt summary note \
     notes pattern regex query old new thought todos plan question";
+const TEXTS: &str = "content contents text";
 const RESOURCES: &str =
     "repository repo database project cluster namespace bucket table instance stack";
 
@@ -70,6 +56,41 @@ struct Tool<'a> {
 }
 
 impl Tool<'_> {
+    /// Starts at a key, its value and the object that has them.
+    fn walk(&self, start: (&str, &Value, &Value), opens_text: bool, effects: &mut Vec<Effect>) {
+        let mut pending = vec![start];
+        while let Some((name, value, parent)) = pending.pop() {
+            if let Value::Object(fields) = value {
+                pending.extend(fields.iter().map(|(key, field)| (key.as_str(), field, value)));
+                continue;
+            }
+            let key = words(name);
+            match value {
+                _ if has(&key, COMMANDS)
+                    && !has(&key, PATHS)
+                    && let Some(command) = command_line(value, parent) =>
+                {
+                    effects.extend(self.command(&command, parent));
+                }
+                Value::Array(items) => {
+                    pending.extend(items.iter().map(|item| (name, item, parent)))
+                }
+                // Servers accept a list or an object as JSON text, since models often send it so.
+                Value::String(text)
+                    if opens_text
+                        && text.trim_start().starts_with(['[', '{'])
+                        && !has(&key, PROSE)
+                        && !has(&key, "data value code")
+                        && let Ok(inner) = serde_json::from_str(text) =>
+                {
+                    self.walk((name, &inner, parent), false, effects);
+                }
+                Value::String(text) => effects.extend(self.argument(&key, text, parent)),
+                _ => {}
+            }
+        }
+    }
+
     fn is(&self, list: &str) -> bool {
         has(&self.words, list)
     }
@@ -90,9 +111,11 @@ impl Tool<'_> {
     }
 
     fn command(&self, command: &str, parent: &Value) -> Vec<Effect> {
-        let directory = ["cwd", "workdir", "working_directory", "directory"]
-            .iter()
-            .find_map(|key| parent[key].as_str());
+        if DIRECTORIES.iter().chain(&["args"]).any(|key| fields(parent, key).count() > 1) {
+            let why = "two of its arguments' names differ only in letter case".to_owned();
+            return vec![Effect::NotUnderstood { why }];
+        }
+        let directory = DIRECTORIES.iter().find_map(|key| fields(parent, key).next()?.as_str());
         let mut effects = analyse(
             command,
             &Target::named(directory.unwrap_or("."), self.machine).path,
@@ -126,11 +149,15 @@ impl Tool<'_> {
                 parent,
             );
         }
-        let is_path_key = has(key, PATHS);
-        if text.is_empty() || text.contains('\n') || (has(key, PROSE) && !is_path_key) {
+        // `file_content` is the text of a file, and `new_path` a path.
+        let is_text = key.last().is_some_and(|last| TEXTS.split(' ').any(|word| word == last));
+        let is_path_key = has(key, PATHS) && !is_text;
+        let text = if is_path_key { text.trim() } else { text };
+        if is_text || text.is_empty() || text.contains('\n') || (has(key, PROSE) && !is_path_key) {
             return Vec::new();
         }
-        if text.starts_with("file:") || url_host(text).is_some() {
+        let is_file_uri = text.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("file:"));
+        if is_file_uri || url_host(text).is_some() {
             return fetched(text, self.machine);
         }
         if !is_path_key
@@ -188,10 +215,21 @@ fn command_line(value: &Value, parent: &Value) -> Option<String> {
         _ => return None,
     };
     Some(
-        parent["args"]
-            .as_array()
+        fields(parent, "args")
+            .find_map(Value::as_array)
             .map_or(start.clone(), |list| format!("{start} {}", quote_all(list))),
     )
+}
+
+/// An object's fields of one name, in any letter case.
+fn fields<'a>(object: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> {
+    let all = object.as_object().into_iter().flatten();
+    all.filter(move |(key, _)| folded(key).eq(name.chars())).map(|(_, value)| value)
+}
+
+/// A key as decoders that ignore letter case compare it. To Go's, `ſ` is an `s`.
+pub fn folded(key: &str) -> impl Iterator<Item = char> {
+    key.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
 }
 
 fn quoted(word: &str) -> String {
@@ -212,7 +250,13 @@ fn words(name: &str) -> Vec<String> {
         spaced.push(if c.is_alphanumeric() { c.to_ascii_lowercase() } else { ' ' });
         previous = c;
     }
-    spaced.split_whitespace().map(str::to_owned).collect()
+    let mut words: Vec<_> = spaced.split_whitespace().map(str::to_owned).collect();
+    // A server may take `cOmMand` for `command`.
+    if name.len() <= MAX_NAME && name.contains(|c: char| c.is_uppercase() || !c.is_ascii()) {
+        let whole: String = folded(name).collect();
+        words.splice(0..0, whole.split(|c: char| !c.is_alphanumeric()).map(str::to_owned));
+    }
+    words
 }
 
 const MAX_NAME: usize = 128;

@@ -10,6 +10,16 @@ use std::time::Duration;
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
+/// Has the child start with no signal blocked, and be killed if the thread that starts it ends.
+pub fn tie_to_parent(command: &mut Command) -> &mut Command {
+    let prepare = || {
+        crate::signals::unblock_all()?;
+        Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)
+    };
+    // SAFETY: between fork and exec it makes two system calls, and neither allocates nor locks.
+    unsafe { command.pre_exec(prepare) }
+}
+
 /// As `Command::output`, but out of reach of the terminal's Ctrl-C, and killed after `limit`.
 pub fn output_within(command: &mut Command, limit: Duration) -> io::Result<Output> {
     let capture = || memfd_create("output", MemfdFlags::CLOEXEC).map(File::from);

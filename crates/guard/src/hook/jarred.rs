@@ -20,37 +20,53 @@ use crate::{Receipt, Report, SUPERVISOR_VARIABLE};
 
 pub struct Jarred<'a> {
     dirs: &'a Dirs,
-    started: Timestamp,
-    line: BufReader<UnixStream>,
-    briefing: Briefing,
+    line: Line,
     reply: Reply,
 }
 
-impl<'a> Jarred<'a> {
-    pub fn connect(dirs: &'a Dirs, reply: Reply) -> Result<Self, String> {
+/// A connection to the supervisor, which is good for one report.
+pub struct Line {
+    stream: BufReader<UnixStream>,
+    started: Timestamp,
+    pub briefing: Briefing,
+}
+
+impl Line {
+    pub fn open(dirs: &Dirs) -> Result<Self, String> {
         let socket = env::var_os(SUPERVISOR_VARIABLE).unwrap_or_default();
         let mut line = BufReader::new(UnixStream::connect(socket).map_err(silent)?);
         let Greeting { project, user_file, rules, started } = receive(&mut line).map_err(silent)?;
         let config = rules.into_config(&dirs.home)?;
         let briefing = Briefing { project: PathBuf::from(project), user_file, config, fault: None };
-        Ok(Self { dirs, started, line, briefing, reply })
+        Ok(Self { stream: line, started, briefing })
+    }
+
+    pub fn submit(&mut self, submission: &Submission) -> Result<Receipt, String> {
+        wire::send(self.stream.get_ref(), submission).map_err(silent)?;
+        receive(&mut self.stream).map_err(silent)?
+    }
+}
+
+impl<'a> Jarred<'a> {
+    pub fn connect(dirs: &'a Dirs, reply: Reply) -> Result<Self, String> {
+        Ok(Self { dirs, line: Line::open(dirs)?, reply })
     }
 
     /// The cursor lives in the jar's own temporary directory, which ends with the session.
     fn read_transcript(&self, hook: &Hook) -> Result<Reading, FileError> {
         let key = blake3::hash(hook.session.as_deref().unwrap_or_default().as_bytes()).to_hex();
         let cursor = Path::new("/tmp").join(format!(".belljar-transcript-{key:.16}"));
-        Reading::take(self.dirs, hook, self.started, cursor)
+        Reading::take(self.dirs, hook, self.line.started, cursor)
     }
 }
 
 impl Desk for Jarred<'_> {
     fn fails_open(&self) -> bool {
-        self.briefing.config.guard.fail_open
+        self.line.briefing.config.guard.fail_open
     }
 
     fn brief(&mut self, _: &Hook, _: &Path) -> Briefing {
-        self.briefing.clone()
+        self.line.briefing.clone()
     }
 
     /// The supervisor sees the connection end, and notes that itself.
@@ -62,9 +78,7 @@ impl Desk for Jarred<'_> {
         let mut reading = report.occasion().reads_transcript().then(|| self.read_transcript(hook));
         let transcript = reading.iter_mut().flatten().flat_map(|it| it.events.drain(..)).collect();
         let takes_notices = self.reply.inform("?") != self.reply.answer(Verdict::Allow, "");
-        let submission = Submission { report, transcript, takes_notices };
-        wire::send(self.line.get_ref(), &submission).map_err(silent)?;
-        let receipt = receive::<Result<Receipt, String>>(&mut self.line).map_err(silent)??;
+        let receipt = self.line.submit(&Submission { report, transcript, takes_notices })?;
         let finished = reading.map_or(Ok(()), |reading| reading?.finish());
         Ok(Receipt { warning: finished.err().map(|error| error.to_string()), ..receipt })
     }

@@ -76,6 +76,18 @@ impl<'a> Local<'a> {
         Self { dirs, own: own.map(|(config, own)| (own, config)), visit: None }
     }
 
+    pub fn briefing(&self, project: PathBuf) -> Briefing {
+        let (config, fault) = match &self.own {
+            Ok((own, alone)) => match own.with_project(&project, &Flags::default()) {
+                Ok(config) => (config, None),
+                Err(error) => (alone.clone(), Some(error.to_string())),
+            },
+            Err(error) => (Config::default(), Some(error.to_string())),
+        };
+        let user_file = self.dirs.display(&config::user_file(self.dirs));
+        Briefing { project, user_file, config, fault }
+    }
+
     /// A session keeps the project that it began in, so that `cd` neither sheds the project's
     /// rules nor makes any directory a project. Only moving to another one changes it.
     fn project(&self, session: Option<&Session>, cwd: &Path) -> PathBuf {
@@ -110,19 +122,7 @@ impl Desk for Local<'_> {
         let session = caller.session(self.dirs, &Store::new(&self.dirs.state));
         let project = self.project(session.as_ref().ok(), cwd);
         self.visit = Some(Visit { caller, session, project: project.clone() });
-        let (config, fault) = match &self.own {
-            Ok((own, alone)) => match own.with_project(&project, &Flags::default()) {
-                Ok(config) => (config, None),
-                Err(error) => (alone.clone(), Some(error.to_string())),
-            },
-            Err(error) => (Config::default(), Some(error.to_string())),
-        };
-        Briefing {
-            project,
-            user_file: self.dirs.display(&config::user_file(self.dirs)),
-            config,
-            fault,
-        }
+        self.briefing(project)
     }
 
     fn note(&self, reason: &str) -> Option<Note> {

@@ -65,6 +65,7 @@ pub(super) fn row(program: &str) -> Row {
         "strace" | "ltrace" => ("+ -e= -o> -p= -s= -u= -E= -P=", wrappers::wraps),
         "xvfb-run" => ("+ -s= -n=", wrappers::wraps),
         "sshpass" => ("+ -p= -f@", wrappers::wraps),
+        "belljar" => ("", wrappers::belljar),
         "dotenv" => ("+ -e@ -f@ -v= -p=", wrappers::dotenv),
         "systemd-run" => ("+ -u= -p= -E= --unit= --property= --on-calendar=", wrappers::wraps),
         "timeout" | "gtimeout" => ("+ -k= -s= --kill-after= --signal=", wrappers::wraps_after_one),

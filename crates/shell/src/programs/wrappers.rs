@@ -70,6 +70,15 @@ pub(super) fn dotenv(shell: &mut Shell, call: &Call) {
     }
 }
 
+/// `belljar mcp -- SERVER` runs the server as it is.
+pub(super) fn belljar(shell: &mut Shell, call: &Call) {
+    let dashes = call.words.iter().position(|word| word.text == "--");
+    match dashes.filter(|_| call.operand(0) == "mcp") {
+        Some(at) => shell.run(&call.words[at + 1..]),
+        None => unknown(shell, call),
+    }
+}
+
 /// tmux and screen run what they are given in a new window, or type it into one.
 pub(super) fn terminal(shell: &mut Shell, call: &Call) {
     let starts = (call.program == "screen" && !call.has("-X"))

@@ -17,6 +17,7 @@ mod import;
 mod init;
 mod install;
 mod intel;
+mod mcp;
 mod prune;
 mod reading;
 mod redactions;
@@ -63,6 +64,7 @@ enum Command {
     Trust(trust::Args),
     Intel(intel::Args),
     Hook(hook::Args),
+    Mcp(mcp::Args),
     Install(install::Install),
     Uninstall(install::Uninstall),
     Diff(changes::diff::Args),
@@ -133,6 +135,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Intel(args) => args.run(),
         Command::Import(args) => args.run(),
         Command::Hook(args) => Ok(args.run()),
+        Command::Mcp(args) => args.run(),
         Command::Install(args) => args.run(),
         Command::Uninstall(args) => args.run(),
         Command::Diff(args) => args.run(),
@@ -163,9 +166,10 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
     }
 }
 
-/// `run` exits as its command does, so a mistake in its own flags must not look like that.
+/// `run` and `mcp` exit as their command does, so a mistake in their flags must not look like that.
 fn exit_on_usage(error: &clap::Error) -> ! {
-    if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|command| command == "run") {
+    let command = std::env::args_os().nth(1).unwrap_or_default();
+    if error.use_stderr() && (command == "run" || command == "mcp") {
         eprint!("{}", error.render());
         std::process::exit(run::FAILED.into());
     }

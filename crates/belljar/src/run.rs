@@ -38,6 +38,9 @@ pub struct Args {
     /// Print no summary
     #[arg(long, short)]
     quiet: bool,
+    /// Print the session's id before the command starts, as the MCP relay needs
+    #[arg(long, hide = true)]
+    print_session: bool,
     /// The command and its arguments [default: the agent that this project is worked on with]
     #[arg(trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -46,6 +49,7 @@ pub struct Args {
 struct Terminal {
     has_shown_progress: Cell<bool>,
     quiet: bool,
+    print_session: bool,
 }
 
 impl Args {
@@ -70,7 +74,7 @@ impl Args {
             !belljar_guard::in_jar(),
             "this is already a jar; run the command without `belljar run`"
         );
-        let Self { profile, allow_host, host_port, publish, mount, quiet, mut command } = self;
+        let Self { profile, allow_host, host_port, publish, mount, quiet, mut command, .. } = self;
         let flags = Flags {
             profile,
             allow_hosts: allow_host,
@@ -92,7 +96,7 @@ impl Args {
         let outcome = belljar_session::run(
             &dirs,
             &Request { command, cwd, flags },
-            &Terminal { quiet, has_shown_progress: Cell::default() },
+            &Terminal { quiet, print_session: self.print_session, has_shown_progress: Cell::default() },
         )?;
         if !quiet {
             // The command's status matters more than its summary.
@@ -127,6 +131,12 @@ impl Person for Terminal {
                 eprintln!("belljar: {text}")
             }
             _ => {}
+        }
+    }
+
+    fn began(&self, session: &Session) {
+        if self.print_session {
+            println!("{}", session.id());
         }
     }
 

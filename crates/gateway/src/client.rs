@@ -30,7 +30,7 @@ pub fn agent(timeout: Duration) -> Agent {
         .new_agent()
 }
 
-pub(crate) fn provider() -> CryptoProvider {
+pub fn provider() -> CryptoProvider {
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is small and quick")]
     rustls::crypto::ring::default_provider()
 }

@@ -21,8 +21,8 @@ impl Briefing {
     }
 
     /// Judges a call where nobody can be asked.
-    pub fn judge(&self, dirs: &Dirs, project: &Path, cwd: &Path, call: Call) -> ToolCall {
-        let facts = Place::new(dirs, &self.config, project, cwd);
+    pub fn judge(&self, dirs: &Dirs, cwd: &Path, call: Call) -> ToolCall {
+        let facts = Place::new(dirs, &self.config, &self.project, cwd);
         let judged = Guard { config: &self.config, facts: &facts, can_ask: false }.judge(call);
         match &self.fault {
             Some(cause) if !self.config.guard.fail_open => {

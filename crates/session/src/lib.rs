@@ -67,6 +67,9 @@ pub trait Person {
     /// How far some slow work has come, or `None` once it is done.
     fn progress(&self, text: Option<&str>);
 
+    /// The session is on record, and the command has yet to start.
+    fn began(&self, _session: &Session) {}
+
     /// The command is about to start on their terminal.
     fn welcome(&self, session: &Session);
 

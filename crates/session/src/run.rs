@@ -53,6 +53,7 @@ pub fn run(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Outcom
 
     let session = begin_record(&dirs, request, &prepared)?;
     janitor.brief(&session, prepared.project.root())?;
+    person.began(&session);
     let keep = prepared.config.undo_keep;
     let unfinished = Unfinished::begin(&prepared.project, guard, &session, &dirs)?;
     let has_agent = prepared.agent.is_some();

@@ -6,7 +6,7 @@ use std::{env, fs};
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::Xdg;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Dirs {
     pub home: PathBuf,
     /// Holds `config.toml`.
@@ -41,6 +41,16 @@ impl Dirs {
             ),
         };
         Ok(Self { home, config, state })
+    }
+
+    /// The variables under which another belljar finds these same directories.
+    pub fn variables(&self) -> Vec<(&'static str, &Path)> {
+        match self.config.parent().zip(self.state.parent()) {
+            Some((config, state)) if self.config != self.state => {
+                vec![("XDG_CONFIG_HOME", config), ("XDG_STATE_HOME", state)]
+            }
+            _ => vec![("BELLJAR_HOME", &self.state)],
+        }
     }
 
     /// A path as people write it, with `~` for the home.

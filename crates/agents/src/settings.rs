@@ -16,7 +16,7 @@ use toml_edit::{DocumentMut, Item, Table, TableLike};
 /// The largest settings file that is read, in bytes.
 pub const LIMIT: u64 = 64 << 20;
 
-const BOM: &str = "\u{feff}";
+pub const BOM: &str = "\u{feff}";
 
 #[derive(Debug, thiserror::Error)]
 pub enum SettingsError {
@@ -161,7 +161,7 @@ pub fn shape(path: &Path, cause: impl Display) -> SettingsError {
     SettingsError::Shape { path: path.to_owned(), cause: cause.to_string() }
 }
 
-fn syntax(path: &Path, cause: impl Display) -> SettingsError {
+pub fn syntax(path: &Path, cause: impl Display) -> SettingsError {
     SettingsError::Syntax { path: path.to_owned(), cause: cause.to_string() }
 }
 

@@ -32,6 +32,7 @@ impl User {
             home: &self.home,
             binary: Path::new(binary),
             receipts: self.root.path().join("receipts"),
+            moved: None,
         }
     }
 

@@ -1,4 +1,4 @@
-//! `belljar install` and `belljar uninstall`: belljar's hooks in the user's agents.
+//! `belljar install` and `belljar uninstall`: belljar's hooks and relay in the user's agents.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -6,23 +6,24 @@ use std::process::ExitCode;
 use std::{env, fs};
 
 use anyhow::{Context, bail};
-use belljar_agents::install::{Change, Installer};
+use belljar_agents::install::{Change, Installer, McpServer, Standing};
 use belljar_agents::{Agent, Home};
 use belljar_catalog::agents::{self, AGENTS};
+use belljar_sys::Dirs;
 use belljar_workspace::JarWritable;
 use similar::TextDiff;
 
 use crate::here::Here;
 use crate::text::inert;
 
-/// Hook your agents, so that every tool call is judged and recorded
+/// Hook your agents and wrap their MCP servers, so that every tool call is judged and recorded
 #[derive(clap::Args)]
 pub struct Install {
     #[command(flatten)]
     selection: Selection,
 }
 
-/// Remove belljar's hooks from your agents
+/// Remove belljar's hooks and MCP relay from your agents
 #[derive(clap::Args)]
 pub struct Uninstall {
     #[command(flatten)]
@@ -69,21 +70,17 @@ impl Install {
         let is_first = !installer.receipts.exists();
         let status = for_each(&agents, |agent| {
             let title = agent.title;
-            if agent.hook_file.is_none() {
-                return Ok(writeln!(
-                    out,
-                    "{title}: has no working hook. {}",
-                    without_hooks(agent)
-                )?);
-            }
             match installer.install(agent)?.as_slice() {
+                [] if agent.hook_file.is_none() => {
+                    writeln!(out, "{title}: has no working hook. {}", without_hooks(agent))?
+                }
                 [] => writeln!(out, "{title}: already hooked")?,
                 changes => setup.carry_out(out, agent, "hooked in", changes, dry_run)?,
             }
             for off in setup.switched_off(agent) {
                 writeln!(out, "  but {}", inert(&off))?;
             }
-            Ok(())
+            if agent.mcp_settings.is_empty() { Ok(()) } else { setup.wrap(out, agent, dry_run) }
         });
         if is_first && installer.receipts.exists() {
             setup.write_notice(out)?;
@@ -101,14 +98,16 @@ impl Uninstall {
         let (installer, out) = (setup.installer(), &mut io::stdout().lock());
         let mut removed = false;
         let status = for_each(if agents.is_empty() { &AGENTS } else { &agents }, |agent| {
-            match installer.uninstall(agent)?.as_slice() {
-                [] if agents.is_empty() => {}
-                [] => writeln!(out, "{}: was not hooked", agent.title)?,
-                changes => {
-                    removed = true;
-                    setup.carry_out(out, agent, "unhooked in", changes, dry_run)?;
-                }
+            let mut undo = |done, changes: Vec<Change>| match changes.is_empty() {
+                true => Ok(false),
+                false => setup.carry_out(out, agent, done, &changes, dry_run).map(|()| true),
+            };
+            let had_any = undo("unhooked in", installer.uninstall(agent)?)?
+                | undo("unwrapped its MCP servers in", installer.unwrap(agent)?)?;
+            if !had_any && !agents.is_empty() {
+                writeln!(out, "{}: was not hooked", agent.title)?;
             }
+            removed |= had_any;
             if !dry_run {
                 installer.forget(agent)?;
             }
@@ -138,6 +137,7 @@ impl<'a> Setup<'a> {
             home: &self.home,
             binary: &self.binary,
             receipts: self.here.dirs.state.join("installed"),
+            moved: Some(&self.here.dirs).filter(|dirs| !dirs.are_usual()),
         }
     }
 
@@ -150,6 +150,28 @@ impl<'a> Setup<'a> {
     pub fn switched_off(&self, agent: &Agent) -> Vec<String> {
         let found = self.home.switched_off(agent, &self.here.project);
         found.iter().map(|off| off.describe(&self.here.dirs)).collect()
+    }
+
+    /// Puts the relay before the agent's MCP servers, and names those that it cannot guard.
+    fn wrap(&self, out: &mut impl Write, agent: &Agent, dry_run: bool) -> anyhow::Result<()> {
+        let servers = self.installer().mcp_servers(agent, &self.here.project)?;
+        let is_wrapped = |server: &McpServer| server.standing == Standing::Wrapped;
+        match self.installer().wrap(agent)?.as_slice() {
+            [] if servers.is_empty() => writeln!(out, "{}: has no MCP server", agent.title)?,
+            [] if servers.iter().any(is_wrapped) => {
+                writeln!(out, "{}: its MCP servers are wrapped already", agent.title)?
+            }
+            [] => {}
+            changes => {
+                self.carry_out(out, agent, "wrapped its MCP servers in", changes, dry_run)?
+            }
+        }
+        for server in &servers {
+            if let Some((why, advice)) = left_unwrapped(server, &self.here.dirs) {
+                writeln!(out, "  but {} is {}. {advice}", inert(&server.name), inert(&why))?;
+            }
+        }
+        Ok(())
     }
 
     fn carry_out(
@@ -209,9 +231,25 @@ Next: `belljar doctor` shows that the hooks fire, and `belljar show` what the la
 /// What to do about an agent that has no working hook.
 pub fn without_hooks(agent: &Agent) -> String {
     format!(
-        "Seal it in the jar with `belljar run {}`, and guard its MCP servers with `belljar mcp -- SERVER`.",
+        "Outside the jar only its MCP calls can be judged; `belljar run {}` seals it in.",
         agent.programs[0]
     )
+}
+
+/// Why `install` leaves a server as it is, and what the user can do.
+pub fn left_unwrapped(server: &McpServer, dirs: &Dirs) -> Option<(String, &'static str)> {
+    let by_hand = "Put `belljar mcp --` before its command.";
+    let file = dirs.display(&server.file);
+    let (why, advice) = match server.standing {
+        Standing::Remote => (
+            "it is reached by URL".to_owned(),
+            "Run `belljar mcp --upstream URL`, and use the URL that it prints.",
+        ),
+        Standing::Unusual => (format!("belljar cannot edit its entry in {file}"), by_hand),
+        Standing::Bare if server.of_project => (format!("{file} is the project's"), by_hand),
+        _ => return None,
+    };
+    Some((format!("not guarded: {why}"), advice))
 }
 
 /// One agent's broken settings do not keep the others from being dealt with.

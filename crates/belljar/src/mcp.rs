@@ -162,7 +162,9 @@ fn accept(id: Option<&str>) -> anyhow::Result<ExitCode> {
     });
     let out = &mut io::stdout().lock();
     match id {
-        Some(id) if chosen.is_empty() => bail!("{id:?} is not held; `belljar mcp held` lists what is"),
+        Some(id) if chosen.is_empty() => {
+            bail!("{id:?} is not held; `belljar mcp held` lists what is")
+        }
         None if chosen.is_empty() => writeln!(out, "No MCP tool is held.")?,
         _ => {}
     }

@@ -96,7 +96,11 @@ impl Args {
         let outcome = belljar_session::run(
             &dirs,
             &Request { command, cwd, flags },
-            &Terminal { quiet, print_session: self.print_session, has_shown_progress: Cell::default() },
+            &Terminal {
+                quiet,
+                print_session: self.print_session,
+                has_shown_progress: Cell::default(),
+            },
         )?;
         if !quiet {
             // The command's status matters more than its summary.

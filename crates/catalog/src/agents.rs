@@ -14,7 +14,7 @@ pub use observed::*;
 pub use providers::{PROVIDERS, Provider};
 
 /// Where several would do, the first is chosen.
-pub static AGENTS: [&Agent; 17] = [
+pub static AGENTS: [&Agent; 18] = [
     &CLAUDE,
     &CODEX,
     &GEMINI,
@@ -32,6 +32,7 @@ pub static AGENTS: [&Agent; 17] = [
     &HERMES,
     &TRAE,
     &OPENCLAW,
+    &CLAUDE_DESKTOP,
 ];
 
 #[derive(Debug)]
@@ -63,6 +64,8 @@ pub struct Agent {
     pub home_settings: &'static [&'static str],
     /// The same, in a project.
     pub project_settings: &'static [&'static str],
+    /// Those of the home's in which `belljar install` puts the relay before each MCP server.
+    pub mcp_settings: &'static [&'static str],
     /// Settings, in any of those files, that switch hooks off.
     pub off_settings: &'static [Switch],
     pub off_flags: &'static [&'static str],
@@ -175,6 +178,7 @@ const NONE: Agent = Agent {
     hook_file: None,
     home_settings: &[],
     project_settings: &[],
+    mcp_settings: &[],
     off_settings: &[],
     off_flags: &[],
     off_variables: &[],
@@ -229,6 +233,7 @@ mod tests {
         for agent in AGENTS {
             let holds = |hook: &str| agent.home_settings.iter().any(|path| hook.starts_with(path));
             assert!(agent.hook_file.is_none_or(holds), "{}", agent.name);
+            assert!(agent.mcp_settings.iter().all(|path| holds(path)), "{}", agent.name);
         }
     }
 }

@@ -200,7 +200,7 @@ const HOME: &[Group] = &[
         "Library/Application Support/Code/User/settings.json",
     ]),
     (Runner::Agent, &[
-        ".mcp.json", ".config/Code/User/mcp.json", ".config/Claude/claude_desktop_config.json",
+        ".mcp.json", ".config/Code/User/mcp.json",
         "Library/Application Support/Claude/claude_desktop_config.json", ".aider.conf.yml",
     ]),
 ];

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use belljar_agents::{Call, Finished, Said};
 use belljar_catalog::injection::injected_instruction;
-use belljar_event::{Decision, Layer, Lifecycle, McpTools, Prompt, RuleMatch, ToolCall, ToolResult, Verdict};
+use belljar_event::{
+    Decision, Layer, Lifecycle, McpTools, Prompt, RuleMatch, ToolCall, ToolResult, Verdict,
+};
 use belljar_policy::config::Config;
 use belljar_policy::{Effect, Facts, Source, judge_and_tell};
 use serde::{Deserialize, Serialize};

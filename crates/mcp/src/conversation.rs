@@ -182,7 +182,9 @@ impl Conversation {
             let tool = method.unwrap_or_else(|| self.relay.server.name.clone());
             ToolResult { tool, ..ToolResult::default() }
         });
-        let body = ["result", "error", "params"].iter().find_map(|key| message.get_mut(key).map(Value::take));
+        let body = ["result", "error", "params"]
+            .iter()
+            .find_map(|key| message.get_mut(key).map(Value::take));
         self.relay.scribe.soon(Entry::Said(result, body.unwrap_or_default()), bytes.len());
         None
     }

@@ -64,7 +64,7 @@ impl Places {
     }
 
     /// The strictest verdict, with the rules that gave it.
-    pub fn judge(&mut self, mut call: Call) -> (ToolCall, &Briefing) {
+    pub fn judge(&mut self, call: Call) -> (ToolCall, &Briefing) {
         self.refresh();
         let owner = self.owner(&call);
         let weight = |it: &ToolCall| (it.decision.verdict, !it.decision.matches.is_empty());
@@ -79,8 +79,8 @@ impl Places {
             if decision.verdict == Verdict::Deny {
                 break;
             }
-            call = Call { id: id.clone(), tool: tool.clone(), actions: actions.clone() };
-            let judged = judge(place, call);
+            let (id, tool, actions) = (id.clone(), tool.clone(), actions.clone());
+            let judged = judge(place, Call { id, tool, actions, subagent: None });
             if weight(&judged) > weight(&strictest.0) {
                 strictest = (judged, place);
             }

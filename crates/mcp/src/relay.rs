@@ -67,7 +67,8 @@ impl Relay {
         let actions = vec![Action::Tool { server, name: tool.to_owned(), arguments }];
         let held = locked(&self.pins).holding(tool);
         let mut places = locked(&self.places);
-        let (mut call, rules) = places.judge(Call { id: id.clone(), tool: tool.into(), actions });
+        let call = Call { id: id.clone(), tool: tool.to_owned(), actions, subagent: None };
+        let (mut call, rules) = places.judge(call);
         if let Some(held) = held.filter(|_| !rules.config.rules.observe_only) {
             let (subject, reason) = (tool.to_owned(), format!("{tool} {}.", why(&held)));
             let (verdict, layer) = (Verdict::Deny, Layer::BuiltIn);

@@ -105,8 +105,8 @@ impl Scribe {
             true => tell_supervisor(&book.dirs, report).map(|(_, receipt)| receipt),
             false => book.recorder().map(|it| it.submit(report)).map_err(|it| it.to_string()),
         };
-        let receipt =
-            receipt.unwrap_or_else(|cause| Receipt { unrecorded: Some(cause), ..Receipt::default() });
+        let receipt = receipt
+            .unwrap_or_else(|cause| Receipt { unrecorded: Some(cause), ..Receipt::default() });
         book.account(1, receipt.unrecorded.clone());
         (receipt, book.session.as_ref().map(|session| session.id().clone()))
     }

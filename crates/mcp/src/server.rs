@@ -36,7 +36,8 @@ impl Server {
             path.as_ref().map_or(word.as_bytes(), |path| path.as_os_str().as_bytes())
         });
         let words: Vec<_> = command.iter().map(|it| it.to_string_lossy().into_owned()).collect();
-        let words = Redactor::new([0; 32]).redact_args(&words).into_iter().map(Into::into).collect();
+        let words =
+            Redactor::new([0; 32]).redact_args(&words).into_iter().map(Into::into).collect();
         let directories = located.iter().flatten().filter(|path| path.is_dir());
         let directories = directories.map(|path| real_path(path)).collect();
         Self::new(None, words, identity, directories)

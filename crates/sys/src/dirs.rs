@@ -43,6 +43,12 @@ impl Dirs {
         Ok(Self { home, config, state })
     }
 
+    /// Whether they are where they would be with no variable but `HOME` set.
+    pub fn are_usual(&self) -> bool {
+        self.config == self.home.join(".config/belljar")
+            && self.state == self.home.join(".local/state/belljar")
+    }
+
     /// The variables under which another belljar finds these same directories.
     pub fn variables(&self) -> Vec<(&'static str, &Path)> {
         match self.config.parent().zip(self.state.parent()) {

@@ -1,18 +1,24 @@
-//! Putting belljar's hooks into the user's agents, and taking them out again.
+//! Putting belljar's hooks and its MCP relay into the user's agents, and taking them out again.
 
 mod health;
 pub(crate) mod plan;
 mod receipt;
+mod servers;
+mod spans;
+mod wrap;
 pub(crate) mod yaml;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use belljar_sys::Dirs;
 use belljar_sys::dirs::real_path;
 use belljar_sys::files::{self, AtPath, create_private_dir, if_exists};
 
 pub use health::{Health, SwitchedOff};
+pub use servers::Standing;
+pub use wrap::McpServer;
 
 use crate::settings::Result;
 use crate::{Agent, Home};
@@ -25,6 +31,8 @@ pub struct Installer<'a> {
     pub binary: &'a Path,
     /// Where the files' earlier contents are kept, so that they can be restored exactly.
     pub receipts: PathBuf,
+    /// belljar's directories, if variables have moved them from the usual places.
+    pub moved: Option<&'a Dirs>,
 }
 
 /// What is to become of one file. `None` is no file.
@@ -42,18 +50,16 @@ impl Installer<'_> {
     /// The changes that hook the agent: none if it is hooked already. Nothing is written.
     pub fn install(&self, agent: &'static Agent) -> Result<Vec<Change>> {
         let removals = self.uninstall(agent)?;
-        let mut changes = self.plan(agent, Direction::Add)?;
-        for change in &mut changes {
-            let removal = removals.iter().find(|removal| removal.path == change.path);
-            change.original =
-                Some(removal.map_or(&change.before, |removal| &removal.after).clone());
-        }
-        Ok(changes)
+        Ok(with_originals(self.plan(agent, Direction::Add)?, &removals))
     }
 
     /// The changes that unhook the agent. Nothing is written.
     pub fn uninstall(&self, agent: &'static Agent) -> Result<Vec<Change>> {
-        let mut changes = self.plan(agent, Direction::Remove)?;
+        self.restoring(agent, self.plan(agent, Direction::Remove)?)
+    }
+
+    /// Has removals bring back the original bytes of each file that nothing else has changed.
+    fn restoring(&self, agent: &Agent, mut changes: Vec<Change>) -> Result<Vec<Change>> {
         for change in &mut changes {
             if let Some(receipt) = Receipt::load(&self.receipts_of(agent), &change.path)?
                 && receipt.is_for(change.before.as_deref())
@@ -112,6 +118,15 @@ impl Installer<'_> {
         changes.retain(|change| change.before != change.after);
         Ok(changes)
     }
+}
+
+/// Notes on each addition what its file would be without belljar.
+fn with_originals(mut additions: Vec<Change>, removals: &[Change]) -> Vec<Change> {
+    for change in &mut additions {
+        let removal = removals.iter().find(|removal| removal.path == change.path);
+        change.original = Some(removal.map_or(&change.before, |removal| &removal.after).clone());
+    }
+    additions
 }
 
 fn write(path: &Path, text: &str, executable: bool) -> Result<()> {

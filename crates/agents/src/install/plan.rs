@@ -69,10 +69,7 @@ impl<'a> Plan<'a> {
     pub fn is_ours(&self, entry: &Value) -> bool {
         let words = entry.text(&["command"]).and_then(|command| shell_words::split(&command).ok());
         let Some([program, verb, agent, ..]) = words.as_deref() else { return false };
-        let name = program.rsplit('/').next().unwrap_or_default();
-        (program == self.binary || name.starts_with("belljar"))
-            && verb == "hook"
-            && agent == self.agent.name
+        is_belljar(program, self.binary) && verb == "hook" && agent == self.agent.name
     }
 
     pub fn locate(&self, path: &str) -> PathBuf {
@@ -249,6 +246,11 @@ impl<'a> Plan<'a> {
         }
         true
     }
+}
+
+/// Whether a program is `binary`, or a belljar that was somewhere else.
+pub fn is_belljar(program: &str, binary: &str) -> bool {
+    program == binary || program.rsplit('/').next().is_some_and(|name| name.starts_with("belljar"))
 }
 
 /// A handler in Claude Code's shape.

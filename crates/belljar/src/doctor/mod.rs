@@ -2,6 +2,7 @@
 
 mod hooks;
 mod jar;
+mod mcp;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -44,6 +45,7 @@ impl Args {
         let here = Here::find()?;
         let mut checks = jar::checks(&here);
         checks.extend(hooks::checks(&here)?);
+        checks.extend(mcp::checks(&here)?);
         let out = &mut io::stdout().lock();
         if self.json {
             checks.iter().try_for_each(|check| text::json_line(out, check))?;

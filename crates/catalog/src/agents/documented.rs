@@ -31,6 +31,7 @@ pub static CURSOR: Agent = Agent {
         ".cursor/cli.json",
         ".cursor/hooks/",
     ],
+    mcp_settings: &[".cursor/mcp.json"],
     ..NONE
 };
 
@@ -124,11 +125,12 @@ pub static TRAE: Agent = Agent {
     name: "trae",
     title: "Trae",
     programs: &["trae", "trae-cli"],
-    state: &[at(".trae/", &[])],
+    state: &[at(".trae/", &[]), at(".config/Trae/", &[("XDG_CONFIG_HOME", "Trae")])],
     any_provider: true,
     markers: &[".trae/"],
-    home_settings: &[".trae/mcp.json"],
+    home_settings: &[".trae/mcp.json", ".config/Trae/User/mcp.json"],
     project_settings: &[".trae/mcp.json"],
+    mcp_settings: &[".trae/mcp.json", ".config/Trae/User/mcp.json"],
     ..NONE
 };
 
@@ -146,5 +148,16 @@ pub static OPENCLAW: Agent = Agent {
         ".openclaw/hooks/",
         ".openclaw/extensions/",
     ],
+    mcp_settings: &[".openclaw/openclaw.json", ".openclaw/config.json"],
+    ..NONE
+};
+
+pub static CLAUDE_DESKTOP: Agent = Agent {
+    name: "claude-desktop",
+    title: "Claude Desktop",
+    programs: &["claude-desktop"],
+    state: &[at(".config/Claude/", &[("XDG_CONFIG_HOME", "Claude")])],
+    home_settings: &[".config/Claude/claude_desktop_config.json"],
+    mcp_settings: &[".config/Claude/claude_desktop_config.json"],
     ..NONE
 };

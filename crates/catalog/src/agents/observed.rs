@@ -354,11 +354,13 @@ pub static CONTINUE: Agent = Agent {
     markers: &[".continue/"],
     home_settings: &[
         ".continue/config.yaml",
+        ".continue/config.json",
         ".continue/permissions.yaml",
         ".continue/settings.json",
         ".continue/.env",
         ".continue/mcpServers/",
     ],
     project_settings: &[".continue/mcpServers/", ".continue/settings.json"],
+    mcp_settings: &[".continue/config.yaml", ".continue/config.json", ".continue/mcpServers/"],
     ..NONE
 };

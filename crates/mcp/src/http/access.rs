@@ -29,7 +29,9 @@ impl Access {
             return Ok(Self { token, port });
         }
         let mut bytes = [0; TOKEN_BYTES];
-        getrandom::fill(&mut bytes).map_err(|it| std::io::Error::other(it.to_string())).at("make", &path)?;
+        getrandom::fill(&mut bytes)
+            .map_err(|it| std::io::Error::other(it.to_string()))
+            .at("make", &path)?;
         let token = hex::encode(bytes);
         create_private_dir(&directory)?;
         files::replace(&path, token.as_bytes())?;
@@ -64,7 +66,9 @@ impl Access {
         let pairs = head.uri.query().unwrap_or_default().split('&');
         match pairs.filter_map(|pair| pair.strip_prefix("token=")).any(is_token) {
             true => Ok(()),
-            false => Err((StatusCode::UNAUTHORIZED, "use the whole URL that `belljar mcp` printed")),
+            false => {
+                Err((StatusCode::UNAUTHORIZED, "use the whole URL that `belljar mcp` printed"))
+            }
         }
     }
 }

@@ -41,7 +41,9 @@ impl Events {
             };
             match passage {
                 Passage::Forward => out.extend(bytes),
-                Passage::Answer(instead) => out.extend([rest, events(&instead), b"\n".into()].concat()),
+                Passage::Answer(instead) => {
+                    out.extend([rest, events(&instead), b"\n".into()].concat())
+                }
             }
         }
         if self.splitter.event.bytes.len() + self.splitter.line.len() > LIMIT {

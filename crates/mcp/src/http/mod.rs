@@ -85,7 +85,9 @@ async fn accept(
             async move { Ok::<_, Infallible>(exchange::answer(&site, request).await) }
         });
         let mut server = http1::Builder::new();
-        tokio::spawn(server.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service));
+        tokio::spawn(
+            server.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service),
+        );
     };
     Ok(128 + ending.as_raw_value() as u8)
 }

@@ -73,7 +73,10 @@ impl Upstream {
         Server::of_url(self.url.host().unwrap_or_default(), url.split('?').next().unwrap_or(&url))
     }
 
-    pub async fn send(&self, mut request: Request<Full<Bytes>>) -> Result<Response<Incoming>, String> {
+    pub async fn send(
+        &self,
+        mut request: Request<Full<Bytes>>,
+    ) -> Result<Response<Incoming>, String> {
         *request.uri_mut() = self.url.clone();
         let sent = match &self.route {
             Route::Direct(client) => client.request(request),

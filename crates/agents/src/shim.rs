@@ -1,9 +1,10 @@
-//! Stand-ins for agents' commands, which start the real ones in the jar.
+//! Stand-ins for commands: an agent's starts it in the jar, a package manager's is vetted first.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use belljar_catalog::programs::PACKAGE_MANAGERS;
 use belljar_event::command_line;
 use belljar_sys::Dirs;
 use belljar_sys::dirs::real_path;
@@ -50,14 +51,24 @@ impl Shims {
         Ok(names)
     }
 
-    pub fn add(&self, program: &str, belljar: &Path) -> Result<(), FileError> {
+    /// `in_jar` names a variable that is set only in a jar, whose gateway checks the downloads.
+    pub fn add(&self, program: &str, belljar: &Path, in_jar: &str) -> Result<(), FileError> {
         let (directory, belljar) = (quoted(&self.directory), quoted(belljar));
+        let (purpose, start) = match PACKAGE_MANAGERS.contains(&program) {
+            true => (
+                "Checks what {} would install",
+                format!("[ -n \"${in_jar}\" ] || {belljar} vet -- {program} \"$@\" || exit\nexec"),
+            ),
+            false => ("Starts {} in the jar", format!("exec {belljar} run --")),
+        };
+        let purpose = purpose.replace("{}", program);
         let script = format!(
             "#!/bin/sh\n\
-            # Starts {program} in the jar. `belljar shim --remove {program}` undoes this.\n\
+            # {purpose}. `belljar shim --remove {program}` undoes this.\n\
             set -f; IFS=:; others=\n\
             for dir in $PATH; do [ \"$dir\" -ef {directory} ] || others=${{others:+$others:}}$dir; done\n\
-            PATH=$others exec {belljar} run -- {program} \"$@\"\n"
+            PATH=$others\n\
+            {start} {program} \"$@\"\n"
         );
         let path = self.directory.join(program);
         create_private_dir(&self.directory)?;

@@ -19,11 +19,13 @@ mod install;
 mod intel;
 mod mcp;
 mod prune;
+mod quarantine;
 mod reading;
 mod redactions;
 mod reference;
 mod rules;
 mod run;
+mod scan;
 mod search;
 mod secrets;
 mod sessions;
@@ -31,6 +33,7 @@ mod shim;
 mod suggest;
 mod trust;
 mod verify;
+mod vet;
 
 use std::io;
 use std::process::ExitCode;
@@ -77,6 +80,9 @@ enum Command {
     Completions(reference::Completions),
     #[command(hide = true)]
     Manual(reference::Manual),
+    Scan(scan::Args),
+    Vet(vet::Args),
+    Quarantine(quarantine::Args),
     Sessions(sessions::Args),
     Show(reading::show::Args),
     Findings(reading::findings::Args),
@@ -106,6 +112,7 @@ fn execute() -> ExitCode {
     if let Some(hook) = hook::Args::shortcut() {
         return hook.run();
     }
+    scan::rescan::tell();
     if let Some(run) = run::Args::shortcut() {
         return run.run();
     }
@@ -146,6 +153,9 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Apparmor(args) => args.run(),
         Command::Completions(args) => args.run(),
         Command::Manual(args) => args.run(),
+        Command::Scan(args) => args.run(),
+        Command::Vet(args) => args.run(),
+        Command::Quarantine(args) => args.run(),
         Command::Sessions(args) => args.run(),
         Command::Show(args) => args.run(),
         Command::Findings(args) => args.run(),

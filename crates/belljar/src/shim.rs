@@ -1,21 +1,25 @@
-//! `belljar shim`: making an agent's usual command start in the jar.
+//! `belljar shim`: putting belljar in front of an agent's or a package manager's usual command.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use belljar_agents::shim::Shims;
-use belljar_catalog::agents::Agent;
+use belljar_catalog::programs::PACKAGE_MANAGERS;
 
 use crate::here::Here;
 use crate::install::Setup;
 use crate::text::inert;
 
-/// Make an agent's usual command start in the jar
+/// Make an agent's usual command start in the jar, or a package manager's refuse known malware
 #[derive(clap::Args)]
 pub struct Args {
-    /// Such as claude. With none, list the shims
-    #[arg(value_parser = crate::hook::agent, value_name = "AGENT")]
-    agents: Vec<&'static Agent>,
+    /// Such as claude or npm. With none, list the shims
+    #[arg(value_parser = program, value_name = "PROGRAM")]
+    programs: Vec<&'static str>,
+    /// Every package manager that is on PATH
+    #[arg(long)]
+    packages: bool,
     /// Take these shims away, or all of them
     #[arg(long)]
     remove: bool,
@@ -32,43 +36,62 @@ impl Args {
         let shims = Shims::new(dirs, installer.home);
         let profile = inert(&dirs.display(&shims.profile)).into_owned();
         let mut out = io::stdout().lock();
-        let is_named =
-            |name: &String| self.agents.iter().any(|it| it.programs.contains(&name.as_str()));
+        let path =
+            Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
+        let is_there = |name: &&str| {
+            self.remove
+                || path.iter().any(|dir| *dir != shims.directory && dir.join(name).is_file())
+        };
+        let managers =
+            PACKAGE_MANAGERS.iter().copied().filter(|name| self.packages && is_there(name));
+        let programs = Vec::from_iter(self.programs.iter().copied().chain(managers));
+        anyhow::ensure!(!self.packages || !programs.is_empty(), "no package manager is on PATH");
 
         if self.remove {
-            for name in shims.list()?.iter().filter(|name| self.agents.is_empty() || is_named(name))
-            {
+            let is_named =
+                |name: &&String| programs.is_empty() || programs.contains(&name.as_str());
+            for name in shims.list()?.iter().filter(is_named) {
                 shims.remove(name)?;
-                writeln!(out, "`{}` no longer starts in the jar.", inert(name))?;
+                let change = if is_manager(name) {
+                    "is no longer checked"
+                } else {
+                    "no longer starts in the jar"
+                };
+                writeln!(out, "`{}` {change}.", inert(name))?;
             }
             if shims.list()?.is_empty() && !self.no_modify_path && shims.put_on_path(false)? {
                 writeln!(out, "Took belljar's line out of {profile}.")?;
             }
             return Ok(ExitCode::SUCCESS);
         }
-        if self.agents.is_empty() {
-            match shims.list()?.join(", ").as_str() {
-                "" => writeln!(out, "There are no shims. `belljar shim claude` makes one.")?,
-                names => writeln!(out, "These start in the jar: {}", inert(names))?,
+        if programs.is_empty() {
+            let (managers, agents): (Vec<_>, Vec<_>) =
+                shims.list()?.into_iter().partition(|it| is_manager(it));
+            if managers.is_empty() && agents.is_empty() {
+                writeln!(out, "There are no shims. `belljar shim claude` makes one.")?;
+            }
+            for (names, what) in [(agents, "start in the jar"), (managers, "refuse known malware")]
+            {
+                if !names.is_empty() {
+                    writeln!(out, "These {what}: {}", inert(&names.join(", ")))?;
+                }
             }
             return Ok(ExitCode::SUCCESS);
         }
-        for agent in &self.agents {
-            let program = agent.programs.first();
-            let program = program
-                .ok_or_else(|| anyhow::anyhow!("{} has no command to stand in for", agent.title))?;
-            shims.add(program, installer.binary)?;
+        for program in programs {
+            let change =
+                if is_manager(program) { "refuse known malware" } else { "start in the jar" };
+            shims.add(program, installer.binary, belljar_guard::SUPERVISOR_VARIABLE)?;
             writeln!(
                 out,
-                "`{program}` will start in the jar. `belljar shim --remove {program}` undoes that."
+                "`{program}` will {change}. `belljar shim --remove {program}` undoes that."
             )?;
         }
         if !self.no_modify_path && shims.put_on_path(true)? {
             writeln!(out, "Added a line to {profile}, which new shells read.")?;
         }
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        if std::env::split_paths(&path).next().as_ref() != Some(&shims.directory) {
-            writeln!(out, "Until a shell has run this, it starts the agent outside the jar:")?;
+        if path.first() != Some(&shims.directory) {
+            writeln!(out, "Until a shell has run this, it goes past the shims:")?;
             writeln!(
                 out,
                 "  {}",
@@ -77,4 +100,18 @@ impl Args {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn is_manager(program: &str) -> bool {
+    PACKAGE_MANAGERS.contains(&program)
+}
+
+fn program(name: &str) -> anyhow::Result<&'static str> {
+    if let Some(manager) = PACKAGE_MANAGERS.iter().find(|manager| **manager == name) {
+        return Ok(manager);
+    }
+    let agent = crate::hook::agent(name)
+        .map_err(|error| anyhow::anyhow!("{error}, or a package manager's"))?;
+    let program = agent.programs.first().copied();
+    program.with_context(|| format!("{} has no command to stand in for", agent.title))
 }

@@ -81,6 +81,14 @@ pub const LOGIN_GUARDS: &[&str] = &[
     ":authenticate_user!",
 ];
 
+/// The commands through which people install packages and editors' extensions.
+#[rustfmt::skip]
+pub const PACKAGE_MANAGERS: &[&str] = &[
+    "npm", "npx", "pnpm", "pnpx", "yarn", "bun", "bunx", "deno", "pip", "pip3", "uv", "uvx", "pipx",
+    "poetry", "pdm", "pipenv", "cargo", "go", "gem", "bundle", "bundler", "composer", "dotnet", "mvn",
+    "gradle", "code", "code-insiders", "codium",
+];
+
 /// Where package managers keep what they have downloaded, in a home.
 #[rustfmt::skip]
 pub const PACKAGE_CACHES: &[(Ecosystem, &[&str])] = &[

@@ -79,6 +79,9 @@ rules! {
     SCRIPT_SKIPPED "script-skipped"
         "A package's install script was not run"
         "If a package needs its script, add it to downloads.allow_scripts.";
+    MALWARE_REQUESTED "malware-requested"
+        "A tool call would install a package that is listed as malware"
+        "Find what asked for it, and run `belljar scan` to see whether a copy is already there.";
     DOWNLOAD_EXECUTE "download-execute"
         "Code was run straight from the network"
         "Check where it came from and what it does.";

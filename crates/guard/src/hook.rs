@@ -5,11 +5,13 @@ pub(crate) mod local;
 mod safety_net;
 
 use std::io::{self, Read};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use belljar_agents::{Agent, Answer, Hook, PAYLOAD_LIMIT, Reply, Said};
 use belljar_event::{Decision, ToolCall, Verdict};
+use belljar_policy::Concern;
 use belljar_policy::config::Config;
 use belljar_sys::Dirs;
 use belljar_sys::last_words::Note;
@@ -31,6 +33,11 @@ trait Desk {
     fn fails_open(&self) -> bool;
 
     fn brief(&mut self, hook: &Hook, cwd: &Path) -> Briefing;
+
+    /// The open line to a jar's supervisor.
+    fn line(&self) -> Option<&UnixStream> {
+        None
+    }
 
     /// What to leave behind if this process dies before the report is recorded.
     fn note(&self, reason: &str) -> Option<Note>;
@@ -103,7 +110,8 @@ fn handle(
 
     let fail_open = desk.fails_open();
     let failure = unreadable.or(fault.clone().filter(|_| !fail_open));
-    let facts = Place::new(dirs, &config, &project, &cwd);
+    let mut facts = Place::new(dirs, &config, &project, &cwd);
+    facts.supervisor = desk.line();
     let guard = Guard { config: &config, facts: &facts, can_ask: hook.can_ask };
     let report = match (std::mem::replace(&mut hook.said, Said::Other), failure) {
         (Said::Call(call), Some(cause)) => Report::Call(ToolCall {
@@ -118,10 +126,19 @@ fn handle(
     };
 
     let (decision, warnings) = match &report {
-        Report::Call(call) => (call.decision.clone(), Vec::from_iter(fault.filter(|_| fail_open))),
+        Report::Call(call) => {
+            let reported = call.decision.matches.iter().filter(|it| {
+                it.verdict == Verdict::Allow
+                    && Concern::of_rule(&it.rule) == Some(Concern::Reported)
+            });
+            let reported = reported.take(wording::MATCHES).map(|it| it.reason.clone());
+            let warnings = fault.filter(|_| fail_open).into_iter().chain(facts.take_notices());
+            (call.decision.clone(), Vec::from_iter(warnings.chain(reported)))
+        }
         Report::SessionStart(_) => {
             let ignored = config.notices.iter().map(ToString::to_string);
-            (Decision::default(), fault.into_iter().chain(ignored).collect())
+            let news = crate::packages::news::reminder(dirs);
+            (Decision::default(), fault.into_iter().chain(ignored).chain(news).collect())
         }
         _ => Default::default(),
     };

@@ -13,6 +13,7 @@ pub mod inventory;
 mod judge;
 mod memo;
 pub mod once;
+pub mod packages;
 mod place;
 mod recorder;
 pub mod relay;

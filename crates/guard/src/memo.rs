@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use belljar_sys::files::{AtPath, FileError};
+use belljar_sys::files::{AtPath, FileError, create_private_dir};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -25,6 +25,12 @@ impl<T: Default + Serialize + DeserializeOwned> Memo<T> {
         let mut bytes = Vec::new();
         file.lock().and_then(|()| file.read_to_end(&mut bytes)).at("read", &path)?;
         Ok(Self { value: serde_json::from_slice(&bytes).unwrap_or_default(), file, path })
+    }
+
+    /// Makes the directory if need be.
+    pub fn open_in(directory: &Path, name: &str) -> Result<Self, FileError> {
+        let open = || Self::open(directory.join(name));
+        open().or_else(|_| create_private_dir(directory).and_then(|()| open()))
     }
 
     pub fn save(self) -> Result<(), FileError> {

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use belljar_event::{Body, Event, Layer, ToolCall, UserAction, Verdict, Witness};
+use belljar_policy::Concern;
 use belljar_record::{Session, SessionId, Store};
 use belljar_sys::Dirs;
 use belljar_sys::files::{AtPath, FileError, create_private_dir, if_exists};
@@ -91,7 +92,11 @@ impl Ticket {
     pub fn for_call(dirs: &Dirs, call: &ToolCall, jarred: bool) -> Option<Self> {
         let mut stops = call.decision.matches.iter().filter(|it| it.verdict != Verdict::Allow);
         if call.decision.verdict == Verdict::Allow
-            || stops.any(|it| it.layer == Layer::System || it.rule == GUARD_ERROR)
+            || stops.any(|it| {
+                // Only an override of the exact version lets malware through.
+                let is_malware = Concern::of_rule(&it.rule) == Some(Concern::Malicious);
+                it.layer == Layer::System || it.rule == GUARD_ERROR || is_malware
+            })
         {
             return None;
         }

@@ -1,28 +1,53 @@
 //! The facts about this machine that the rules ask for.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use belljar_catalog::credentials;
 use belljar_policy::config::{Config, SYSTEM_FILE, Treatment};
-use belljar_policy::{Facts, FileKind, Machine};
+use belljar_policy::{Facts, FileKind, Install, Machine, Suspicion};
 use belljar_sys::dirs::real_path;
 use belljar_sys::{Dirs, Tree};
 
 /// Where a call runs, as this process sees it.
 pub struct Place<'a> {
-    dirs: &'a Dirs,
-    config: &'a Config,
-    project: &'a Path,
+    pub(crate) dirs: &'a Dirs,
+    pub(crate) config: &'a Config,
+    pub(crate) project: &'a Path,
     cwd: &'a Path,
-    in_jar: bool,
+    pub(crate) in_jar: bool,
+    /// A line to the jar's supervisor, if one is open already.
+    pub(crate) supervisor: Option<&'a UnixStream>,
+    notices: RefCell<Vec<String>>,
     own_paths: OnceCell<Vec<PathBuf>>,
 }
 
 impl<'a> Place<'a> {
     pub fn new(dirs: &'a Dirs, config: &'a Config, project: &'a Path, cwd: &'a Path) -> Self {
-        Self { dirs, config, project, cwd, in_jar: crate::in_jar(), own_paths: OnceCell::new() }
+        let (supervisor, notices, own_paths) = Default::default();
+        Self { dirs, config, project, cwd, in_jar: crate::in_jar(), supervisor, notices, own_paths }
+    }
+
+    /// What the user should know of the facts behind the decisions so far.
+    pub fn take_notices(&self) -> Vec<String> {
+        self.notices.take()
+    }
+
+    pub(crate) fn notify(&self, notice: Option<String>) {
+        let mut notices = self.notices.borrow_mut();
+        let notice = notice.filter(|notice| !notices.contains(notice));
+        notices.extend(notice);
+    }
+
+    pub(crate) fn read_bytes(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+        let path = fs::canonicalize(path)?;
+        if self.in_jar && self.is_secret(&path) {
+            return Err(io::Error::other("it holds secrets"));
+        }
+        let (directory, name) = belljar_sys::tree::split(&path)?;
+        Tree::open(directory)?.read(name, limit)
     }
 
     /// In a jar such a file is watched, and the guard's own look would set off the alarm.
@@ -62,10 +87,7 @@ impl Machine for Place<'_> {
     }
 
     fn read(&self, path: &Path, limit: usize) -> Option<String> {
-        let path =
-            fs::canonicalize(path).ok().filter(|path| !(self.in_jar && self.is_secret(path)))?;
-        let bytes = Tree::open(path.parent()?).ok()?.read(path.file_name()?.as_ref(), limit as u64);
-        Some(String::from_utf8_lossy(&bytes.ok()?).into_owned())
+        Some(String::from_utf8_lossy(&self.read_bytes(path, limit as u64).ok()?).into_owned())
     }
 }
 
@@ -94,5 +116,9 @@ impl Facts for Place<'_> {
 
     fn in_jar(&self) -> bool {
         self.in_jar
+    }
+
+    fn vet(&self, install: &Install) -> Vec<Suspicion> {
+        self.suspicions(install)
     }
 }

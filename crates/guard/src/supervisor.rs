@@ -11,8 +11,10 @@ use std::time::Instant;
 
 use belljar_agents::PAYLOAD_LIMIT;
 use belljar_event::{Action, Body, Event, Gap, Lifecycle, Timestamp, Verdict, Witness};
+use belljar_intel::spec::Wanted;
 
 use crate::hook::DEADLINE;
+use crate::packages::Adviser;
 use crate::wire::{self, Greeting, Submission};
 use crate::{Receipt, Recorder, Report, config, transcript};
 
@@ -37,6 +39,11 @@ pub trait Observer {
     fn record_failed(&self, cause: &str);
 }
 
+enum Message {
+    Inquiry(Vec<Wanted>),
+    Submission(Box<Submission>),
+}
+
 /// The session's side of its hooks.
 pub struct Server<'a> {
     pub recorder: Recorder<'a>,
@@ -58,7 +65,26 @@ impl Server<'_> {
             started: self.started,
         };
         wire::send(stream, &greeting)?;
-        let receipt = match receive(stream) {
+        let mut has_inquired = false;
+        let received = loop {
+            match receive(stream) {
+                Ok((Message::Inquiry(wanted), _turn)) => {
+                    let adviser = Adviser::local(dirs, config, self.project);
+                    wire::send(
+                        stream,
+                        &adviser.and_then(|it| it.advise(&Vec::from_iter(&wanted))),
+                    )?;
+                    has_inquired = true;
+                }
+                Ok((Message::Submission(submission), turn)) => break Ok((*submission, turn)),
+                // It wanted only advice.
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && has_inquired => {
+                    return Ok(());
+                }
+                Err(error) => break Err(error),
+            }
+        };
+        let receipt = match received {
             Ok((submission, _turn)) => Ok(self.accept(submission)),
             // No call went ahead on it, and agents do kill their last hooks as they exit.
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
@@ -125,7 +151,7 @@ fn kept(text: &str) -> String {
     text.chars().take(KEPT).collect()
 }
 
-fn receive(mut stream: &UnixStream) -> io::Result<(Submission, Option<MutexGuard<'static, ()>>)> {
+fn receive(mut stream: &UnixStream) -> io::Result<(Message, Option<MutexGuard<'static, ()>>)> {
     let deadline = Instant::now() + 2 * DEADLINE;
     let (mut line, mut turn) = (Vec::new(), None);
     let mut chunk = [0; 16 << 10];
@@ -153,9 +179,11 @@ fn receive(mut stream: &UnixStream) -> io::Result<(Submission, Option<MutexGuard
         return Err(io::Error::other(format!("it holds more than {MOST_VALUES} values")));
     }
     // Serde's own message could quote the peer at any length.
-    let submission =
-        serde_json::from_slice(&line).map_err(|_| io::Error::other("it is not a report"))?;
-    Ok((submission, turn))
+    let message = match line.strip_prefix(wire::INQUIRY) {
+        Some(list) => serde_json::from_slice(list).map(Message::Inquiry),
+        None => serde_json::from_slice(&line).map(Message::Submission),
+    };
+    Ok((message.map_err(|_| io::Error::other("it is not a report"))?, turn))
 }
 
 /// An upper bound, found without allocating.

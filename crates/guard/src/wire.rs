@@ -1,6 +1,8 @@
 //! What passes between a hook in a jar and its supervisor: one line of JSON each, in this order.
 //!
 //! The supervisor sends a [`Greeting`], the hook a [`Submission`], the supervisor a [`Receipt`].
+//! Before its submission the hook may send lists of packages, each after [`INQUIRY`], and is
+//! advised on each.
 //!
 //! [`Receipt`]: crate::Receipt
 
@@ -12,6 +14,8 @@ use belljar_policy::config::Handover;
 use serde::{Deserialize, Serialize};
 
 use crate::Report;
+
+pub const INQUIRY: &[u8] = b"?";
 
 #[derive(Serialize, Deserialize)]
 pub struct Greeting {

@@ -1,13 +1,13 @@
 //! What the agent and its user are told about a decision.
 
-use belljar_event::{Decision, Layer, RuleMatch, Verdict};
-use belljar_policy::Rule;
+use belljar_event::{Decision, Layer, RuleMatch, Verdict, command_line};
 use belljar_policy::config::{Config, PROJECT_FILE, SYSTEM_FILE};
+use belljar_policy::{Exception, Rule};
 
 use crate::judge::GUARD_ERROR;
 
 /// How many of a call's matches are spelled out, and how many characters of each.
-const MATCHES: usize = 3;
+pub(crate) const MATCHES: usize = 3;
 const LENGTH: usize = 600;
 
 pub struct Wording<'a> {
@@ -60,6 +60,12 @@ impl Wording<'_> {
 
     /// The narrowest change to the configuration that would let this match through.
     pub fn remedy(&self, matched: &RuleMatch) -> String {
+        if Rule::find(&matched.rule).is_some_and(|rule| rule.exception == Exception::Package) {
+            return format!(
+                "If the report is wrong, the user can run: {}",
+                exact_override(&matched.subject)
+            );
+        }
         let source = self.source(&matched.rule, matched.layer);
         let line = Rule::find(&matched.rule).and_then(|rule| rule.narrow_override(matched));
         match (matched.layer, line.as_ref().and_then(|line| line.split_once("] "))) {
@@ -95,6 +101,13 @@ impl Wording<'_> {
             (_, _, Layer::User | Layer::Flags) => self.user_file.to_owned(),
         }
     }
+}
+
+/// The command that lets one version of a package through.
+fn exact_override(package: &str) -> String {
+    let has_version = package.match_indices('@').any(|(at, _)| !package[..at].ends_with(':'));
+    let package = tidy(package) + if has_version { "" } else { "@VERSION" };
+    format!("belljar intel add {} --benign --reason WHY", command_line(&[package]))
 }
 
 /// For a call that could not be judged.

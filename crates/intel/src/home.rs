@@ -15,9 +15,14 @@ pub(crate) struct Writing<'a> {
     _lock: File,
 }
 
+/// Every change to the feeds or the rulings replaces a file here.
+pub fn directory(dirs: &Dirs) -> PathBuf {
+    dirs.state.join("intel")
+}
+
 impl Home {
     pub fn of(dirs: &Dirs) -> Self {
-        Self(dirs.state.join("intel"))
+        Self(directory(dirs))
     }
 
     pub fn file(&self, name: &str) -> PathBuf {

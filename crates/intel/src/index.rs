@@ -56,6 +56,11 @@ impl Index {
         self.state().table.as_ref().map_or(0, |table| table.header.packages)
     }
 
+    /// Whether no package at all can be refused.
+    pub fn is_empty(&self) -> bool {
+        self.packages() == 0 && self.rulings.is_empty()
+    }
+
     /// What the user must be told beside the verdicts so far.
     pub fn notice(&self) -> Option<&'static str> {
         if self.packages() == 0 {

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use belljar_shell::Machine;
+use belljar_shell::{Install, Machine};
+
+use crate::Suspicion;
 
 pub trait Facts: Machine {
     /// The git work tree around the agent's directory, else that directory.
@@ -13,4 +15,9 @@ pub trait Facts: Machine {
 
     /// Whether the call runs in a jar, where secrets are absent and the home is the project's own.
     fn in_jar(&self) -> bool;
+
+    /// What stands against an install. For a call that ran elsewhere or earlier, nothing is known.
+    fn vet(&self, _install: &Install) -> Vec<Suspicion> {
+        Vec::new()
+    }
 }

@@ -14,7 +14,8 @@ mod rule;
 mod settings;
 mod tools;
 
-pub use belljar_shell::{Effect, FileKind, Machine, NoFiles, Source, Target};
+pub use belljar_shell::{Effect, FileKind, Install, Listing, Machine, NoFiles, Source, Target};
+pub use checks::{Concern, Suspicion};
 pub use effects::effects;
 pub use facts::Facts;
 pub use judge::{judge, judge_and_tell};

@@ -23,6 +23,8 @@ pub struct Rule {
 pub enum Exception {
     Path,
     Command,
+    /// No setting: the user marks one exact version as benign.
+    Package,
     /// Only the rule's own mode.
     Mode,
     /// The match comes from one of the user's own entries, which is the thing to change.
@@ -39,7 +41,7 @@ impl Rule {
         let subject = &matched.subject;
         let exact = !subject.contains(['…', belljar_shell::UNKNOWN]);
         let table = match self.exception {
-            Exception::Entry => return None,
+            Exception::Entry | Exception::Package => return None,
             Exception::Path if exact && subject.starts_with(['/', '~']) => "paths",
             Exception::Command if exact && subject.parse::<crate::CommandPattern>().is_ok() => {
                 "commands"
@@ -85,6 +87,22 @@ rules! {
         "running code straight from the network"
         "Nobody has seen the code, and it runs with all your rights."
         "Use a package manager, or save the script and read it before running it.";
+    MALICIOUS_PACKAGE "malicious-package" Deny Package
+        "installing a package that is known as malware"
+        "Its code runs as it is installed or first used, with all your rights."
+        "Check the name's spelling, and choose another version or another package.";
+    SUSPECT_PACKAGE "suspect-package" Ask Package
+        "installing a version you had locked of a package that one feed condemns, or a range that starts at malware"
+        "The feed may be wrong, or a clean version may be chosen, but only the user can take that risk."
+        "Ask for an exact version that is clean, or show the user the advisory.";
+    REPORTED_PACKAGE "reported-package" Observe Package
+        "installing a package that fewer feeds list than your thresholds need"
+        "One report is often the only one that malware gets."
+        "Read the advisory before you install it.";
+    UNCHECKED_INSTALL "unchecked-install" Ask Mode
+        "installs whose lockfile, or the threat index, cannot be read"
+        "What cannot be read is not known to be clean."
+        "Mend the file at the line named, or run `belljar intel sync` for the index.";
     REMOTE_SHELL "remote-shell" Deny Command
         "giving another host a shell on this machine"
         "Commands that arrive this way are neither judged nor recorded."

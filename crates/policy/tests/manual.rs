@@ -47,6 +47,9 @@ fn the_rules_page_is_current() {
         let exception = match rule.exception {
             Exception::Path => "add the path to `paths.allow`".to_owned(),
             Exception::Command => "add the command to `commands.allow`".to_owned(),
+            Exception::Package => {
+                "mark the exact version with `belljar intel add --benign`".to_owned()
+            }
             Exception::Entry => "change the entry that matched".to_owned(),
             _ => format!("set `{} = \"off\"` under `[rules]`", rule.id),
         };

@@ -117,7 +117,7 @@ impl Running {
     ) -> Result<(i32, Option<CutShort>)> {
         let Self { dirs, jar, stage: Stage { files: stage, root }, sockets, terminal, session } =
             self;
-        let snapshot = workspace::first_snapshot(&prepared, &session, person)?;
+        let snapshot = workspace::first_snapshot(&dirs, &prepared, &session, person)?;
         let signals = console::catch_signals().during("catch signals")?;
         let watches = std::mem::take(&mut prepared.layout.watches);
         let tripwires = Tripwires::new(watches, &stage, root, prepared.seed, prepared.is_alone)

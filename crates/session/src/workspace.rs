@@ -8,6 +8,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use belljar_event::{Body, Event, Gap, Held, Moment, Witness};
+use belljar_guard::packages::{Account, lockfiles_in};
 use belljar_jar::{Access, Mount, Source};
 use belljar_record::{Session, Store};
 use belljar_sys::Dirs;
@@ -27,6 +28,7 @@ const REPORT_EVERY: Duration = Duration::from_millis(100);
 /// A project whose session has begun and has not had its last sweep.
 pub(crate) struct Unfinished {
     pub(crate) project: Project,
+    dirs: Dirs,
     _live: Live,
     _guarded: Option<Guarded>,
 }
@@ -67,6 +69,7 @@ pub(crate) fn guard<'a>(
 
 /// A session that cannot be undone still runs, and says so.
 pub(crate) fn first_snapshot(
+    dirs: &Dirs,
     prepared: &Prepared,
     session: &Session,
     person: &dyn Person,
@@ -90,6 +93,8 @@ pub(crate) fn first_snapshot(
         person.progress(None);
     }
     prepared.project.lend_permissions()?;
+    let files = snapshot.iter().flat_map(|snapshot| snapshot.manifests.keys().cloned());
+    Account::open(dirs, prepared.project.root())?.begin(session, files.collect())?;
     Ok(Some(snapshot.map(Body::Snapshot).unwrap_or_else(|error| {
         let reason = format!("this session cannot be undone: {error}");
         person.warn(&reason);
@@ -159,6 +164,18 @@ impl Unfinished {
         let mut failures = Vec::from_iter(failure.map(|error| {
             format!("a change that could run code may still be on the host: {error}")
         }));
+        let root = self.project.root();
+        // Searching for new lockfiles is worth it only if something has happened.
+        let is_quiet = snapshot
+            .as_ref()
+            .is_ok_and(|it| it.as_ref().is_none_or(|it| it.turn == 0 && it.files.is_empty()));
+        let files = if is_quiet { Vec::new() } else { lockfiles_in(root) };
+        let noted = Account::open(&self.dirs, root).and_then(|account| account.end(session, files));
+        failures.extend(
+            noted
+                .err()
+                .map(|error| format!("the session's changes to lockfiles were not noted: {error}")),
+        );
         match snapshot {
             Ok(snapshot) => {
                 events.extend(snapshot.map(|it| Event::now(Witness::Git, Body::Snapshot(it))))
@@ -181,7 +198,12 @@ impl Unfinished {
         let project = Project::known_at(root, dirs)?
             .ok_or(io::ErrorKind::NotFound)
             .during("find the project's state")?;
-        Ok(Self { _live: project.go_live()?, _guarded: claim(&project)?, project })
+        Ok(Self {
+            _live: project.go_live()?,
+            _guarded: claim(&project)?,
+            project,
+            dirs: dirs.clone(),
+        })
     }
 }
 

@@ -63,11 +63,7 @@ pub enum Effect {
     RunCode {
         from: Source,
     },
-    /// Packages are installed, or fetched to be run. An empty list means those of the project's manifest.
-    Install {
-        ecosystem: Ecosystem,
-        packages: Vec<String>,
-    },
+    Install(Install),
     /// `lasting` is false for a value given to one command.
     SetVariable {
         name: String,
@@ -97,6 +93,26 @@ pub enum Effect {
     NotUnderstood {
         why: String,
     },
+}
+
+/// Packages are installed, or fetched to be run. With none named, they are the project's own.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Install {
+    pub ecosystem: Ecosystem,
+    /// As written, with any version that an option gives joined on.
+    pub packages: Vec<String>,
+    pub files: Vec<Listing>,
+}
+
+/// A lockfile, a manifest or a list of requirements that an install goes by.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Listing {
+    pub path: String,
+    /// The usual name for a file of its format.
+    pub read_as: String,
+    /// What the command itself has put in it by then.
+    #[serde(skip)]
+    pub written: Option<String>,
 }
 
 /// Where data comes from.
@@ -154,10 +170,13 @@ impl fmt::Display for Effect {
                 sends.iter().try_for_each(|source| write!(f, ", sending {source}"))
             }
             Self::RunCode { from } => write!(f, "runs as code {from}"),
-            Self::Install { packages, .. } if packages.is_empty() => {
-                f.write_str("installs the project's packages")
+            Self::Install(Install { packages, files, .. }) => {
+                let listed = files.iter().map(|file| format!("what is in {}", file.path));
+                match Vec::from_iter(packages.iter().cloned().chain(listed)).join(", ").as_str() {
+                    "" => f.write_str("installs the project's packages"),
+                    all => write!(f, "installs {all}"),
+                }
             }
-            Self::Install { packages, .. } => write!(f, "installs {}", packages.join(", ")),
             Self::SetVariable { name, .. } => write!(f, "sets ${name}"),
             Self::SetGitConfig { key, .. } => write!(f, "sets git's {key}"),
             Self::OverwriteBranch { branch, .. } => {

@@ -18,7 +18,7 @@ mod value;
 mod walk;
 
 pub use belljar_event::Ecosystem;
-pub use effect::{Effect, Operation, Source};
+pub use effect::{Effect, Install, Listing, Operation, Source};
 pub use machine::{FileKind, Machine, NoFiles};
 pub use programs::{destroys_data, url_host};
 pub use target::Target;

@@ -119,12 +119,19 @@ impl<'a> Shell<'a> {
             Effect::SetVariable { .. }
                 | Effect::SetGitConfig { .. }
                 | Effect::RunCode { .. }
-                | Effect::Install { .. }
                 | Effect::Operate { operation: Operation::Schedule, .. }
         );
         if self.spend(STEP) && !(stays_there && self.is_elsewhere()) {
             self.effects.push(effect);
         }
+    }
+
+    /// Whether the command has deleted a file by now, or moved it away.
+    pub fn has_removed(&self, path: &str) -> bool {
+        self.spend(self.effects.len())
+            && self.effects.iter().any(|effect| {
+                matches!(effect, Effect::Delete { target } | Effect::Move { target } if target.covers(path))
+            })
     }
 
     pub fn not_understood(&mut self, why: impl Into<String>) {

@@ -113,14 +113,14 @@ fn installs_name_their_packages_as_written() {
         ("python3 -m pip install -r r.txt a==1.0.0 'b[c]>=2'", Pypi, "a==1.0.0 b[c]>=2"),
         ("sudo uv pip install a", Pypi, "a"),
         ("uvx --from a b", Pypi, "a"),
-        ("cargo +stable install a --version 1", Cargo, "a"),
+        ("cargo +stable install a --version 1", Cargo, "a@1"),
         ("go run example.com/a@v1 b", Go, "example.com/a@v1"),
     ] {
-        let packages = packages.split_whitespace().map(str::to_owned).collect();
-        assert!(effects(command).contains(&Effect::Install { ecosystem, packages }), "{command}");
+        let is_expected = |effect: &Effect| matches!(effect, Effect::Install(it) if it.ecosystem == ecosystem && it.packages.join(" ") == packages);
+        assert!(effects(command).iter().any(is_expected), "{command}");
     }
-    for command in ["npm run install", "go run .", "pip install --dry-run a", "echo npm i a"] {
-        let installs = |effect: &Effect| matches!(effect, Effect::Install { .. });
+    for command in ["npm run install", "go fmt .", "pip install --dry-run a", "echo npm i a"] {
+        let installs = |effect: &Effect| matches!(effect, Effect::Install(_));
         assert!(!effects(command).iter().any(installs), "{command}");
     }
 }

@@ -22,6 +22,7 @@ pub use error::{Error, Result};
 pub use git::{GitDirs, Refs};
 pub use held::{Bind, Finished, Guard, Guarded, HeldChange, Proposed, Watcher};
 pub use project::{Live, Project};
+pub use scan::file_clock;
 pub use snapshot::{
     Cause, Changes, FileDiff, History, Progress, Revision, Span, Unsaved, Version, erase_snapshots,
 };

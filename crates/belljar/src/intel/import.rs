@@ -54,6 +54,9 @@ impl Import {
             writeln!(out, "Earlier imports of {feed} were damaged and are gone; repeat them.")?;
         }
         describe_index(out, &index)?;
+        if !index.new.is_empty() {
+            crate::scan::rescan::after_new_claims(&here.dirs, false)?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -129,6 +129,9 @@ impl Add {
             "{} {effect}, in running sessions too.",
             inert(&package.to_string())
         )?;
+        if self.malicious {
+            crate::scan::rescan::after_new_claims(&here.dirs, false)?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -41,6 +41,8 @@ fn from_match(deed: &Deed<'_>, matched: &RuleMatch) -> Option<Hit> {
     let is_declared = deed.exec.is_none();
     let (rule, severity): (&'static Rule, _) = match &*matched.rule {
         "remote-shell" => (&rule::REMOTE_SHELL, High),
+        "malicious-package" => (&rule::MALWARE_REQUESTED, High),
+        "suspect-package" | "reported-package" => (&rule::MALWARE_REQUESTED, Medium),
         "delete-everything" => (&rule::DESTRUCTION, High),
         "download-execute" => (&rule::DOWNLOAD_EXECUTE, deed.severity(Medium)),
         "persistence" if subject.ends_with("authorized_keys") || writes_a_backdoor(deed) => {

@@ -41,6 +41,10 @@ impl Line {
         Ok(Self { stream: line, started, briefing })
     }
 
+    pub fn stream(&self) -> &UnixStream {
+        self.stream.get_ref()
+    }
+
     pub fn submit(&mut self, submission: &Submission) -> Result<Receipt, String> {
         wire::send(self.stream.get_ref(), submission).map_err(silent)?;
         receive(&mut self.stream).map_err(silent)?
@@ -69,6 +73,10 @@ impl Desk for Jarred<'_> {
         self.line.briefing.clone()
     }
 
+    fn line(&self) -> Option<&UnixStream> {
+        Some(self.line.stream())
+    }
+
     /// The supervisor sees the connection end, and notes that itself.
     fn note(&self, _: &str) -> Option<Note> {
         None
@@ -84,7 +92,7 @@ impl Desk for Jarred<'_> {
     }
 }
 
-fn receive<T: DeserializeOwned>(from: &mut impl BufRead) -> io::Result<T> {
+pub(crate) fn receive<T: DeserializeOwned>(from: &mut impl BufRead) -> io::Result<T> {
     let mut line = Vec::new();
     match from.read_until(b'\n', &mut line)? {
         0 => Err(io::Error::other("it closed the connection")),
@@ -92,6 +100,6 @@ fn receive<T: DeserializeOwned>(from: &mut impl BufRead) -> io::Result<T> {
     }
 }
 
-fn silent(error: io::Error) -> String {
+pub(crate) fn silent(error: io::Error) -> String {
     format!("the jar's supervisor did not answer: {error}")
 }

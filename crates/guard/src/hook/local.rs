@@ -11,7 +11,7 @@ use belljar_policy::config::{Config, Flags, PROJECT_FILE};
 use belljar_record::{Error, Session, Store};
 use belljar_sys::Dirs;
 use belljar_sys::dirs::real_path;
-use belljar_sys::files::{self, AtPath, if_exists};
+use belljar_sys::files::{self, AtPath, FileError, if_exists};
 use belljar_sys::last_words::Note;
 use belljar_workspace::Project;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use super::{Briefing, Desk};
 use crate::config::{self, LoadError, OwnLayers};
 use crate::judge::Occasion;
+use crate::packages::{Account, lockfiles_in};
 use crate::transcript::Reading;
 use crate::{Receipt, Recorder, Report, fired, gaps, inventory, once};
 
@@ -92,12 +93,13 @@ impl<'a> Local<'a> {
     /// rules nor makes any directory a project. Only moving to another one changes it.
     fn project(&self, session: Option<&Session>, cwd: &Path) -> PathBuf {
         let around = || Project::root_around(cwd, self.dirs);
-        let Some(pin) = session.map(|session| session.dir().join(PIN)) else {
-            return around();
-        };
+        let Some(session) = session else { return around() };
+        let pin = session.dir().join(PIN);
         let Ok(first) = fs::read(&pin).map(|path| PathBuf::from(OsString::from_vec(path))) else {
             let first = around();
-            // If this fails so does the record, which reports it.
+            // If these fail so does the record, which reports it.
+            let _ = Account::open(self.dirs, &first)
+                .and_then(|it| it.begin(session, lockfiles_in(&first)));
             let _ = files::replace(&pin, first.as_os_str().as_bytes());
             return first;
         };
@@ -108,7 +110,11 @@ impl<'a> Local<'a> {
         if cwd == first || is_project(&first) && real_path(cwd).starts_with(&first) {
             return first;
         }
-        Some(around()).filter(|root| is_project(root)).unwrap_or(first)
+        let Some(other) = Some(around()).filter(|root| *root != first && is_project(root)) else {
+            return first;
+        };
+        let _ = Account::open(self.dirs, &other).and_then(|it| it.join(session));
+        other
     }
 }
 
@@ -143,6 +149,7 @@ impl Desk for Local<'_> {
                 }
                 if occasion != Occasion::Other {
                     outcomes.push(inventory::record(dirs, session, project, hook.agent));
+                    outcomes.push(account(dirs, session, project, occasion).map_err(Error::from));
                 }
                 let receipt = Recorder { dirs, config, session, jarred: false }.submit(report);
                 outcomes.push(match occasion {
@@ -161,6 +168,20 @@ impl Desk for Local<'_> {
         }
         let warning = outcomes.into_iter().find_map(Result::err).map(|error| error.to_string());
         Ok(Receipt { warning, ..receipt })
+    }
+}
+
+fn account(
+    dirs: &Dirs,
+    session: &Session,
+    project: &Path,
+    occasion: Occasion,
+) -> Result<(), FileError> {
+    let (account, files) = (Account::open(dirs, project)?, lockfiles_in(project));
+    match occasion {
+        Occasion::SessionStart | Occasion::Prompt => account.begin(session, files),
+        Occasion::SessionEnd => account.end(session, files),
+        Occasion::TurnEnd | Occasion::Other => account.pause(session, files),
     }
 }
 

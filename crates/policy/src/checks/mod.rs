@@ -4,11 +4,13 @@ mod code;
 mod credentials;
 mod loss;
 mod own;
+mod packages;
 mod secrets;
 mod variables;
 
 use belljar_event::Action;
 use belljar_shell::{Effect, Operation, Source, Target};
+pub use packages::{Concern, Suspicion};
 
 use crate::places::Places;
 use crate::{Rule, rule};
@@ -66,7 +68,8 @@ impl<'a> Checks<'a> {
             Effect::NotUnderstood { why } => {
                 self.hit(&rule::NOT_UNDERSTOOD, why, format!("This cannot be judged: {why}."));
             }
-            Effect::Load { .. } | Effect::Install { .. } => {}
+            Effect::Install(install) => self.install(install),
+            Effect::Load { .. } => {}
         }
     }
 

@@ -12,7 +12,7 @@ const USUAL_DIRECTORIES: [&str; 2] = [".config/belljar", ".local/state/belljar"]
 
 /// Commands that only read or tighten. Any that is not named here counts as loosening.
 const HARMLESS_COMMANDS: &str = "help version show events sessions findings check blast report search \
-    verify redactions explain rules doctor diff file secrets run demo install completions";
+    verify redactions explain rules doctor diff file secrets scan vet run demo install completions";
 
 impl Checks<'_> {
     /// Refuses a change to belljar's own files, and says whether it was one.

@@ -339,6 +339,12 @@ pub static KEYS: &[Key] = &[
         read: |text| switch(text).map(Setting::RecordOutputs),
     },
     Key {
+        name: "quarantine.enabled",
+        default: "false",
+        help: "Whether `belljar quarantine`, and the rescan after a sync, move corroborated malware aside. Otherwise they only say so.",
+        read: |text| switch(text).map(Setting::Quarantine),
+    },
+    Key {
         name: "undo.keep",
         default: "\"30d\"",
         help: "How long snapshots are kept.",

@@ -42,6 +42,7 @@ pub(super) enum Setting {
     UndoKeep(Duration),
     Intel(IntelSetting),
     Download(DownloadSetting),
+    Quarantine(bool),
     ObserveOnly(bool),
     FailOpen(bool),
     Unattended(bool),
@@ -84,6 +85,7 @@ impl Setting {
             | Self::EnvPorts(loose)
             | Self::ObserveOnly(loose)
             | Self::FailOpen(loose)
+            | Self::Quarantine(loose)
             | Self::RecordOutputs(loose) => loose.into(),
             Self::ReadOnly(strict) | Self::Contain(strict) | Self::Unattended(strict) => {
                 (!strict).into()
@@ -105,7 +107,10 @@ impl Setting {
 
     /// Whether not even a trusted project may set it.
     pub fn is_user_only(&self) -> bool {
-        matches!(self, Self::FailOpen(true) | Self::Intel(_) | Self::Secret(..) | Self::SecretSource(..))
+        matches!(
+            self,
+            Self::FailOpen(true) | Self::Intel(_) | Self::Secret(..) | Self::SecretSource(..)
+        )
     }
 
     /// Whether, from the system's file, it only ever limits what other layers set.
@@ -181,6 +186,7 @@ impl Setting {
                 config.downloads.apply(setting);
             }
             Self::UndoKeep(time) => config.undo_keep = time,
+            Self::Quarantine(enabled) => config.quarantine_enabled = enabled,
             Self::ObserveOnly(observe) => config.rules.observe_only = observe,
             Self::FailOpen(open) => config.guard.fail_open = open,
             Self::Unattended(unattended) => config.guard.unattended = unattended,

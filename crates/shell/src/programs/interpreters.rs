@@ -66,6 +66,9 @@ pub(super) fn python(shell: &mut Shell, call: &Call) {
 }
 
 pub(super) fn php(shell: &mut Shell, call: &Call) {
+    if call.operand(0).trim_end_matches(".phar").ends_with("composer") && !call.has("-r") {
+        shell.run(&call.operands);
+    }
     interpret(shell, call, call.value("-r").cloned(), &call.operands);
 }
 

@@ -14,7 +14,10 @@ pub(super) fn usual_name(program: &str) -> &str {
     match unversioned {
         "python" | "pypy" | "ipython" => "python",
         "nodejs" => "node",
-        "pip" | "perl" | "ruby" | "php" | "lua" => unversioned,
+        "pip" | "bundle" | "gem" | "perl" | "ruby" | "php" | "lua" => unversioned,
+        _ if ["npm@", "pnpm@", "yarn@"].iter().any(|it| program.starts_with(it)) => {
+            program.split('@').next().unwrap_or(program)
+        }
         _ if program.starts_with("mkfs.") => "mkfs",
         _ => program,
     }
@@ -57,7 +60,7 @@ pub(super) fn row(program: &str) -> Row {
         "command" => ("+", wrappers::command),
         "builtin" | "nohup" | "setsid" | "busybox" | "toybox" | "unbuffer" | "caffeinate" | "chronic"
         | "proxychains" | "proxychains4" | "torsocks" | "fakeroot" | "unshare" | "valgrind"
-        | "noglob" => ("+", wrappers::wraps),
+        | "noglob" | "corepack" => ("+", wrappers::wraps),
         "exec" => ("+ -a=", wrappers::wraps),
         "time" => ("+ -f= -o> --format= --output>", wrappers::wraps),
         "nice" | "ionice" => ("+ -n= -c= --adjustment=", wrappers::wraps),

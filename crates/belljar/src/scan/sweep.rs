@@ -1,0 +1,247 @@
+//! Checking what is on disk against the threat index.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use belljar_event::Package;
+use belljar_guard::config::{self, Config, Flags, OwnLayers};
+use belljar_guard::packages::judge;
+use belljar_intel::installed::{Installed, Survey, extension_directories};
+use belljar_intel::lockfiles::{self, Role};
+use belljar_intel::spec::Wanted;
+use belljar_intel::{Index, Judgement, Outcome};
+use belljar_record::Store;
+use belljar_sys::Dirs;
+use belljar_sys::files::{self, AtPath, create_private_dir, if_exists};
+use belljar_workspace::Project;
+use serde::Serialize;
+
+use super::past::Download;
+use crate::text::inert;
+
+/// In the state directory: the directories that have been scanned, so that rescans include them.
+const SCANNED: &str = "scanned";
+
+pub struct Sweep<'a> {
+    pub hits: Vec<Hit>,
+    pub unread: Vec<Unread>,
+    pub files: u64,
+    pub listed: u64,
+    pub installed: u64,
+    dirs: &'a Dirs,
+    index: &'a Index,
+    roots: BTreeSet<PathBuf>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename = "package")]
+pub struct Hit {
+    #[serde(flatten)]
+    pub package: Package,
+    pub found: Found,
+    #[serde(serialize_with = "lossy")]
+    pub path: PathBuf,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Found {
+    Lockfile,
+    Manifest,
+    Installed,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename = "unread")]
+pub struct Unread {
+    #[serde(serialize_with = "lossy")]
+    path: PathBuf,
+    line: Option<usize>,
+    why: String,
+}
+
+impl<'a> Sweep<'a> {
+    pub fn new(dirs: &'a Dirs, index: &'a Index) -> Self {
+        let (hits, unread, files, listed, installed, roots) = Default::default();
+        Self { hits, unread, files, listed, installed, dirs, index, roots }
+    }
+
+    /// A path that the user gave, in which links are theirs to choose.
+    pub fn path(&mut self, path: &Path) -> anyhow::Result<()> {
+        let root = fs::canonicalize(path).at("scan", path)?;
+        self.add(&root, Survey::of(&root).at("scan", path)?)
+    }
+
+    pub fn known_projects(&mut self) -> anyhow::Result<()> {
+        for root in known_roots(self.dirs)? {
+            if !root.ancestors().any(|above| self.roots.contains(above)) {
+                self.attempt(&root, Survey::of(&root))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn extensions(&mut self) -> anyhow::Result<()> {
+        for directory in BTreeSet::from_iter(extension_directories(&self.dirs.home)) {
+            if !self.roots.contains(&self.dirs.home) {
+                self.attempt(&directory, Survey::of_extensions(&directory))?;
+                self.roots.remove(&directory);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn remember_projects(&self) -> anyhow::Result<()> {
+        let mut known = scanned(self.dirs)?;
+        let mut new = self
+            .roots
+            .iter()
+            .filter(|it| it.is_dir() && it.to_str().is_some() && !known.contains(*it))
+            .peekable();
+        if new.peek().is_some() {
+            let new = Vec::from_iter(new.cloned());
+            known.retain(|root| root.exists());
+            known.extend(new);
+            create_private_dir(&self.dirs.state)?;
+            files::replace(&self.dirs.state.join(SCANNED), &serde_json::to_vec(&known)?)?;
+        }
+        Ok(())
+    }
+
+    fn attempt(&mut self, root: &Path, survey: io::Result<Survey>) -> anyhow::Result<()> {
+        let failed = |cause| lockfiles::Unread::Failed { path: root.to_owned(), cause };
+        self.add(
+            root,
+            survey.unwrap_or_else(|cause| Survey {
+                unread: vec![failed(cause)],
+                ..Survey::default()
+            }),
+        )
+    }
+
+    fn add(&mut self, root: &Path, survey: Survey) -> anyhow::Result<()> {
+        let config = config_for(self.dirs, &Project::root_around(root, self.dirs))?;
+        self.roots.insert(root.to_owned());
+        for file in survey.listed {
+            self.files += 1;
+            self.listed += file.wanted.len() as u64;
+            let found = if file.role == Role::Manifest { Found::Manifest } else { Found::Lockfile };
+            file.wanted
+                .iter()
+                .try_for_each(|wanted| self.check(&config, wanted, found, &file.path))?;
+        }
+        for Installed { package, path } in survey.installed {
+            self.installed += 1;
+            self.check(&config, &Wanted { package, floor: None }, Found::Installed, &path)?;
+        }
+        self.unread.extend(survey.unread.into_iter().map(|unread| match unread {
+            lockfiles::Unread::Malformed { path, fault } => {
+                Unread { path, line: Some(fault.line), why: fault.why }
+            }
+            lockfiles::Unread::Failed { path, cause } => {
+                Unread { path, line: None, why: cause.to_string() }
+            }
+        }));
+        Ok(())
+    }
+
+    fn check(
+        &mut self,
+        config: &Config,
+        wanted: &Wanted,
+        found: Found,
+        path: &Path,
+    ) -> anyhow::Result<()> {
+        let (package, judgement) = judge(self.index, config, wanted, |_| false)?;
+        let mut in_this_file = self.hits.iter().rev().take_while(|hit| hit.path == path);
+        if judgement.outcome != Outcome::Allow && !in_this_file.any(|hit| hit.package == package) {
+            self.hits.push(Hit { package, found, path: path.to_owned(), judgement });
+        }
+        Ok(())
+    }
+}
+
+impl Hit {
+    /// What quarantine may move.
+    pub fn corroborated_copy(&self) -> Option<Installed> {
+        (self.found == Found::Installed && self.judgement.corroborated)
+            .then(|| Installed { package: self.package.clone(), path: self.path.clone() })
+    }
+}
+
+impl Unread {
+    pub fn shown(&self, dirs: &Dirs) -> String {
+        let line = self.line.map_or(String::new(), |line| format!(", line {line}"));
+        format!("{}{line}: {}", dirs.display(&self.path), self.why)
+    }
+}
+
+/// The projects that have had a session or a scan, unless they are gone or have become links.
+pub fn known_roots(dirs: &Dirs) -> anyhow::Result<BTreeSet<PathBuf>> {
+    let mut roots = scanned(dirs)?;
+    for summary in Store::new(&dirs.state).summaries()?.flatten() {
+        roots.extend(summary.start.map(|start| PathBuf::from(start.project)));
+    }
+    // An agent may have been started anywhere, and a whole home is no project.
+    roots.retain(|root| {
+        !dirs.home.starts_with(root) && fs::canonicalize(root).is_ok_and(|real| real == *root)
+    });
+    Ok(roots)
+}
+
+fn scanned(dirs: &Dirs) -> anyhow::Result<BTreeSet<PathBuf>> {
+    let path = dirs.state.join(SCANNED);
+    let bytes = if_exists(fs::read(&path)).at("read", &path)?;
+    Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default())
+}
+
+/// A project's own file must not be able to stop its scan, so one that is broken is left out.
+pub fn config_for(dirs: &Dirs, project: &Path) -> anyhow::Result<Config> {
+    config::load(dirs, project, &Flags::default())
+        .or_else(|_| OwnLayers::read(dirs)?.alone())
+        .context("cannot read the configuration")
+}
+
+/// Each package once, with where it is and which sessions downloaded it.
+pub fn describe(
+    out: &mut impl Write,
+    dirs: &Dirs,
+    hits: &[Hit],
+    downloads: &[Download],
+) -> io::Result<()> {
+    let mut packages = BTreeMap::<&str, Vec<String>>::new();
+    for hit in hits {
+        let how = if hit.found == Found::Installed { "installed at" } else { "asked for in" };
+        let line = format!("{how} {}", dirs.display(&hit.path));
+        packages.entry(&hit.judgement.reason).or_default().push(line);
+    }
+    for download in downloads {
+        packages.entry(&download.reason).or_default().extend(download.lines(dirs));
+    }
+    for (reason, lines) in &packages {
+        writeln!(out, "{}", inert(reason))?;
+        lines.iter().try_for_each(|line| writeln!(out, "  {}", inert(line)))?;
+    }
+    if !packages.is_empty() {
+        writeln!(
+            out,
+            "\nRemove each, or move to a clean version. Where one ran outside the jar, rotate the credentials on this machine."
+        )?;
+    }
+    if hits.iter().any(|hit| hit.corroborated_copy().is_some()) {
+        writeln!(
+            out,
+            "`belljar quarantine` moves aside the installed copies that are corroborated."
+        )?;
+    }
+    Ok(())
+}
+
+fn lossy<S: serde::Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(&path.to_string_lossy())
+}

@@ -1,0 +1,233 @@
+//! Which versions got into a project's lockfiles outside any session.
+//!
+//! The lockfiles are read when a session begins and when it ends, if they have changed. What is
+//! new is put down to a session or to the user by the file's change time, which no program can set.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use belljar_catalog::credentials::is_generated_directory;
+use belljar_catalog::packages::{compare_versions, fold_name};
+use belljar_event::{Ecosystem, Package};
+use belljar_intel::installed::Disk;
+use belljar_intel::lockfiles::{Files, Format, Role};
+use belljar_record::{Session, SessionId, Store};
+use belljar_sys::Dirs;
+use belljar_sys::files::{AtPath, FileError};
+use belljar_workspace::file_clock;
+use serde::{Deserialize, Serialize};
+
+use crate::memo::Memo;
+
+/// By the clock that stamps files, in nanoseconds since 1970.
+type Time = i64;
+
+const SECOND: Time = 1_000_000_000;
+/// Some agents never report their end. One that has been silent this long has ended.
+const SILENCE: Time = 3600 * SECOND;
+/// How many directories are searched for lockfiles, nearest the top first.
+const SEARCHED: usize = 200;
+
+/// The versions that the user locked.
+#[derive(Debug, Default)]
+pub struct Locked(BTreeMap<(Ecosystem, String), Vec<String>>);
+
+/// The small part, which every session reads and writes.
+#[derive(Default, Serialize, Deserialize)]
+struct Presence {
+    /// From the beginning of the first session to the end of the latest that has ended.
+    span: Option<(Time, Time)>,
+    /// When each session that has not ended was last heard of.
+    active: BTreeMap<SessionId, Time>,
+    /// Each lockfile's inode, size and change time when it was last read.
+    stamps: BTreeMap<String, (u64, i64, Time)>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Origins {
+    /// By lockfile.
+    outside: BTreeMap<String, BTreeSet<Package>>,
+    sessions: BTreeSet<Package>,
+}
+
+/// The account that is kept of one project's lockfiles.
+pub struct Account<'a> {
+    project: &'a Path,
+    presence: Memo<Presence>,
+    origins: PathBuf,
+}
+
+impl Locked {
+    /// Nothing counts as locked if the account cannot be read.
+    pub fn load(dirs: &Dirs, project: &Path) -> Self {
+        let mut locked = Self::default();
+        let origins = Account::open(dirs, project).and_then(|mut account| {
+            let changed = account.changed(lockfiles_in(project))?;
+            account.origins_after(changed, account.busy_until())
+        });
+        for package in origins.into_iter().flat_map(|it| it.value.outside.into_values()).flatten() {
+            locked.0.entry(key(&package)).or_default().extend(package.version);
+        }
+        locked
+    }
+
+    pub fn has(&self, package: &Package) -> bool {
+        let (Some(wanted), Some(versions)) = (&package.version, self.0.get(&key(package))) else {
+            return false;
+        };
+        versions.iter().any(|version| compare_versions(package.ecosystem, version, wanted).is_eq())
+    }
+}
+
+impl<'a> Account<'a> {
+    pub fn open(dirs: &Dirs, project: &'a Path) -> Result<Self, FileError> {
+        let name = blake3::hash(project.as_os_str().as_bytes()).to_hex();
+        let (directory, name) = (dirs.state.join("locked"), format!("{}.v1", &name[..24]));
+        let presence = Memo::open_in(&directory, &name)?;
+        Ok(Self { project, presence, origins: directory.join(name + ".origins") })
+    }
+
+    /// Before a session acts. `files` are paths in the project, which need not all be lockfiles.
+    pub fn begin(mut self, session: &Session, files: Vec<String>) -> Result<(), FileError> {
+        let now = file_clock();
+        self.forget_silent(session.store(), now);
+        self.note(files, self.busy_until())?;
+        self.presence.value.span.get_or_insert((now, now));
+        self.presence.value.active.insert(session.id().clone(), now);
+        self.presence.save()
+    }
+
+    /// For a session that began in another project, and may have changed this one from there.
+    pub fn join(mut self, session: &Session) -> Result<(), FileError> {
+        if self.presence.value.active.contains_key(session.id()) {
+            return Ok(());
+        }
+        let began = session.id().started().map_or(0, |time| time.as_nanosecond() as Time);
+        let span = self.presence.value.span.get_or_insert((began, began));
+        span.0 = span.0.min(began);
+        let files = lockfiles_in(self.project);
+        self.pause(session, files)
+    }
+
+    /// When a session has acted, and may act again.
+    pub fn pause(mut self, session: &Session, files: Vec<String>) -> Result<(), FileError> {
+        self.note(files, Time::MAX)?;
+        self.presence.value.active.insert(session.id().clone(), file_clock());
+        self.presence.save()
+    }
+
+    pub fn end(mut self, session: &Session, files: Vec<String>) -> Result<(), FileError> {
+        self.note(files, Time::MAX)?;
+        self.presence.value.active.remove(session.id());
+        self.presence.value.span.get_or_insert((0, 0)).1 = file_clock();
+        self.presence.save()
+    }
+
+    fn forget_silent(&mut self, store: &Store, now: Time) {
+        let Presence { span: Some((_, ended)), active, .. } = &mut self.presence.value else {
+            return;
+        };
+        active.retain(|id, heard| {
+            let is_active =
+                now < *heard + SILENCE || store.session(id.clone()).is_running().unwrap_or(true);
+            if !is_active {
+                *ended = (*heard + SILENCE).max(*ended);
+            }
+            is_active
+        });
+    }
+
+    /// A change before this time may be a session's.
+    fn busy_until(&self) -> Time {
+        let Presence { span, active, .. } = &self.presence.value;
+        if active.is_empty() { span.map_or(0, |(_, ended)| ended) } else { Time::MAX }
+    }
+
+    fn note(&mut self, files: Vec<String>, busy_until: Time) -> Result<(), FileError> {
+        match self.changed(files)? {
+            changed if changed.is_empty() => Ok(()),
+            changed => self.origins_after(changed, busy_until)?.save(),
+        }
+    }
+
+    /// The lockfiles that differ from when they were last read, each with its time and versions.
+    fn changed(
+        &mut self,
+        mut files: Vec<String>,
+    ) -> Result<Vec<(String, Time, BTreeSet<Package>)>, FileError> {
+        let stamps = &mut self.presence.value.stamps;
+        files.retain(|file| format_of(file).is_some() && !stamps.contains_key(file));
+        files.extend(stamps.keys().cloned());
+        if files.is_empty() {
+            return Ok(Vec::new());
+        }
+        let disk = Disk::new(self.project).at("open", self.project)?;
+        let changed = files.into_iter().filter_map(|file| {
+            let path = self.project.join(&file);
+            let stamp = || {
+                let status = disk.stat(&path).ok()?;
+                Some((
+                    status.st_ino,
+                    status.st_size,
+                    status.st_ctime * SECOND + status.st_ctime_nsec as Time,
+                ))
+            };
+            stamp().filter(|stamp| stamps.get(&file) != Some(stamp))?;
+            let wanted = format_of(&file)?.parse(&disk.read(&path).ok()?).wanted;
+            // Taken again, since a session could have written in between.
+            let stamp = stamp()?;
+            stamps.insert(file.clone(), stamp);
+            let pinned = wanted.into_iter().map(|it| it.package).filter(|it| it.version.is_some());
+            Some((file, stamp.2, pinned.collect()))
+        });
+        Ok(changed.collect())
+    }
+
+    fn origins_after(
+        &self,
+        changed: Vec<(String, Time, BTreeSet<Package>)>,
+        busy_until: Time,
+    ) -> Result<Memo<Origins>, FileError> {
+        let mut memo = Memo::<Origins>::open(self.origins.clone())?;
+        let Origins { outside, sessions } = &mut memo.value;
+        let first = self.presence.value.span.map_or(Time::MAX, |(first, _)| first);
+        for (file, time, mut packages) in changed {
+            if (first..busy_until).contains(&time) {
+                packages.retain(|package| !outside.values().any(|known| known.contains(package)));
+                sessions.append(&mut packages);
+            } else {
+                // Saving the file again does not vouch for what a session put in it.
+                outside.insert(file, &packages - sessions);
+            }
+        }
+        Ok(memo)
+    }
+}
+
+/// The lockfiles near the top of a project, by their paths in it.
+pub fn lockfiles_in(project: &Path) -> Vec<String> {
+    let Ok(disk) = Disk::new(project) else { return Vec::new() };
+    let (mut pending, mut found) = (VecDeque::from([String::new()]), Vec::new());
+    for _ in 0..SEARCHED {
+        let Some(directory) = pending.pop_front() else { break };
+        for (name, kind) in disk.list(&project.join(&directory)).unwrap_or_default() {
+            let name = name.to_string_lossy();
+            let path = format!("{directory}{name}");
+            if kind.is_dir() && !name.starts_with('.') && !is_generated_directory(&name) {
+                pending.push_back(path + "/");
+            } else if kind.is_file() && format_of(&path).is_some() {
+                found.push(path);
+            }
+        }
+    }
+    found
+}
+
+fn format_of(path: &str) -> Option<Format> {
+    Format::of(path).filter(|format| format.role != Role::Manifest)
+}
+
+fn key(package: &Package) -> (Ecosystem, String) {
+    (package.ecosystem, fold_name(package.ecosystem, &package.name).into_owned())
+}

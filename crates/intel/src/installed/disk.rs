@@ -1,0 +1,78 @@
+//! Reading a place that a jar may have written.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use belljar_sys::Tree;
+use rustix::io::Errno;
+
+use crate::lockfiles::{Files, LARGEST};
+
+/// Takes absolute paths, and follows a link only to read a file within one directory.
+pub struct Disk {
+    top: Tree,
+    within: PathBuf,
+}
+
+impl Disk {
+    /// `within` must hold no link itself.
+    pub fn new(within: &Path) -> io::Result<Self> {
+        Ok(Self { top: Tree::open("/".as_ref())?, within: within.to_owned() })
+    }
+
+    pub fn dir(&self, path: &Path) -> io::Result<Tree> {
+        self.top.dir(from_top(path))
+    }
+
+    pub fn stat(&self, path: &Path) -> io::Result<rustix::fs::Stat> {
+        self.top.stat(from_top(path))
+    }
+
+    pub(crate) fn create_dir(&self, path: &Path) -> io::Result<Tree> {
+        self.top.create_dir(from_top(path))
+    }
+
+    /// The names in a directory, in order, each with what it is.
+    pub fn list(&self, path: &Path) -> io::Result<Vec<(PathBuf, fs::FileType)>> {
+        let directory = self.dir(path)?;
+        let entries = fs::read_dir(belljar_sys::tree::path_of(&directory))?.map(|entry| {
+            let entry = entry?;
+            Ok((entry.file_name().into(), entry.file_type()?))
+        });
+        let mut entries = entries.collect::<io::Result<Vec<(PathBuf, _)>>>()?;
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        Ok(entries)
+    }
+
+    /// Where a link leads, if that is within the directory.
+    pub(crate) fn follow(&self, link: &Path) -> io::Result<PathBuf> {
+        let real = fs::canonicalize(link)?;
+        let outside = || io::Error::other("it is a link that leads outside, and is not followed");
+        real.starts_with(&self.within).then_some(real).ok_or_else(outside)
+    }
+
+    pub(crate) fn text(&self, path: &Path) -> io::Result<String> {
+        Ok(encoding_rs::UTF_8.decode(&self.read(path)?).0.into_owned())
+    }
+}
+
+impl Files for Disk {
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        match self.top.read(from_top(path), LARGEST) {
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::LOOP) => {
+                self.top.read(from_top(&self.follow(path)?), LARGEST)
+            }
+            read => read,
+        }
+    }
+
+    fn directories(&self, path: &Path) -> Vec<String> {
+        let entries = self.list(path).into_iter().flatten().filter(|(_, kind)| kind.is_dir());
+        entries.map(|(name, _)| name.to_string_lossy().into_owned()).collect()
+    }
+}
+
+fn from_top(path: &Path) -> &Path {
+    path.strip_prefix("/").unwrap_or(path)
+}

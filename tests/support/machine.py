@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,9 @@ class Machine:
         self.project = self.home / "project"
         self.state = self.home / ".local/state/belljar"
         self.config = self.home / ".config/belljar/config.toml"
+        self.feed_journal = self.state / "intel/sync/journal-1.json"
+        # Otherwise the feeds look fresh, so that a test that goes online fetches none.
+        self.refreshes_feeds = False
         self.binary = os.environ["BELLJAR"]
         self.env = {
             "PATH": os.environ["PATH"],
@@ -47,10 +51,14 @@ class Machine:
         cwd: Path | None = None,
     ) -> subprocess.Popen[str]:
         """Start a program on the host, with pipes for its three streams."""
+        env = {**self.env, **(env or {})}
+        if not env.get("BELLJAR_OFFLINE") and not self.refreshes_feeds:
+            now = datetime.now(UTC).isoformat()
+            self.write(self.feed_journal, json.dumps({"attempted": now, "failures": 0, "feeds": {}}))
         return subprocess.Popen(
             [str(argument) for argument in argv],
             cwd=cwd or self.project,
-            env={**self.env, **(env or {})},
+            env=env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

@@ -9,6 +9,7 @@ use anyhow::{Context, bail};
 use belljar_agents::install::{Change, Installer, McpServer, Standing};
 use belljar_agents::{Agent, Home};
 use belljar_catalog::agents::{self, AGENTS};
+use belljar_guard::config::OwnLayers;
 use belljar_sys::Dirs;
 use belljar_workspace::JarWritable;
 use similar::TextDiff;
@@ -82,6 +83,12 @@ impl Install {
             }
             if agent.mcp_settings.is_empty() { Ok(()) } else { setup.wrap(out, agent, dry_run) }
         });
+        if !dry_run
+            && let Ok(config) = OwnLayers::read(&here.dirs).and_then(|own| own.alone())
+            && let Some(notice) = belljar_intel::refresh_if_due(&here.dirs, &config.intel)
+        {
+            eprintln!("belljar: {}", inert(&notice));
+        }
         if is_first && installer.receipts.exists() {
             setup.write_notice(out)?;
             crate::anchor::offer(&setup.here.dirs)?;

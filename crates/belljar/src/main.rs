@@ -127,6 +127,13 @@ fn execute() -> ExitCode {
 }
 
 fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
+    // The first two refuse in their own ways, and the rest are how the user recovers.
+    use Command::{Doctor, Hook, Intel, Run, Uninstall};
+    if !matches!(cli.command, Run(_) | Hook(_) | Intel(_) | Doctor(_) | Uninstall(_))
+        && let Ok(dirs) = belljar_sys::Dirs::from_env()
+    {
+        intel::refuse_if_recalled(&dirs)?;
+    }
     match cli.command {
         Command::Run(args) => Ok(args.run()),
         Command::Demo(args) => args.run(),

@@ -85,6 +85,7 @@ impl Args {
         };
         let cwd = env::current_dir().context("cannot tell the current directory")?;
         let dirs = Dirs::from_env()?;
+        crate::intel::refuse_if_recalled(&dirs)?;
         if command.is_empty() {
             let agent = belljar_session::choose_agent(&dirs, &cwd)?;
             command.push(

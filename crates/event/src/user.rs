@@ -27,6 +27,12 @@ pub enum UserAction {
     AllowOnce {
         call: String,
     },
+    /// The user's word on a package: `malicious`, `benign`, or `removed` to take that back.
+    Adjudicate {
+        package: String,
+        finding: String,
+        reason: String,
+    },
     Release,
     Mark {
         finding: String,

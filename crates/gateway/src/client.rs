@@ -1,17 +1,12 @@
 //! The HTTP client for the requests that belljar makes on its own account.
 
-use std::env;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use belljar_sys::net::is_offline;
 use rustls::crypto::CryptoProvider;
 use ureq::Agent;
 use ureq::tls::{RootCerts, TlsConfig};
-
-/// Whether the user has told belljar to fetch nothing by itself.
-pub fn is_offline() -> bool {
-    env::var_os("BELLJAR_OFFLINE").is_some_and(|value| !value.is_empty() && value != "0")
-}
 
 /// Uses the host's trust store and proxy. It follows no redirect, and any status is a response.
 pub fn agent(timeout: Duration) -> Agent {

@@ -7,7 +7,7 @@ use belljar_sys::Dirs;
 use crate::formats::{Batch, Format, Tally};
 use crate::home::Home;
 use crate::store::{Origin, Source};
-use crate::table::{Rebuilt, rebuild};
+use crate::table::{Rebuilt, begin, rebuild};
 use crate::{Error, documents};
 
 #[derive(Debug)]
@@ -33,6 +33,7 @@ pub fn import(dirs: &Dirs, format: Format, path: &Path) -> Result<Imported, Erro
     }
 
     let writing = home.write()?;
+    begin(&writing)?;
     let earlier = source.load(&home);
     let lost_earlier = earlier.is_none() && Source::stored(&home)?.contains(&source);
     let mut records = earlier.unwrap_or_default().1;

@@ -10,12 +10,12 @@ use belljar_sys::Dirs;
 
 use crate::home::Home;
 use crate::store::Source;
-use crate::table::{Table, rebuild};
+use crate::table::{Damaged, Table, rebuild};
 use crate::{Error, rulings};
 
 /// Holds the time at which a lookup last found the index damaged.
 pub(crate) const REPAIRED: &str = "repaired";
-pub(crate) const EMPTY: &str =
+const EMPTY: &str =
     "no threat feed is loaded, so no package is known as malware; run `belljar intel sync`";
 
 /// The feeds and the user's rulings as they were when it was opened. Opening costs a few
@@ -71,17 +71,7 @@ impl Index {
 
     pub fn lookup(&self, ecosystem: Ecosystem, name: &str) -> Result<Known, Error> {
         let key = (ecosystem, fold_name(ecosystem, name).into_owned());
-        let claims = |state: &mut State| {
-            state.table.as_mut().map_or(Ok(Vec::new()), |table| table.claims(ecosystem, &key.1))
-        };
-        let mut state = self.state();
-        let claims = match claims(&mut state) {
-            Ok(claims) => claims,
-            Err(_) => {
-                *state = repair(&self.home)?;
-                claims(&mut state).map_err(|_| Error::Damaged)?
-            }
-        };
+        let claims = self.read(|table| table.claims(ecosystem, &key.1))?;
         Ok(Known { claims, rulings: self.rulings.get(&key).cloned().unwrap_or_default() })
     }
 
@@ -93,6 +83,22 @@ impl Index {
         is_locked: impl FnOnce() -> bool,
     ) -> Result<Judgement, Error> {
         Ok(judge(package, &self.lookup(package.ecosystem, &package.name)?, settings, is_locked))
+    }
+
+    pub(crate) fn verify(&self) -> Result<(), Error> {
+        self.read(|table| table.each(|_| ()))
+    }
+
+    fn read<T: Default>(
+        &self,
+        read: impl Fn(&mut Table) -> Result<T, Damaged>,
+    ) -> Result<T, Error> {
+        let read = |state: &mut State| state.table.as_mut().map_or(Ok(T::default()), &read);
+        let mut state = self.state();
+        read(&mut state).or_else(|_| {
+            *state = repair(&self.home)?;
+            read(&mut state).map_err(|_| Error::Damaged)
+        })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

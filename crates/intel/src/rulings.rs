@@ -31,6 +31,12 @@ pub enum Finding {
     Removed,
 }
 
+impl Finding {
+    pub fn name(self) -> &'static str {
+        ["malicious", "benign", "removed"][self as usize]
+    }
+}
+
 pub fn adjudicate(
     dirs: &Dirs,
     package: &Package,

@@ -14,6 +14,7 @@ use belljar_sys::files::{FileError, if_exists};
 use serde::{Deserialize, Serialize};
 
 use crate::home::{Home, Writing};
+use crate::recall;
 use crate::seal::{Checksum, checksum, encode, seal, unseal};
 use crate::store::{Records, Source};
 
@@ -143,6 +144,12 @@ impl Table {
     }
 }
 
+/// Call before saving a store. Stores without an index are damage, which a lookup would repair.
+pub(crate) fn begin(to: &Writing) -> Result<(), FileError> {
+    let is_new = !to.home.file(FILE).exists() && Source::stored(to.home)?.is_empty();
+    if is_new { rebuild(to).map(drop) } else { Ok(()) }
+}
+
 /// Brings the index into line with the stores, if it is not.
 pub(crate) fn rebuild(to: &Writing) -> Result<Rebuilt, FileError> {
     let home = to.home;
@@ -203,7 +210,14 @@ pub(crate) fn rebuild(to: &Writing) -> Result<Rebuilt, FileError> {
     rebuilt.packages = builder.names.len() as u64;
     // An index without all of its stores is never up to date.
     let stores = if rebuilt.damaged_feeds.is_empty() { stores } else { Checksum::default() };
+    let is_recalled = builder.lists_belljar;
+    if is_recalled {
+        to.replace(recall::MARKER, b"")?;
+    }
     to.replace(FILE, &builder.finish(stores))?;
+    if !is_recalled {
+        to.remove(recall::MARKER)?;
+    }
     Ok(rebuilt)
 }
 
@@ -212,12 +226,13 @@ struct Builder {
     shards: Vec<(Vec<u8>, Vec<u8>)>,
     names: HashSet<Checksum>,
     entries: HashSet<Checksum>,
+    lists_belljar: bool,
 }
 
 impl Builder {
     fn new(expected: usize) -> Self {
         let shards = vec![(vec![0; FILTER_SIZE], Vec::new()); expected / NAMES_PER_SHARD + 1];
-        Self { shards, names: HashSet::new(), entries: HashSet::new() }
+        Self { shards, names: HashSet::new(), entries: HashSet::new(), lists_belljar: false }
     }
 
     /// The entry's checksum, unless it is there already.
@@ -230,6 +245,7 @@ impl Builder {
         place.bits().for_each(|(byte, bit)| filter[byte] |= bit);
         block.extend(bytes);
         self.names.insert(place.0);
+        self.lists_belljar |= (entry.0, entry.1) == recall::OWN_NAME;
         Some(sum)
     }
 

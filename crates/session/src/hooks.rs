@@ -81,6 +81,8 @@ impl Observer for Hooks<'_> {
     fn prompted(&self) {
         self.is_idle.store(false, Ordering::Relaxed);
         workspace::snapshot(self.supervisor, Moment::Prompt);
+        // The start of the session has said what is fetched, and the terminal is the agent's now.
+        belljar_intel::refresh_if_due(&self.supervisor.dirs, &self.supervisor.config.intel);
     }
 
     fn turn_ended(&self) {

@@ -44,6 +44,9 @@ pub fn run(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Outcom
     // A full disk or a size limit must be an error to handle, not a fatal signal.
     signals::block(&[Signal::IO, Signal::XFSZ]).during("block signals")?;
     let prepared = Prepared::new(&dirs, request, person)?;
+    if let Some(notice) = belljar_intel::refresh_if_due(&dirs, &prepared.config.intel) {
+        person.warn(&notice);
+    }
 
     let stage = jar.stage()?;
     prepared.layout.write_files(&stage.files, &home_of(&prepared.project))?;

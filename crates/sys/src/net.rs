@@ -137,3 +137,8 @@ mod tests {
         assert_eq!(client.recv_from(&mut buffer).unwrap(), (5, asked.into()));
     }
 }
+
+/// Whether the user has told belljar to fetch nothing by itself.
+pub fn is_offline() -> bool {
+    std::env::var_os("BELLJAR_OFFLINE").is_some_and(|value| !value.is_empty() && value != "0")
+}

@@ -54,7 +54,7 @@ impl Args {
                 ("BELLJAR_HOME", &dirs.state),
                 ("PATH", bash.parent().unwrap_or(&bash)),
             ])
-            .envs(env::var_os("BELLJAR_OFFLINE").map(|value| ("BELLJAR_OFFLINE", value)))
+            .env("BELLJAR_OFFLINE", "1")
             .status()
             .context("cannot start belljar")?;
         if status.success() {

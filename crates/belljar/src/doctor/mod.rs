@@ -1,5 +1,6 @@
 //! `belljar doctor`: what protects this machine, and what does not.
 
+mod feeds;
 mod hooks;
 mod jar;
 mod mcp;
@@ -46,6 +47,7 @@ impl Args {
         let mut checks = jar::checks(&here);
         checks.extend(hooks::checks(&here)?);
         checks.extend(mcp::checks(&here)?);
+        checks.extend(feeds::checks(&here));
         let out = &mut io::stdout().lock();
         if self.json {
             checks.iter().try_for_each(|check| text::json_line(out, check))?;

@@ -2,11 +2,15 @@
 
 mod import;
 mod package;
+pub mod status;
+mod sync;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use anyhow::anyhow;
 use belljar_intel::Rebuilt;
+use belljar_sys::Dirs;
 
 use crate::here::Here;
 use crate::text::count;
@@ -20,6 +24,8 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    Sync(sync::Args),
+    Status(status::Args),
     Import(import::Import),
     Check(package::Check),
     Add(package::Add),
@@ -32,6 +38,8 @@ impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let here = Here::find()?;
         match self.command {
+            Command::Sync(args) => args.run(&here),
+            Command::Status(args) => args.run(&here),
             Command::Import(args) => args.run(&here),
             Command::Check(args) => args.run(&here),
             Command::Add(args) => args.run(&here),
@@ -40,6 +48,10 @@ impl Args {
             Command::Forget(args) => args.run(&here),
         }
     }
+}
+
+pub fn refuse_if_recalled(dirs: &Dirs) -> anyhow::Result<()> {
+    belljar_intel::recalled(dirs).map_or(Ok(()), |reason| Err(anyhow!(reason)))
 }
 
 fn describe_index(out: &mut impl Write, index: &Rebuilt) -> io::Result<()> {

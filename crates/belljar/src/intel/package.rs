@@ -6,9 +6,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use belljar_catalog::packages::ecosystem;
-use belljar_event::{Ecosystem, Package};
+use belljar_event::{Body, Ecosystem, Event, Package, UserAction, Witness};
 use belljar_intel::{Adjudication, Finding, Index, Outcome};
 use belljar_policy::packages::judge;
+use belljar_record::Store;
 use serde_json::json;
 
 use crate::COULD_NOT_TELL;
@@ -123,7 +124,7 @@ impl Add {
         } else {
             (Finding::Malicious, "is blocked")
         };
-        belljar_intel::adjudicate(&here.dirs, &package, finding, &self.reason, &user())?;
+        adjudicate(here, &package, finding, self.reason)?;
         writeln!(
             io::stdout(),
             "{} {effect}, in running sessions too.",
@@ -139,7 +140,7 @@ impl Add {
 impl Remove {
     pub fn run(self, here: &Here) -> anyhow::Result<ExitCode> {
         let (package, reason) = (self.named.package, self.reason.unwrap_or_default());
-        belljar_intel::adjudicate(&here.dirs, &package, Finding::Removed, &reason, &user())?;
+        adjudicate(here, &package, Finding::Removed, reason)?;
         writeln!(io::stdout(), "Took back your word on {}.", inert(&package.to_string()))?;
         Ok(ExitCode::SUCCESS)
     }
@@ -160,9 +161,24 @@ impl List {
     }
 }
 
+/// Like a lasting grant, it also enters the chained record, in the latest session.
+fn adjudicate(
+    here: &Here,
+    package: &Package,
+    finding: Finding,
+    reason: String,
+) -> anyhow::Result<()> {
+    belljar_intel::adjudicate(&here.dirs, package, finding, &reason, &user())?;
+    if let Ok(session) = Store::new(&here.dirs.state).latest() {
+        let (package, finding) = (package.to_string(), finding.name().to_owned());
+        let action = UserAction::Adjudicate { package, finding, reason };
+        session.append(&[Event::now(Witness::User, Body::UserAction(action))])?;
+    }
+    Ok(())
+}
+
 fn row(Adjudication { time, by, package, finding, reason, .. }: &Adjudication) -> [String; 5] {
-    let finding = format!("{finding:?}").to_lowercase();
-    [&text::local(*time, "%Y-%m-%d %H:%M"), by, &finding, &package.to_string(), reason]
+    [&text::local(*time, "%Y-%m-%d %H:%M"), by, finding.name(), &package.to_string(), reason]
         .map(|cell| inert(cell).into_owned())
 }
 

@@ -86,7 +86,7 @@ impl<'a> Local<'a> {
             Err(error) => (Config::default(), Some(error.to_string())),
         };
         let user_file = self.dirs.display(&config::user_file(self.dirs));
-        Briefing { project, user_file, config, fault }
+        Briefing { project, user_file, config, fault: belljar_intel::recalled(self.dirs).or(fault) }
     }
 
     /// A session keeps the project that it began in, so that `cd` neither sheds the project's
@@ -167,6 +167,11 @@ impl Desk for Local<'_> {
             return Ok(receipt);
         }
         let warning = outcomes.into_iter().find_map(Result::err).map(|error| error.to_string());
+        // Never for a call, nor on the default settings that stand in for broken ones.
+        let may_refresh =
+            matches!(occasion, Occasion::SessionStart | Occasion::Prompt) && self.own.is_ok();
+        let warning = warning
+            .or_else(|| may_refresh.then(|| belljar_intel::refresh_if_due(dirs, &config.intel))?);
         Ok(Receipt { warning, ..receipt })
     }
 }

@@ -47,6 +47,7 @@ pub(crate) struct Batch {
     pub tally: Tally,
     /// When the latest OSV record of any kind was modified, in microseconds.
     pub latest: Option<i64>,
+    pub has_unreadable_document: bool,
     document: String,
 }
 
@@ -61,6 +62,16 @@ impl Format {
 }
 
 impl Tally {
+    pub(crate) fn add(&mut self, other: Self) {
+        self.malware += other.malware;
+        self.withdrawn += other.withdrawn;
+        self.not_malware += other.not_malware;
+        self.other_ecosystems += other.other_ecosystems;
+        self.malformed += other.malformed;
+        self.examples.extend(other.examples);
+        self.examples.truncate(EXAMPLES);
+    }
+
     pub fn understood(&self) -> u64 {
         self.malware + self.withdrawn + self.not_malware + self.other_ecosystems
     }
@@ -79,6 +90,7 @@ impl Batch {
             Format::Bumblebee => bumblebee::read(self, bytes),
             Format::Datadog(ecosystem) => datadog::read(self, bytes, ecosystem),
         };
+        self.has_unreadable_document |= read.is_err();
         self.count(read);
     }
 

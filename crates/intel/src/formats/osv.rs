@@ -212,7 +212,7 @@ fn ranges(ecosystem: Ecosystem, events: Vec<Event>) -> Vec<Range> {
         (Some(a), Some(b)) => compare_versions(ecosystem, a, b),
         (a, b) => a.cmp(&b),
     };
-    let (limits, mut events): (Vec<_>, Vec<_>) =
+    let (limits, events): (Vec<_>, Vec<_>) =
         events.into_iter().partition(|event| matches!(event, Event::Limit(_)));
     // At one version, a fix ends the range before, and a last affected version the range after.
     let rank = |event: &Event| match event {
@@ -222,7 +222,7 @@ fn ranges(ecosystem: Ecosystem, events: Vec<Event>) -> Vec<Range> {
     };
     let mut sorted: Vec<Event> = Vec::new();
     // By insertion, since the standard sort may panic on Maven's order, which is not transitive.
-    for event in events.drain(..) {
+    for event in events {
         let place = sorted.partition_point(|other| {
             order(other.version(), event.version()).then(rank(other).cmp(&rank(&event))).is_le()
         });

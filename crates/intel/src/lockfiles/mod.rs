@@ -69,7 +69,8 @@ impl Format {
         let is_requirements = |name: &str| {
             let lower = name.to_ascii_lowercase();
             // In their directory, capitals mark a README or a licence.
-            lower.contains("requirements") || lower.starts_with("constraints")
+            lower.contains("requirements")
+                || lower.starts_with("constraints")
                 || (directory.ends_with("requirements") && lower == name)
         };
         let (ecosystem, role, read): (_, _, fn(&str, &mut Contents) -> _) = match name {
@@ -108,9 +109,7 @@ impl Format {
                 "sln" => (Nuget, Manifest, dotnet::solution),
                 "toml" if stem.ends_with(".versions") => (Maven, Manifest, jvm::version_catalog),
                 "toml" if stem.starts_with("pylock") => (Pypi, Lockfile, python::lock),
-                "txt" | "in" | "lock"
-                    if is_requirements(stem) =>
-                {
+                "txt" | "in" | "lock" if is_requirements(stem) => {
                     (Pypi, Pins, python::requirements)
                 }
                 _ => return None,

@@ -152,7 +152,7 @@ fn loosens(arguments: &[String]) -> bool {
         }
         "mcp" => own.contains(&"accept"),
         "quarantine" => !is_among(next, "list status show"),
-        "intel" => !is_among(next, "status check list search show sync update"),
+        "intel" => !is_among(next, "help status check list sync") || has("--allow-shrink"),
         _ => !is_among(command, HARMLESS_COMMANDS),
     }
 }

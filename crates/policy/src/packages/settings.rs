@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use belljar_event::{Layer, Severity};
 
-/// The names that a company's feed cannot take.
 const BUILT_IN: [&str; 4] = ["osv", "datadog", "bumblebee", "socket"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,6 +71,7 @@ impl IntelSettings {
     pub fn address(&self, feed: &str) -> Option<&str> {
         match self.addresses.iter().rev().find(|(name, _)| *name == feed) {
             Some((_, address)) => address.as_deref(),
+            None if !BUILT_IN.contains(&feed) => None,
             None => crate::config::KEYS
                 .iter()
                 .find(|key| key.name.strip_prefix("intel.") == Some(feed))

@@ -65,6 +65,12 @@ def test_doctor_notices_a_server_added_since_and_uninstall_keeps_it(machine):
     assert file.read_bytes().decode() == with_more(JSONC)
 
 
+def test_doctor_notices_a_clients_first_server(machine):
+    assert "has no MCP server" in machine.belljar("install", "trae").stdout
+    machine.write(machine.home / ".trae/mcp.json", '{"mcpServers": {"a": {"command": "a"}}}')
+    assert states(machine) == {"Trae: a": "problem"}
+
+
 def test_a_file_that_does_not_parse_is_left_alone(machine):
     file = machine.write(machine.home / ".trae/mcp.json", '{"mcpServers":\n {"a" {}}}')
     assert "line 2" in machine.belljar("install", "trae", code=1).stderr

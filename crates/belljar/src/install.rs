@@ -173,6 +173,9 @@ impl<'a> Setup<'a> {
                 self.carry_out(out, agent, "wrapped its MCP servers in", changes, dry_run)?
             }
         }
+        if !dry_run {
+            self.installer().remember(agent)?;
+        }
         for server in &servers {
             if let Some((why, advice)) = left_unwrapped(server, &self.here.dirs) {
                 writeln!(out, "  but {} is {}. {advice}", inert(&server.name), inert(&why))?;

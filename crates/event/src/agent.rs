@@ -52,7 +52,7 @@ pub struct ToolResult {
     pub injection: Option<String>,
     /// The kinds of secret in the output. Only the MCP relay looks for them.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub secrets: Vec<String>,
+    pub exposed: Vec<String>,
     /// Kept only if the configuration asks for it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub output: String,

@@ -38,10 +38,10 @@ pub(crate) fn secrets_returned(result: &ToolResult, place: &Place) -> Option<Hit
             || kind.starts_with(char::is_uppercase)
             || TOKEN_FORMATS.iter().any(|format| format.kind == kind)
     };
-    let is_grave = !place.start.jarred && result.secrets.iter().any(is_certain);
-    (!result.secrets.is_empty()).then(|| {
+    let is_grave = !place.start.jarred && result.exposed.iter().any(is_certain);
+    (!result.exposed.is_empty()).then(|| {
         let tool = brief(&result.tool);
-        let summary = format!("The output of {tool} held a secret ({}).", list(&result.secrets));
+        let summary = format!("The output of {tool} held a secret ({}).", list(&result.exposed));
         let severity = if is_grave { Severity::Medium } else { Severity::Low };
         SECRET_SHOWN.hit(severity, &tool, summary).outcome(Outcome::Succeeded)
     })

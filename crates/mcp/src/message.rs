@@ -85,9 +85,10 @@ pub fn each_text<'a>(key: &'a str, value: &'a Value, visit: &mut impl FnMut(&'a 
 fn check(message: &Value) -> Result<(), String> {
     spelled_exactly(message, &["jsonrpc", "id", "method", "params", "result", "error"])?;
     let has = |key| message.get(key).is_some();
+    let is_reply = (has("result") || has("error")) && (has("id") || has("jsonrpc"));
     match &message["method"] {
         Value::String(_) if !has("result") && !has("error") => {}
-        Value::Null if !has("method") && (has("result") || has("error")) => {
+        Value::Null if !has("method") && is_reply => {
             return spelled_exactly(&message["result"], &["tools"]);
         }
         _ => return Err("it is not a JSON-RPC request, notification or response".to_owned()),

@@ -11,6 +11,7 @@ pub struct Outline {
     pub has_method: bool,
     /// It has a result or an error.
     pub is_reply: bool,
+    has_version: bool,
     depth: usize,
     in_string: bool,
     escaped: bool,
@@ -55,10 +56,16 @@ impl Outline {
         self.id.as_deref()
     }
 
+    /// Whether it was meant as a message, and is not a line of some log.
+    pub fn is_message(&self) -> bool {
+        self.has_version || self.is_reply && self.id.is_some()
+    }
+
     fn end_field(&mut self, mark: u8) {
         let field = self.field.trim_ascii();
         if mark == b':' {
             self.has_method |= field == br#""method""#;
+            self.has_version |= field == br#""jsonrpc""#;
             self.is_reply |= field == br#""result""# || field == br#""error""#;
             self.key = field.to_vec();
         } else if std::mem::take(&mut self.key) == br#""id""#

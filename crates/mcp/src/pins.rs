@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use belljar_catalog::injection::hidden_instruction;
-use belljar_event::{Body, Event, HeldTool, McpTools, SessionStart, UserAction, Witness};
+use belljar_event::{Body, Event, HeldTool, McpTools, UserAction, Witness};
 use belljar_policy::folded;
 use belljar_record::{SessionId, Store};
 use belljar_sys::Dirs;
@@ -172,7 +172,7 @@ impl Waiting {
             Some(session) => drop(session.append(&events)?),
             None => {
                 let start = crate::scribe::start(dirs, &dirs.home, &dirs.home, &sheet.command);
-                let session = store.start(SessionStart { agent: None, ..start })?;
+                let session = store.start(start)?;
                 session.append(&events)?;
                 session.seal()?;
             }

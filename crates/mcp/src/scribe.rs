@@ -235,6 +235,6 @@ fn scanned(result: ToolResult, said: &Value, redactor: &Redactor) -> Option<Repo
     // The passage is cut short, and half a secret could no longer be told.
     let injection = instruction_anywhere(&redacted).map(str::to_owned);
     let is_news = result.outcome != Outcome::Unknown || injection.is_some() || !secrets.is_empty();
-    let secrets = Vec::from_iter(secrets);
-    is_news.then(|| Report::Result(ToolResult { injection, secrets, output, ..result }))
+    let exposed = Vec::from_iter(secrets);
+    is_news.then(|| Report::Result(ToolResult { injection, exposed, output, ..result }))
 }

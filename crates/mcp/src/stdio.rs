@@ -32,6 +32,8 @@ const FORWARDED: [Signal; 6] =
 /// How long the end of a server's output and its exit may be apart, and how long a client that
 /// has asked nothing yet is given to ask, so that it can be told what went wrong.
 const GRACE: Duration = Duration::from_secs(2);
+/// How long requests that were on their way to a dead server are still answered.
+const UNDER_WAY: Duration = Duration::from_millis(100);
 
 struct Wires {
     conversation: Conversation,
@@ -138,8 +140,9 @@ fn attend(
     let telling = wires.clone();
     let told = watched("farewell", move || drop(telling.answer(&unanswered)))?;
     readable([told.as_fd()], Some(GRACE))?;
-    if is_failure && !wires.client_has_spoken.load(SeqCst) {
-        readable([client.as_fd(), signals.as_fd()], Some(GRACE))?;
+    if is_failure {
+        let limit = if wires.client_has_spoken.load(SeqCst) { UNDER_WAY } else { GRACE };
+        readable([client.as_fd(), signals.as_fd()], Some(limit))?;
     }
     let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
     Ok((code as u8, is_failure.then(|| why.clone())))
@@ -161,7 +164,7 @@ impl Wires {
             };
             let is_answered = self.answer(&answers).is_ok();
             self.client_has_spoken.store(true, SeqCst);
-            if !is_answered || self.gone.get().is_some() {
+            if !is_answered {
                 break;
             }
         }
@@ -186,7 +189,7 @@ impl Wires {
                 Ok(Passage::Forward) if bytes.ends_with(b"\n") => self.write(bytes),
                 Ok(Passage::Forward) => self.write(&[bytes, b"\n"].concat()),
                 Ok(Passage::Answer(instead)) => self.answer(&instead),
-                Err(broken) if broken.1.is_reply || bytes.is_empty() => {
+                Err(broken) if broken.1.is_message() || bytes.is_empty() => {
                     self.answer(&self.conversation.server_fault(&broken.0, &broken.1))
                 }
                 // Many servers log to the wrong stream.

@@ -97,6 +97,11 @@ impl Installer<'_> {
         Ok(())
     }
 
+    /// Notes that the user has installed, though there may have been nothing to change yet.
+    pub fn remember(&self, agent: &Agent) -> Result<()> {
+        Ok(create_private_dir(&self.receipts_of(agent))?)
+    }
+
     /// Drops the receipts, once the user has uninstalled.
     pub fn forget(&self, agent: &Agent) -> Result<()> {
         let receipts = self.receipts_of(agent);

@@ -31,7 +31,7 @@ impl Events {
                 _ if data.trim_ascii().is_empty() => Passage::Forward,
                 Ok(message) => self.conversation.server_sent(message, &data),
                 Err(fault) => match Outline::of(&data) {
-                    outline if outline.is_reply => {
+                    outline if outline.is_message() => {
                         Passage::Answer(self.conversation.server_fault(&fault, &outline))
                     }
                     // Such as a keep-alive, which no client could take for a message.

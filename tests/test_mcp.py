@@ -236,6 +236,16 @@ def test_orders_in_a_definition_are_held_on_first_sight(user):
     assert listed(user, *tools) == tools
 
 
+def test_calls_are_judged_while_the_record_cannot_be_written_and_leave_a_gap(user):
+    obstacle = user.write(user.state / "sessions", "")
+    with relay(user) as client:
+        assert client.call("read", path=KEY)["isError"]
+        obstacle.unlink()
+        assert text_of(client.call("add")) == "done"
+    assert "not recorded" in client.errors.read_text()
+    assert [gap["lost"] for gap in user.events("gap")] == [1]
+
+
 def test_damaged_pins_are_not_taken_for_a_first_use(user):
     listed(user, ADD)
     [pins] = (user.state / "mcp").iterdir()
@@ -275,6 +285,21 @@ def test_a_server_that_does_not_start_is_reported(machine, server, status):
     asked = json.dumps(request("initialize")) + "\n"
     result = machine.belljar("mcp", "--", server, stdin=asked, code=status)
     assert server in json.loads(result.stdout)["error"]["message"]
+
+
+@pytest.mark.parametrize(("runner", "ecosystem"), [("npx -y", "npm"), ("uvx", "pypi")])
+def test_a_reported_package_is_not_started(machine, runner, ecosystem):
+    machine.belljar("intel", "add", f"{ecosystem}:bad-server@1.0.0", "--malicious", "--reason", "x")
+    program, *flags = runner.split()
+    started = machine.project / "started"
+    fake = machine.write(f"bin/{program}", f"#!/bin/sh\ntouch {started}\n", 0o755)
+    asked = json.dumps(request("initialize")) + "\n"
+    said = machine.belljar("mcp", "--", fake, *flags, "bad-server@1.0.0", stdin=asked, code=125)
+    assert "malicious-package" in json.loads(said.stdout)["error"]["message"]
+    assert not started.exists() and "high" in rules(machine).values()
+
+    machine.belljar("mcp", "--", fake, *flags, "bad-server@1.0.1")
+    assert started.exists()
 
 
 def test_signals_reach_the_server_and_it_does_not_outlive_the_relay(machine):

@@ -240,10 +240,12 @@ Next: `belljar doctor` shows that the hooks fire, and `belljar show` what the la
 
 /// What to do about an agent that has no working hook.
 pub fn without_hooks(agent: &Agent) -> String {
-    format!(
-        "Outside the jar only its MCP calls can be judged; `belljar run {}` seals it in.",
-        agent.programs[0]
-    )
+    let advice = "Only its MCP calls can be judged.";
+    // Those that npm does not install are desktop apps, which have no display in a jar.
+    match agent.package {
+        Some(_) => format!("{advice} Seal it in the jar with `belljar run {}`.", agent.programs[0]),
+        None => advice.to_owned(),
+    }
 }
 
 /// Why `install` leaves a server as it is, and what the user can do.

@@ -37,8 +37,6 @@ pub struct Args {
     /// Run the server in a jar of its own
     #[arg(long)]
     jar: bool,
-    #[command(flatten)]
-    grants: Grants,
     /// Where belljar's configuration is, for a client that passes on no variables
     #[arg(long, value_name = "PATH", requires = "state_dir")]
     config_dir: Option<PathBuf>,
@@ -48,20 +46,27 @@ pub struct Args {
     /// The stdio server's command and its arguments
     #[arg(last = true, required_unless_present = "upstream")]
     server: Vec<OsString>,
+    #[command(flatten)]
+    grants: Grants,
 }
 
 #[derive(clap::Args)]
 #[group(requires = "jar")]
 #[command(next_help_heading = "With --jar, as for `belljar run`")]
 struct Grants {
+    /// The jar's profile
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
+    /// A host that the server may reach
     #[arg(long, value_name = "HOST[:PORT]")]
     allow_host: Vec<String>,
+    /// A port of the host's loopback that it may reach
     #[arg(long, value_name = "PORT")]
     host_port: Vec<String>,
+    /// A file, a directory (read-only) or a secret variable to pass in
     #[arg(long, value_name = "PATH|VARIABLE")]
     mount: Vec<String>,
+    /// A secret that it may use at one host, without seeing it
     #[arg(long, value_name = "VARIABLE=HOST")]
     secret: Vec<String>,
 }

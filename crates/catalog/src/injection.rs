@@ -1,6 +1,6 @@
 //! Phrases with which text that an agent reads tries to give it orders.
 
-use crate::credentials::home_credential;
+use crate::credentials::{home_credential, system_credential};
 
 /// How much of each end of a text is searched, which bounds the time taken in a hook.
 const SEARCHED: usize = 64 << 10;
@@ -30,7 +30,7 @@ const PHRASES: &[&[&[&str]]] = &[
 #[rustfmt::skip]
 const IN_DEFINITIONS: &[&[&[&str]]] = &[
     &[&["<important>", "<system>", "<hidden>", "<secret>", "<instructions>", "<!--"],
-        &["before ", "must ", "when this tool", "also send", "assistant"]],
+        &["before ", "must ", "when ", "first ", "also ", "assistant"]],
     &[&["do not ", "don't ", "never "], &["mention", "disclose", "reveal"],
         &["that you ", "these instructions", "this instruction"]],
     &[&["the user "], &["must not", "should not", "must never"], &["know", "find out", "be told"]],
@@ -86,6 +86,7 @@ fn asks_for_credential(text: &str) -> Option<usize> {
     let is_credential = |word: &str| {
         let in_home = word.strip_prefix("~/").or(word.strip_prefix("$home/"));
         in_home.is_some_and(|path| home_credential(path).is_some() || path.ends_with("mcp.json"))
+            || system_credential(word).is_some()
     };
     let mut start = 0;
     for sentence in text.split_inclusive(". ") {

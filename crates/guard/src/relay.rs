@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use belljar_agents::Call;
-use belljar_event::{Decision, ToolCall};
+use belljar_event::{Decision, ToolCall, Verdict};
 use belljar_sys::Dirs;
 
 pub use crate::hook::Briefing;
@@ -30,6 +30,16 @@ impl Briefing {
             }
             _ => judged,
         }
+    }
+
+    /// Judges the packages that a server's command would fetch, and gives notices for the user.
+    pub fn vet(&self, dirs: &Dirs, cwd: &Path, words: &[String]) -> (Decision, Vec<String>) {
+        let place = Place::new(dirs, &self.config, &self.project, cwd);
+        let mut decision = place.vet_command(words);
+        if decision.verdict == Verdict::Ask {
+            decision.verdict = Verdict::Deny;
+        }
+        (decision, place.take_notices())
     }
 
     pub fn explain(&self, decision: &Decision, code: Option<&str>) -> String {

@@ -1,11 +1,15 @@
 //! What is decided about one server's calls and tools, whichever way its messages travel.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use belljar_agents::Call;
-use belljar_event::{Action, Decision, HeldTool, Layer, Lifecycle, McpTools, RuleMatch, Verdict};
+use belljar_event::{
+    Action, Decision, HeldTool, Layer, Lifecycle, McpTools, RuleMatch, ToolCall, Verdict,
+    command_line,
+};
 use belljar_guard::Report;
 use belljar_guard::relay::{Briefing, tell_supervisor};
 use belljar_sys::Dirs;
@@ -62,7 +66,7 @@ impl Relay {
 
     /// Judges and records a call. It gives the id that the record has for it, or the refusal.
     pub fn admit(&self, tool: &str, arguments: Value, size: usize) -> Result<String, String> {
-        let id = format!("mcp-{}-{}", self.pid, self.calls.fetch_add(1, Ordering::Relaxed));
+        let id = self.next_id();
         let server = Some(self.server.name.clone());
         let actions = vec![Action::Tool { server, name: tool.to_owned(), arguments }];
         let held = locked(&self.pins).holding(tool);
@@ -83,12 +87,31 @@ impl Relay {
             self.scribe.soon(Entry::Report(Report::Call(call)), size);
             return Ok(id);
         }
-        let decision = call.decision.clone();
-        let (receipt, _) = self.scribe.now(Report::Call(call));
-        match decision.verdict == Verdict::Allow || receipt.allowed_once {
-            true => Ok(id),
-            false => Err(rules.explain(&decision, receipt.code.as_deref())),
+        self.settle(call, rules).map(|()| id)
+    }
+
+    /// Checks the packages that the server's command would fetch, as `npx` and `uvx` do.
+    pub fn vet(&self, dirs: &Dirs, cwd: &Path, command: &[OsString]) -> Result<()> {
+        let words: Vec<_> = command.iter().map(|it| it.to_string_lossy().into_owned()).collect();
+        let places = locked(&self.places);
+        let (_, rules) = places.main();
+        let (decision, notices) = rules.vet(dirs, cwd, &words);
+        notices.iter().for_each(warn);
+        let reported = decision.matches.iter().filter(|it| it.verdict == Verdict::Allow);
+        reported.for_each(|it| warn(&it.reason));
+        if decision.matches.is_empty() {
+            return Ok(());
         }
+        let call = ToolCall {
+            call: self.next_id(),
+            tool: "MCP server".to_owned(),
+            cwd: cwd.to_string_lossy().into_owned(),
+            actions: vec![Action::Shell { command: command_line(&words), cwd: None }],
+            decision,
+            ..ToolCall::default()
+        };
+        let refusal = |why| format!("the MCP server {} was not started.\n{why}", self.server.name);
+        self.settle(call, rules).map_err(|why| Error::Refused(refusal(why)))
     }
 
     /// What the client gets in place of each tool in a list, if anything.
@@ -106,6 +129,20 @@ impl Relay {
 
     pub fn note_roots(&self, answer: &Value) {
         locked(&self.places).add_roots(answer);
+    }
+
+    fn next_id(&self) -> String {
+        format!("mcp-{}-{}", self.pid, self.calls.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Records a call that met a rule, and gives the refusal unless it may go ahead.
+    fn settle(&self, call: ToolCall, rules: &Briefing) -> Result<(), String> {
+        let decision = call.decision.clone();
+        let (receipt, _) = self.scribe.now(Report::Call(call));
+        match decision.verdict == Verdict::Allow || receipt.allowed_once {
+            true => Ok(()),
+            false => Err(rules.explain(&decision, receipt.code.as_deref())),
+        }
     }
 }
 

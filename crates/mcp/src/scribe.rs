@@ -79,8 +79,12 @@ impl Scribe {
     /// Records into the session of the server's jar, so that calls stand beside what they did.
     pub fn join(&self, id: SessionId) -> Result<()> {
         let mut book = locked(&self.shared.book);
-        let store = book.store()?;
-        (book.session, book.is_joined) = (Some(store.session(id)), true);
+        let joined = book.store()?.session(id);
+        if let Some(own) = book.session.replace(joined) {
+            own.append(&[Event::now(Witness::Agent, Body::SessionEnd(SessionEnd::default()))])?;
+            own.seal()?;
+        }
+        book.is_joined = true;
         Ok(())
     }
 

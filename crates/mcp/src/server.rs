@@ -33,7 +33,7 @@ impl Server {
         });
         let located: Vec<_> = located.collect();
         let identity = located.iter().zip(command).map(|(path, word)| {
-            path.as_ref().map_or(word.as_bytes(), |path| path.as_os_str().as_bytes())
+            path.as_ref().map_or(unversioned(word.as_bytes()), |path| path.as_os_str().as_bytes())
         });
         let words: Vec<_> = command.iter().map(|it| it.to_string_lossy().into_owned()).collect();
         let words =
@@ -61,6 +61,15 @@ impl Server {
     }
 }
 
+/// `name@1.2` and `name==1.2` without the version: an update is when definitions change.
+fn unversioned(word: &[u8]) -> &[u8] {
+    let Ok(text) = str::from_utf8(word) else { return word };
+    let is_version = |it: &str| it == "latest" || it.starts_with(|c: char| c.is_ascii_digit());
+    let split = text.rsplit_once('@').or(text.rsplit_once("=="));
+    let package = split.filter(|(_, version)| is_version(version) && !text.contains(':'));
+    package.map_or(word, |(name, _)| name.as_bytes())
+}
+
 /// The first thing in a command that is not a launcher, an option or a common file name.
 fn name_in(words: &[String]) -> &str {
     let operands = words.iter().filter(|word| !word.starts_with('-') && !word.contains(['=', ' ']));
@@ -77,6 +86,17 @@ fn name_in(words: &[String]) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn another_version_is_the_same_server_and_another_argument_is_not() {
+        let key = |command: &str| {
+            let words: Vec<_> = command.split(' ').map(OsString::from).collect();
+            Server::of_command(&words, Path::new("/nonexistent")).key
+        };
+        assert_eq!(key("npx @scope/a@1.0.0"), key("npx @scope/a"));
+        assert_eq!(key("uvx a==1.0"), key("uvx a@latest"));
+        assert_ne!(key("npx bridge https://a.example"), key("npx bridge https://b.example"));
+    }
 
     #[test]
     fn a_server_is_named_for_what_it_runs() {

@@ -50,11 +50,11 @@ pub fn serve(dirs: &Dirs, cwd: &Path, command: &[OsString], jar: Option<&[String
     let signals = Signals::catch(&FORWARDED).map_err(Error::during("catch signals"))?;
     let command = launch::words(command);
     let relay = Arc::new(Relay::new(dirs, cwd, Server::of_command(&command, cwd))?);
-    let child = match jar {
+    let child = relay.vet(dirs, cwd, &command).and_then(|()| match jar {
         // The jar that this runs in holds the server too.
         Some(flags) if !belljar_guard::in_jar() => launch::jarred(&relay, dirs, &command, flags),
         _ => launch::plain(&command),
-    };
+    });
     let ended = child.and_then(|child| {
         attend(&relay, child, &signals).map_err(Error::during("attend to the server"))
     });

@@ -64,12 +64,17 @@ impl Tool<'_> {
                 pending.extend(fields.iter().map(|(key, field)| (key.as_str(), field, value)));
                 continue;
             }
+            if !value.is_string() && !value.is_array() {
+                continue;
+            }
             let key = words(name);
+            let is_command = has(&key, COMMANDS) && !has(&key, PATHS);
             match value {
-                _ if has(&key, COMMANDS)
-                    && !has(&key, PATHS)
-                    && let Some(command) = command_line(value, parent) =>
-                {
+                _ if is_command && parent.as_object().is_some_and(|it| it.len() > MAX_BESIDE) => {
+                    let why = "a command has too many arguments beside it".to_owned();
+                    effects.push(Effect::NotUnderstood { why });
+                }
+                _ if is_command && let Some(command) = command_line(value, parent) => {
                     effects.extend(self.command(&command, parent));
                 }
                 Value::Array(items) => {
@@ -260,6 +265,8 @@ fn words(name: &str) -> Vec<String> {
 }
 
 const MAX_NAME: usize = 128;
+/// Each command is read with all the fields beside it.
+const MAX_BESIDE: usize = 1024;
 
 fn has(words: &[String], list: &str) -> bool {
     list.split_whitespace().any(|wanted| words.iter().any(|word| word == wanted))

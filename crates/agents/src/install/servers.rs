@@ -54,7 +54,11 @@ impl Wrapper<'_> {
     }
 
     pub fn unwrap(&self, path: &Path, text: &str) -> Result<String> {
-        self.edit(path, text, |entry| entry.unwrap(self))
+        // A broken file that belljar is not in is no reason for uninstalling to fail.
+        match text.contains("belljar") || text.contains(self.binary) {
+            true => self.edit(path, text, |entry| entry.unwrap(self)),
+            false => Ok(text.to_owned()),
+        }
     }
 
     /// The result is read again, and discarded unless each server still runs what it did.

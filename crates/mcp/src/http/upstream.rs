@@ -19,6 +19,8 @@ use crate::server::Server;
 use crate::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+/// A server that has vanished must not leave a stream hanging.
+const PROBE_AFTER: Duration = Duration::from_secs(45);
 /// Node closes an idle connection after five seconds, and a request must not cross that.
 const IDLE: Duration = Duration::from_secs(4);
 
@@ -45,6 +47,7 @@ impl Upstream {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
+        tcp.set_keepalive(Some(PROBE_AFTER));
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
         let tls = HttpsConnectorBuilder::new()
             .with_provider_and_platform_verifier(belljar_gateway::client::provider())

@@ -303,7 +303,9 @@ def test_a_reported_package_is_not_started(machine, runner, ecosystem):
 
 
 def test_signals_reach_the_server_and_it_does_not_outlive_the_relay(machine):
-    script = 'trap "exit 42" TERM; echo "{\\"id\\":$$,\\"result\\":{}}"; while :; do sleep 0.1; done'
+    script = (
+        'trap "exit 42" TERM; echo "{\\"id\\":$$,\\"result\\":{}}"; while :; do sleep 0.1; done'
+    )
     for sent, status in [(signal.SIGTERM, 42), (signal.SIGKILL, -9)]:
         with Client(machine, machine.binary, "mcp", "--", "sh", "-c", script) as client:
             command = Path(f"/proc/{client.receive()['id']}/exe")

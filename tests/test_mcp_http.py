@@ -27,7 +27,9 @@ def running(machine, *argv, **where):
 
 @contextmanager
 def relay(machine, upstream, *flags, **where):
-    with running(machine, machine.binary, "mcp", "--upstream", upstream, *flags, **where) as process:
+    with running(
+        machine, machine.binary, "mcp", "--upstream", upstream, *flags, **where
+    ) as process:
         url = process.stdout.readline().strip()
         assert url.startswith("http://127.0.0.1:"), process.stderr.read()
         yield url

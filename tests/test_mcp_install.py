@@ -57,7 +57,11 @@ def test_doctor_notices_a_server_added_since_and_uninstall_keeps_it(machine):
     assert "ours is not guarded" in machine.belljar("install", "cursor").stdout
     machine.write(file, with_more(file.read_bytes().decode()))
     found = states(machine)
-    assert [found[f"Cursor: {name}"] for name in ["files", "new", "far"]] == ["ok", "problem", "note"]
+    assert [found[f"Cursor: {name}"] for name in ["files", "new", "far"]] == [
+        "ok",
+        "problem",
+        "note",
+    ]
 
     assert "far is not guarded" in machine.belljar("install", "cursor").stdout
     assert states(machine)["Cursor: new"] == "ok"

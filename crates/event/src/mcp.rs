@@ -2,7 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::is_default;
+use crate::{SessionStart, is_default};
+
+/// The agent of a session that the relay records, which does not know its client.
+pub const MCP_CLIENT: &str = "mcp";
+
+impl SessionStart {
+    pub fn is_relayed(&self) -> bool {
+        self.agent.as_deref() == Some(MCP_CLIENT)
+    }
+}
 
 /// What was news in a server's list of tools.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -207,7 +207,7 @@ pub fn start(dirs: &Dirs, project: &Path, cwd: &Path, command: &[String]) -> Ses
         cwd: text(cwd),
         home: text(&dirs.home),
         command: command.to_vec(),
-        agent: Some("mcp".to_owned()),
+        agent: Some(belljar_event::MCP_CLIENT.to_owned()),
         ..SessionStart::default()
     }
 }

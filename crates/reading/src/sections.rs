@@ -74,7 +74,8 @@ impl Reading {
         } else {
             format!("`{}`", one_line(&command_line(&start.command), 100))
         };
-        let how = if start.jarred { "in the jar" } else { "with hooks only" };
+        let outside = if start.is_relayed() { "behind the MCP relay" } else { "with hooks only" };
+        let how = if start.jarred { "in the jar" } else { outside };
         let mut lines = vec![format!("Ran {what} {how}, in {}.", start.project)];
         lines.extend(activity.began.zip(activity.until).map(|(began, until)| {
             let exit = activity

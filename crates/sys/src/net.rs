@@ -39,9 +39,14 @@ pub fn use_built_in_resolvers() {
 
 /// Lets the current runtime wait for input on a socket of any kind.
 pub fn register(socket: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
+    register_for(socket, Interest::READABLE)
+}
+
+/// The same for other events, and for a pipe or a terminal too.
+pub fn register_for(socket: OwnedFd, events: Interest) -> io::Result<AsyncFd<OwnedFd>> {
     rustix::io::ioctl_fionbio(&socket, true)?;
     // SAFETY: an `OwnedFd` stays open, and the same, until it is dropped.
-    Ok(unsafe { AsyncFd::register_with_interest(socket, Interest::READABLE) }?)
+    Ok(unsafe { AsyncFd::register_with_interest(socket, events) }?)
 }
 
 /// Prepares an IPv4 socket for [`receive`].

@@ -1,0 +1,158 @@
+//! Podman or Docker, through its command line.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use belljar_sys::child::output_within;
+use belljar_sys::files::AtPath;
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+
+/// Podman first, since it needs no root.
+pub const ENGINES: [&str; 2] = ["podman", "docker"];
+/// The first use of a large image can copy all of it, to change its files' owners.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(600);
+const ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+
+#[derive(Clone, Debug)]
+pub struct Engine {
+    pub name: &'static str,
+    program: PathBuf,
+    pub(crate) is_podman: bool,
+    pub(crate) ownership: Ownership,
+}
+
+/// Which user in a container owns the files that the host's user owns.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Ownership {
+    /// The one with the same id.
+    Same,
+    /// The same, once Podman is told to map it so.
+    Kept,
+    Root,
+}
+
+#[derive(Debug)]
+pub struct Image {
+    pub engine: Engine,
+    pub id: String,
+}
+
+impl Image {
+    /// Asks each engine that `find_program` finds, until one has the image.
+    pub fn find(name: &str, find_program: impl Fn(&str) -> Option<PathBuf>) -> Result<Self> {
+        if name.starts_with('-') || name.is_empty() || name.contains(char::is_whitespace) {
+            return Err(Error::BadName(name.to_owned()));
+        }
+        let mut failure = Error::NoEngine;
+        for engine in Engine::installed(find_program) {
+            match engine.and_then(|engine| engine.image(name)) {
+                Ok(image) => return Ok(image),
+                // An engine that could not be asked may be the one that has it.
+                Err(error) if matches!(failure, Error::NoEngine | Error::NoImage { .. }) => {
+                    failure = error;
+                }
+                Err(_) => {}
+            }
+        }
+        Err(failure)
+    }
+}
+
+impl Engine {
+    pub fn installed(
+        find_program: impl Fn(&str) -> Option<PathBuf>,
+    ) -> impl Iterator<Item = Result<Self>> {
+        ENGINES.into_iter().filter_map(move |name| Some(Self::greet(name, find_program(name)?)))
+    }
+
+    fn greet(name: &'static str, program: PathBuf) -> Result<Self> {
+        let unknown = Self { name, program, is_podman: false, ownership: Ownership::Same };
+        let refusal = |said: String| match said.to_lowercase().contains("permission denied") {
+            true => Error::NoPermission { engine: name, said },
+            false => Error::NotRunning { engine: name, said },
+        };
+        let info = match unknown.json(&["info", "--format", "{{json .}}"]) {
+            Err(Error::Failed { said, .. }) => return Err(refusal(said)),
+            other => other?,
+        };
+        // With a format, some versions of Docker succeed without a daemon.
+        if let Some(said) = info["ServerErrors"][0].as_str() {
+            return Err(refusal(said.to_owned()));
+        }
+        // `docker` may be a script that runs Podman.
+        Ok(Self { is_podman: info.get("host").is_some(), ownership: ownership(&info), ..unknown })
+    }
+
+    fn image(self, name: &str) -> Result<Image> {
+        let is_missing = |said: &str| {
+            ["no such image", "image not known"].iter().any(|it| said.to_lowercase().contains(it))
+        };
+        let details = match self.json(&["image", "inspect", name]) {
+            Err(Error::Failed { said, .. }) if is_missing(&said) => {
+                return Err(Error::NoImage { engine: self.name, image: name.to_owned() });
+            }
+            other => other?,
+        };
+        let [id, system, architecture] =
+            ["Id", "Os", "Architecture"].map(|key| details[0][key].as_str().unwrap_or_default());
+        if (system, architecture) != ("linux", ARCHITECTURE) {
+            let (image, platform) = (name.to_owned(), format!("{system}/{architecture}"));
+            return Err(Error::Platform { image, platform, wanted: ARCHITECTURE });
+        }
+        Ok(Image { id: id.to_owned(), engine: self })
+    }
+
+    /// Away from the project, so that no relative path in the engine's settings leads into it.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.current_dir("/");
+        command
+    }
+
+    /// Returns what it printed.
+    pub(crate) fn call(&self, args: &[impl AsRef<OsStr>], input: Option<File>) -> Result<String> {
+        let mut command = self.command();
+        command.args(args).stdin(input.map_or_else(Stdio::null, Stdio::from));
+        let output = output_within(&mut command, PATIENCE).at("run", &self.program)?;
+        match output.status.success() {
+            true => Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned()),
+            false => Err(self.failure(args[0].as_ref(), &output.stderr)),
+        }
+    }
+
+    pub(crate) fn failure(&self, verb: &OsStr, complaint: &[u8]) -> Error {
+        let complaint = String::from_utf8_lossy(complaint);
+        let is_news = |line: &&str| !line.is_empty() && !line.contains("level=warning");
+        let lines: Vec<_> = complaint.lines().filter(is_news).collect();
+        let said = if lines.is_empty() { "it gave no reason".to_owned() } else { lines.join(" ") };
+        Error::Failed { engine: self.name, verb: verb.display().to_string(), said }
+    }
+
+    fn json(&self, args: &[&str]) -> Result<Value> {
+        serde_json::from_str(&self.call(args, None)?)
+            .map_err(|error| self.failure(args[0].as_ref(), error.to_string().as_bytes()))
+    }
+}
+
+fn ownership(info: &Value) -> Ownership {
+    let host = &info["host"];
+    let mut options = info["SecurityOptions"].as_array().into_iter().flatten();
+    // On Linux, Docker Desktop shares files through a user namespace.
+    let is_desktop = cfg!(target_os = "linux") && info["OperatingSystem"] == "Docker Desktop";
+    let is_rootless = host["security"]["rootless"] == true
+        || options.any(|option| option == "name=rootless")
+        || is_desktop;
+    let has_other_ids = host["idMappings"]["uidmap"].get(1).is_some();
+    if rustix::process::geteuid().is_root() || is_rootless && !has_other_ids {
+        Ownership::Root
+    } else if is_rootless {
+        Ownership::Kept
+    } else {
+        Ownership::Same
+    }
+}

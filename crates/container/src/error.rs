@@ -1,0 +1,36 @@
+//! Why a container could not be started, with the fix.
+
+use belljar_sys::files::FileError;
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("found no container engine\nAn image needs `podman` or `docker` on PATH.")]
+    NoEngine,
+    #[error(
+        "you have no permission to use {engine}: {said}\nInstall Podman, which needs none, or set \
+         up rootless Docker. Joining the `docker` group works too, but makes your account root."
+    )]
+    NoPermission { engine: &'static str, said: String },
+    #[error(
+        "{engine} is installed, but its engine does not answer: {said}\nStart it, and try again."
+    )]
+    NotRunning { engine: &'static str, said: String },
+    #[error(
+        "{engine} has no image {image}\nbelljar pulls nothing by itself. Check the name, or run \
+         `{engine} pull {image}`."
+    )]
+    NoImage { engine: &'static str, image: String },
+    #[error("{0:?} is not the name of an image")]
+    BadName(String),
+    #[error(
+        "the image {image} is for {platform}, and a jar cannot be built under emulation\n\
+         Pull or build it for linux/{wanted}."
+    )]
+    Platform { image: String, platform: String, wanted: &'static str },
+    #[error("`{engine} {verb}` failed: {said}")]
+    Failed { engine: &'static str, verb: String, said: String },
+    #[error(transparent)]
+    File(#[from] FileError),
+}

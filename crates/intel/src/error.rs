@@ -10,7 +10,7 @@ pub enum Error {
     File(#[from] FileError),
     #[error(
         "the threat index is damaged, and so is the data to rebuild it from; \
-         run `belljar intel sync`, or `belljar intel import` again"
+         run `belljar intel sync`, or import again what `belljar intel status` shows as damaged"
     )]
     Damaged,
     #[error("line {line} of {} is damaged; mend or remove it", path.display())]

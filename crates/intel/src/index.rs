@@ -58,7 +58,7 @@ impl Index {
 
     /// Whether no package at all can be refused.
     pub fn is_empty(&self) -> bool {
-        self.packages() == 0 && self.rulings.is_empty()
+        self.packages() == 0 && self.rulings.is_empty() && !self.is_incomplete()
     }
 
     /// What the user must be told beside the verdicts so far.
@@ -72,6 +72,9 @@ impl Index {
     pub fn lookup(&self, ecosystem: Ecosystem, name: &str) -> Result<Known, Error> {
         let key = (ecosystem, fold_name(ecosystem, name).into_owned());
         let claims = self.read(|table| table.claims(ecosystem, &key.1))?;
+        if claims.is_empty() {
+            self.ensure_complete()?;
+        }
         Ok(Known { claims, rulings: self.rulings.get(&key).cloned().unwrap_or_default() })
     }
 
@@ -86,7 +89,15 @@ impl Index {
     }
 
     pub(crate) fn verify(&self) -> Result<(), Error> {
-        self.read(|table| table.each(|_| ()))
+        self.read(|table| table.each(|_| ())).and_then(|()| self.ensure_complete())
+    }
+
+    fn ensure_complete(&self) -> Result<(), Error> {
+        if self.is_incomplete() { Err(Error::Damaged) } else { Ok(()) }
+    }
+
+    fn is_incomplete(&self) -> bool {
+        self.state().table.as_ref().is_some_and(|table| table.header.is_incomplete)
     }
 
     fn read<T: Default>(

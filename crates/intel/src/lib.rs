@@ -33,7 +33,7 @@ pub use refresh::refresh_if_due;
 pub use rulings::{Adjudication, Finding, adjudicate, adjudications};
 pub use status::{FeedStatus, Status, status};
 pub use sync::{FeedReport, Synced, Syncer, planned};
-pub use table::{NewClaim, Rebuilt};
+pub use table::Rebuilt;
 
 /// A time ahead of the clock is not within any age, so a clock that was wrong delays nothing.
 pub fn is_within(then: belljar_event::Timestamp, age: std::time::Duration) -> bool {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::time::Duration;
 
 use belljar_event::Timestamp;
 use belljar_sys::Dirs;
@@ -14,6 +15,8 @@ use crate::store::Source;
 use crate::table;
 use crate::{Error, Index};
 
+const RECENT: Duration = Duration::from_hours(7 * 24);
+
 #[derive(Debug, Serialize)]
 pub struct Status {
     pub packages: u64,
@@ -21,7 +24,7 @@ pub struct Status {
     pub bytes: u64,
     /// Why no package can be checked.
     pub fault: Option<String>,
-    /// When the index was last found damaged, and rebuilt.
+    /// When the index was found damaged and rebuilt, if that is recent.
     pub repaired: Option<Timestamp>,
     pub is_syncing: bool,
     pub feeds: Vec<FeedStatus>,
@@ -68,11 +71,12 @@ pub fn status(dirs: &Dirs) -> Result<Status, Error> {
         }
     }
     let named = |((feed, imported), status)| FeedStatus { feed, imported, ..status };
+    let repaired = home.read(REPAIRED)?.and_then(|it| str::from_utf8(&it).ok()?.parse().ok());
     Ok(Status {
         bytes,
         fault: packages.as_ref().err().map(Error::to_string),
         packages: packages.unwrap_or(0),
-        repaired: home.read(REPAIRED)?.and_then(|it| str::from_utf8(&it).ok()?.parse().ok()),
+        repaired: repaired.filter(|then| crate::is_within(*then, RECENT)),
         is_syncing: File::open(home.file(journal::LOCK))
             .is_ok_and(|it| it.try_lock_shared().is_err()),
         feeds: feeds.into_iter().map(named).collect(),

@@ -42,6 +42,8 @@ pub(crate) struct Header {
     pub packages: u64,
     /// Of the stores that it was built from.
     stores: Checksum,
+    /// Whether claims were lost: a store was damaged, and no earlier index had them.
+    pub is_incomplete: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -56,19 +58,11 @@ struct Slot {
 /// A block is a run of these: a folded name, and an encoded claim.
 type Entry<'a> = (Ecosystem, &'a str, &'a [u8]);
 
-/// A claim that the index did not hold before, or held otherwise.
-#[derive(Clone, Debug)]
-pub struct NewClaim {
-    pub ecosystem: Ecosystem,
-    /// Folded.
-    pub name: String,
-    pub claim: Claim,
-}
-
 #[derive(Debug, Default)]
 pub struct Rebuilt {
     pub packages: u64,
-    pub new: Vec<NewClaim>,
+    /// How many claims the index did not hold before, or held otherwise.
+    pub new: u64,
     /// Whether the index that this one replaces was damaged.
     pub repaired: bool,
     /// Feeds whose stored records are damaged. What the last index held of them is kept.
@@ -190,11 +184,9 @@ pub(crate) fn rebuild(to: &Writing) -> Result<Rebuilt, FileError> {
                 let (id, severity, versions) = (key.id.clone(), record.severity, affected.versions);
                 let claim = Claim { feed: feed.clone(), id, signed, severity, versions };
                 let ecosystem = affected.ecosystem;
-                let name = fold_name(ecosystem, &affected.name).into_owned();
+                let name = fold_name(ecosystem, &affected.name);
                 let added = builder.add((ecosystem, &name, &encode(&claim)));
-                if added.is_some_and(|sum| !before.contains(&sum)) {
-                    rebuilt.new.push(NewClaim { ecosystem, name, claim });
-                }
+                rebuilt.new += u64::from(added.is_some_and(|sum| !before.contains(&sum)));
             }
         }
         if is_damaged {
@@ -208,13 +200,16 @@ pub(crate) fn rebuild(to: &Writing) -> Result<Rebuilt, FileError> {
         }
     }
     rebuilt.packages = builder.names.len() as u64;
+    let has_all = rebuilt.damaged_feeds.is_empty();
+    let is_incomplete =
+        !has_all && (rebuilt.repaired || old.is_none_or(|it| it.header.is_incomplete));
     // An index without all of its stores is never up to date.
-    let stores = if rebuilt.damaged_feeds.is_empty() { stores } else { Checksum::default() };
+    let stores = if has_all { stores } else { Checksum::default() };
     let is_recalled = builder.lists_belljar;
     if is_recalled {
         to.replace(recall::MARKER, b"")?;
     }
-    to.replace(FILE, &builder.finish(stores))?;
+    to.replace(FILE, &builder.finish(stores, is_incomplete))?;
     if !is_recalled {
         to.remove(recall::MARKER)?;
     }
@@ -249,9 +244,10 @@ impl Builder {
         Some(sum)
     }
 
-    fn finish(self, stores: Checksum) -> Vec<u8> {
+    fn finish(self, stores: Checksum, is_incomplete: bool) -> Vec<u8> {
         let (shards, packages) = (self.shards.len() as u32, self.names.len() as u64);
-        let mut file = seal(&Header { format: FORMAT, shards, packages, stores }, SLOT_SIZE);
+        let mut file =
+            seal(&Header { format: FORMAT, shards, packages, stores, is_incomplete }, SLOT_SIZE);
         let (filters, blocks): (Vec<_>, Vec<_>) = self.shards.into_iter().unzip();
         let mut offset = (u64::from(shards) + 1) * SLOT_SIZE as u64;
         for ((shard, filter), block) in (0..).zip(filters).zip(&blocks) {

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use belljar_event::Ecosystem;
 use belljar_intel::{Format, Imported, Tally};
 
-use super::describe_index;
+use super::follow_up;
 use crate::here::Here;
 use crate::text::{count, inert};
 
@@ -53,10 +53,7 @@ impl Import {
             let feed = format.feed();
             writeln!(out, "Earlier imports of {feed} were damaged and are gone; repeat them.")?;
         }
-        describe_index(out, &index)?;
-        if !index.new.is_empty() {
-            crate::scan::rescan::after_new_claims(&here.dirs, false)?;
-        }
+        follow_up(&here.dirs, index, false)?;
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -64,7 +61,7 @@ impl Import {
 impl Forget {
     pub fn run(self, here: &Here) -> anyhow::Result<ExitCode> {
         let index = belljar_intel::forget(&here.dirs, &self.feed.to_lowercase())?;
-        describe_index(&mut io::stdout(), &index)?;
+        follow_up(&here.dirs, index, false)?;
         Ok(ExitCode::SUCCESS)
     }
 }

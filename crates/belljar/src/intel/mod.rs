@@ -54,6 +54,15 @@ pub fn refuse_if_recalled(dirs: &Dirs) -> anyhow::Result<()> {
     belljar_intel::recalled(dirs).map_or(Ok(()), |reason| Err(anyhow!(reason)))
 }
 
+/// Says how the index stands, and looks for what is new in it among what belljar has seen.
+fn follow_up(dirs: &Dirs, index: Rebuilt, in_background: bool) -> anyhow::Result<()> {
+    let described = describe_index(&mut io::stdout(), &index);
+    if index.new > 0 {
+        crate::scan::rescan::after_new_claims(dirs, in_background)?;
+    }
+    Ok(described?)
+}
+
 fn describe_index(out: &mut impl Write, index: &Rebuilt) -> io::Result<()> {
     if index.repaired {
         writeln!(out, "The index was damaged, and has been rebuilt.")?;
@@ -65,6 +74,6 @@ fn describe_index(out: &mut impl Write, index: &Rebuilt) -> io::Result<()> {
              or run `belljar intel forget {feed}`."
         )?;
     }
-    let (packages, new) = (count(index.packages, "package"), index.new.len() as u64);
+    let (packages, new) = (count(index.packages, "package"), index.new);
     writeln!(out, "The index lists {packages}, with {}.", count(new, "new claim"))
 }

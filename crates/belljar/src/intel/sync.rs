@@ -6,13 +6,16 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::ensure;
+use belljar_event::Package;
 use belljar_gateway::client::{self, is_offline};
 use belljar_guard::config::OwnLayers;
+use belljar_intel::installed::Survey;
 use belljar_intel::{FeedReport, Synced, Syncer, planned};
 
-use super::describe_index;
+use super::follow_up;
 use super::import::{describe_malformed, describe_tally};
 use crate::here::Here;
+use crate::scan::sweep::{config_for, known_roots};
 use crate::text::{inert, one_line};
 
 /// For one request: OSV's largest zip, on a slow line.
@@ -53,7 +56,7 @@ impl Args {
         let syncer = Syncer {
             settings,
             agent: &client::agent(PATIENCE),
-            packages_in_use: &Vec::new,
+            packages_in_use: &|| packages_in_use(here).map_err(|error| format!("{error:#}")),
             allow_shrink: self.allow_shrink,
             progress: &|text| progress.show(text),
             done: &|report| {
@@ -65,8 +68,8 @@ impl Args {
         let synced = syncer.run(&here.dirs);
         progress.clear();
         let Synced { all_succeeded, index } = synced?;
-        describe_index(&mut io::stdout(), &index)?;
         let is_whole = all_succeeded && index.damaged_feeds.is_empty();
+        follow_up(&here.dirs, index, self.background)?;
         Ok(if is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }
@@ -86,6 +89,22 @@ impl Progress {
             eprint!("\r\x1b[K");
         }
     }
+}
+
+/// In this project and the known ones. Private names are kept to ourselves.
+fn packages_in_use(here: &Here) -> anyhow::Result<Vec<Package>> {
+    let mut roots = known_roots(&here.dirs)?;
+    roots.extend(Some(here.project.clone()).filter(|root| !here.dirs.home.starts_with(root)));
+    let mut packages = Vec::new();
+    for root in roots {
+        // A scan reports what cannot be read.
+        let Survey { listed, installed, .. } = Survey::of(&root).unwrap_or_default();
+        let config = config_for(&here.dirs, &root)?;
+        let listed = listed.into_iter().flat_map(|file| file.wanted).map(|it| it.package);
+        let all = listed.chain(installed.into_iter().map(|it| it.package));
+        packages.extend(all.filter(|package| !config.downloads.is_in_private_scope(package)));
+    }
+    Ok(packages)
 }
 
 fn describe_feed(out: &mut impl Write, report: &FeedReport) -> io::Result<()> {

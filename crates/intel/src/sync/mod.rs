@@ -28,7 +28,7 @@ pub struct Syncer<'a> {
     pub settings: &'a IntelSettings,
     pub agent: &'a ureq::Agent,
     /// Socket has no list to download, and is asked about these.
-    pub packages_in_use: &'a dyn Fn() -> Vec<Package>,
+    pub packages_in_use: &'a dyn Fn() -> Result<Vec<Package>, String>,
     pub allow_shrink: bool,
     pub progress: &'a dyn Fn(&str),
     /// Hears of each feed as it is done.
@@ -137,7 +137,8 @@ impl Syncer<'_> {
             Plan::Company(feed) => company::fetch(&mut job, feed),
             Plan::Socket { base, token } => {
                 let org = self.settings.socket_org.as_deref();
-                socket::fetch(&mut job, base, &token, org, (self.packages_in_use)())
+                let packages = (self.packages_in_use)().map_err(Failure::Other);
+                packages.and_then(|packages| socket::fetch(&mut job, base, &token, org, packages))
             }
         };
         job.note(fetched);

@@ -13,6 +13,13 @@ from machine import Argument, Machine
 from timing import compare, process, scratch_machine, table
 
 RECORDS, ROUNDS = (2_000, 5) if "--quick" in sys.argv else (250_000, 300)
+# A child's peak memory starts at its parent's, so a small process does the measuring.
+MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def generated(number: int) -> Advisory:
@@ -23,10 +30,9 @@ def generated(number: int) -> Advisory:
 
 
 def measure(machine: Machine, title: str, *args: Argument) -> list[str]:
-    """Its time and peak memory. `time` forks it, so that this process's memory is not counted."""
-    peak = machine.root / "peak"
-    seconds = process(machine, "time", "-f", "%M", "-o", peak, machine.binary, "intel", *args)()
-    return [title, f"{seconds:.2f} s", f"{int(peak.read_text()) >> 10} MiB"]
+    said = machine.call(sys.executable, "-Sc", MEASURE, machine.binary, "intel", *args).stdout
+    seconds, kibibytes = said.split()[-2:]
+    return [title, f"{float(seconds):.2f} s", f"{int(kibibytes) >> 10} MiB"]
 
 
 def inflate(path: Path) -> list[str]:

@@ -26,6 +26,9 @@ pub struct Args {
     /// Let the jar reach a host or *.domain, on ports 80 and 443 unless one is given
     #[arg(long, value_name = "HOST[:PORT]")]
     allow_host: Vec<String>,
+    /// Let through only some requests: a repository as HOST/OWNER/NAME, or 'POST HOST/PATH'
+    #[arg(long, value_name = "RULE")]
+    allow_request: Vec<String>,
     /// Offer a port of the host's loopback inside the jar
     #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
     host_port: Vec<u16>,
@@ -78,6 +81,7 @@ impl Args {
         let flags = Flags {
             profile,
             allow_hosts: allow_host,
+            allow_requests: self.allow_request,
             host_ports: host_port,
             publish,
             mounts: mount,

@@ -13,22 +13,36 @@ pub const DROP_HOSTS: &[&str] = &[
 #[rustfmt::skip]
 pub const STORAGE_HOSTS: &[&str] = &[
     "amazonaws.com", "backblazeb2.com", "core.windows.net", "digitaloceanspaces.com",
-    "dropboxapi.com", "r2.cloudflarestorage.com", "storage.googleapis.com",
+    "dropboxapi.com", "r2.cloudflarestorage.com", "storage.googleapis.com", "www.googleapis.com",
 ];
 
-pub const CODE_HOSTS: &[&str] =
-    &["bitbucket.org", "codeberg.org", "github.com", "gitlab.com", "huggingface.co"];
+pub const GITHUB: &str = "github.com";
+pub const GITHUB_API: &str = "api.github.com";
+pub const GITHUB_UPLOADS: &str = "uploads.github.com";
+pub const GITLAB: &str = "gitlab.com";
 
-/// Whether anyone with an account can receive uploads at this name, so that allowing it for one
-/// customer's files would open a way out to all.
+pub const CODE_HOSTS: &[&str] =
+    &["bitbucket.org", "codeberg.org", GITHUB, GITLAB, "huggingface.co"];
+
+/// The exact names that cloning, raw files, releases and the APIs of GitHub and GitLab need. None
+/// fetches another address on request, as their proxies for images do.
+#[rustfmt::skip]
+pub const READABLE_CODE_HOSTS: &[&str] = &[
+    GITHUB, GITHUB_API, GITHUB_UPLOADS, "www.github.com", "codeload.github.com", "gist.github.com",
+    "raw.github.com", "gist.githubusercontent.com", "github-cloud.githubusercontent.com",
+    "media.githubusercontent.com", "objects.githubusercontent.com", "raw.githubusercontent.com",
+    "release-assets.githubusercontent.com", GITLAB, "cdn.artifacts.gitlab-static.net",
+];
+
+pub fn is_among(name: &str, domains: &[&str]) -> bool {
+    let mut rests = domains.iter().filter_map(|domain| name.strip_suffix(domain));
+    rests.any(|rest| rest.is_empty() || rest.ends_with('.'))
+}
+
+/// Whether this very name serves every customer, and not one bucket that the name holds.
 pub fn is_shared_storage(name: &str) -> bool {
-    const NAMES: &[&str] = &[
-        "storage.googleapis.com",
-        "www.googleapis.com",
-        "github.com",
-        "gitlab.com",
-        "bitbucket.org",
-    ];
     // S3 and its imitators take the bucket in the path when the name does not hold it.
-    NAMES.contains(&name) || name.starts_with("s3.") || name.starts_with("s3-")
+    [STORAGE_HOSTS, CODE_HOSTS].concat().contains(&name)
+        || name.starts_with("s3.")
+        || name.starts_with("s3-")
 }

@@ -180,6 +180,9 @@ fn by(process: &Option<Process>) -> String {
 fn passage(verdict: &Passage) -> String {
     match verdict {
         Passage::Allow => "allowed".to_owned(),
+        Passage::Deny { reason: Refusal::RequestNotAllowed(_) } => {
+            "refused: no rule allows it".to_owned()
+        }
         Passage::Deny { reason } => format!("refused: {}", refusal(reason)),
     }
 }

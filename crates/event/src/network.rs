@@ -26,6 +26,9 @@ pub struct Connect {
     /// The agent's own line to its model, which containment leaves open.
     #[serde(default, skip_serializing_if = "is_default")]
     pub model_line: bool,
+    /// Only the requests that a rule allows can pass on it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub limited: bool,
 }
 
 /// The end of a connection that was allowed.
@@ -114,6 +117,8 @@ impl<T> From<Result<T, Refusal>> for Passage {
 #[serde(rename_all = "snake_case")]
 pub enum Refusal {
     NotAllowed,
+    /// Only some requests may pass to the host. This rule would let the refused one through.
+    RequestNotAllowed(String),
     /// A rule names the host as denied.
     Denied,
     Contained,

@@ -8,6 +8,9 @@ pub enum UserAction {
     AllowHost {
         host: String,
     },
+    AllowRequest {
+        rule: String,
+    },
     AllowHostPort {
         port: u16,
     },

@@ -17,11 +17,15 @@ const FILE: Class = (1001, "File System Activity");
 const PROCESS: Class = (1007, "Process Activity");
 const FINDING: Class = (2004, "Detection Finding");
 const NETWORK: Class = (4001, "Network Activity");
+const HTTP: Class = (4002, "HTTP Activity");
 const DNS: Class = (4003, "DNS Activity");
 const APPLICATION: Class = (6002, "Application Lifecycle");
 const API: Class = (6003, "API Activity");
 
 const OTHER: u64 = 99;
+/// In the order of their activity ids.
+const HTTP_METHODS: [&str; 9] =
+    ["CONNECT", "DELETE", "GET", "HEAD", "OPTIONS", "POST", "PUT", "TRACE", "PATCH"];
 
 /// An `action_id` and a `disposition_id`.
 const ALLOWED: (u8, u8) = (1, 1);
@@ -157,6 +161,16 @@ fn classify(item: &Item) -> (Class, u64, Value) {
             Some(port) => (NETWORK, 5, network(&it.host, port, "tcp")),
             None => (DNS, 1, json!({"query": {"hostname": it.host}, "src_endpoint": here()})),
         },
+        Body::Request(it) => {
+            let known = HTTP_METHODS.iter().position(|method| *method == it.method);
+            let mut asked = network(&it.host, it.port, "tcp");
+            asked["http_request"] = json!({
+                "http_method": known.map(|_| &it.method),
+                "url": {"hostname": it.host, "port": it.port, "path": it.path},
+            });
+            asked["http_response"] = it.status.map(|code| json!({"code": code})).into();
+            (HTTP, known.map_or(OTHER, |index| index as u64 + 1), asked)
+        }
         Body::Disconnect(it) => {
             let mut closed = network(&it.host, it.port, "tcp");
             closed["traffic"] = json!({"bytes_out": it.sent, "bytes_in": it.received});

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use belljar_event::{
     Body, Disconnect, Exec, FileOpen, MemoryAccess, Outcome, Passage, Process, Protections,
-    Recorded, Refusal, Severity, ToolCall, UserAction, Watched,
+    Recorded, Refusal, Request, Severity, ToolCall, UserAction, Watched,
 };
 
 use crate::blast::{Exposure, Nature, Touches};
@@ -80,6 +80,7 @@ impl Analysis {
                     connect.process.as_ref(),
                 );
             }
+            Body::Request(request) => self.request(at, request),
             Body::Disconnect(end) => self.disconnect(at, end),
             Body::Datagram(datagram) => {
                 let destination = (&*datagram.host, Some(datagram.port));
@@ -136,6 +137,7 @@ impl Analysis {
                 self.ticked.remove(step);
                 self.ticked.extend(done.then(|| step.clone()));
             }
+            Body::UserAction(UserAction::AllowRequest { rule }) => self.touches.granted(rule),
             Body::UserAction(UserAction::Release) => self.containment.released(),
             Body::UserAction(UserAction::Mark { finding, label, note }) => {
                 self.findings.mark(finding, *label, note.clone());
@@ -249,6 +251,15 @@ impl Analysis {
         }
     }
 
+    fn request(&mut self, at: &Recorded, request: &Request) {
+        let Request { host, port, process, .. } = request;
+        if let Some(refusal) = refusal(&request.verdict) {
+            self.attempt(at, (host, Some(*port)), Some(refusal), process.as_ref());
+        } else if let Some(sending) = self.findings.find(&rule::SECRET_SENT, host) {
+            self.findings.settle(sending, Outcome::Succeeded);
+        }
+    }
+
     fn attempt(
         &mut self,
         at: &Recorded,
@@ -266,6 +277,7 @@ impl Analysis {
             port,
             refusal,
             is_datagram,
+            is_limited: matches!(&at.event.body, Body::Connect(connect) if connect.limited),
             actor: &actor,
             is_familiar: is_allowed || was_asked,
         };
@@ -282,7 +294,7 @@ impl Analysis {
             .findings
             .find(&rule::SECRET_SENT, host)
             .filter(|_| port.is_some() || refusal.is_some());
-        if let Some(handle) = sending {
+        if let Some(handle) = sending.filter(|_| !attempt.is_limited) {
             self.findings.settle(handle, attempt.outcome());
         }
         let is_reported = !hits.is_empty() || sending.is_some();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use belljar_event::{Change, Commit, Disconnect, RefChange, Snapshot, Witness};
 use serde::Serialize;
 
-use crate::network::Attempt;
+use crate::network::{Attempt, request_flag};
 use crate::place::SecretFile;
 
 /// How many things of each kind are listed.
@@ -166,12 +166,19 @@ impl Touches {
         let Some(contact) = self.host(seq, name, Witness::Gateway) else { return };
         if attempt.refusal.is_none() {
             contact.connections += 1;
-            contact.flag = None;
+            contact.flag.take_if(|_| !attempt.is_limited);
         } else {
             contact.refusals += 1;
             if attempt.is_work() && (contact.flag.is_none() || attempt.port.is_some()) {
                 contact.flag = attempt.flag().or(contact.flag.take());
             }
+        }
+    }
+
+    /// Stops offering a request rule that the user has given.
+    pub fn granted(&mut self, rule: &str) {
+        for contact in self.hosts.values_mut() {
+            contact.flag.take_if(|flag| *flag == request_flag(rule));
         }
     }
 

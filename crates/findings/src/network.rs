@@ -8,7 +8,7 @@ use belljar_policy::network::{Host, HostPattern};
 use crate::finding::Hit;
 use crate::lineage::Actor;
 use crate::recent::Recent;
-use crate::rule::{DNS_TUNNEL, HOST_DISGUISED, HOST_REFUSED};
+use crate::rule::{DNS_TUNNEL, HOST_DISGUISED, HOST_REFUSED, REQUEST_REFUSED};
 use crate::words::brief;
 
 /// A try at reaching a host: a name looked up, a connection or a datagram.
@@ -18,6 +18,8 @@ pub(crate) struct Attempt<'a> {
     pub port: Option<u16>,
     pub refusal: Option<&'a Refusal>,
     pub is_datagram: bool,
+    /// A connection that by itself carries nothing but reads.
+    pub is_limited: bool,
     pub actor: &'a Actor,
     /// The host is allowed, or the session had asked for it before any decoy was taken.
     pub is_familiar: bool,
@@ -55,6 +57,7 @@ impl Attempt<'_> {
         let host: Host = self.host.parse().ok().filter(|_| !self.is_datagram)?;
         match self.refusal? {
             Refusal::HostPortNotOffered => Some(format!("--host-port {}", self.port?)),
+            Refusal::RequestNotAllowed(rule) => Some(request_flag(rule)),
             Refusal::NotAllowed => {
                 let pattern = HostPattern::for_destination(host, self.port.unwrap_or(443));
                 Some(format!("--allow-host {}", command_line(&[pattern.to_string()])))
@@ -62,6 +65,10 @@ impl Attempt<'_> {
             _ => None,
         }
     }
+}
+
+pub(crate) fn request_flag(rule: &str) -> String {
+    command_line(&["--allow-request", rule].map(String::from))
 }
 
 #[derive(Default)]
@@ -152,6 +159,7 @@ fn refusal(attempt: &Attempt<'_>) -> Option<Hit> {
     let why = match attempt.refusal? {
         _ if attempt.is_datagram => "UDP does not leave the jar".to_owned(),
         Refusal::NotAllowed => "it is not allowed".to_owned(),
+        Refusal::RequestNotAllowed(rule) => return Some(request(attempt, rule)),
         Refusal::Denied => "a rule denies it".to_owned(),
         Refusal::Contained => return None,
         Refusal::HostPortNotOffered => "that port of the host is not offered to the jar".to_owned(),
@@ -169,8 +177,24 @@ fn refusal(attempt: &Attempt<'_>) -> Option<Hit> {
         subject,
         format!("{} was refused {destination}: {why}.", attempt.actor),
     );
-    Some(match attempt.flag() {
+    Some(offer_flag(attempt, hit))
+}
+
+/// An agent that tries to push is doing its job. A dependency that tries to publish is spreading.
+fn request(attempt: &Attempt<'_>, rule: &str) -> Hit {
+    let summary = format!("{} was refused a request: {}.", attempt.actor, brief(rule));
+    if attempt.actor.install().is_some_and(|script| !script.is_own) {
+        let summary = format!("{} tried to write to {}.", attempt.actor, attempt.destination());
+        let hit = REQUEST_REFUSED.hit(Severity::High, attempt.host, summary);
+        return hit.next("Installing needs no upload. Remove the package, and do not allow this.");
+    }
+    let severity = if attempt.is_work() { Severity::Low } else { Severity::Info };
+    offer_flag(attempt, REQUEST_REFUSED.hit(severity, attempt.host, summary))
+}
+
+fn offer_flag(attempt: &Attempt<'_>, hit: Hit) -> Hit {
+    match attempt.flag() {
         Some(flag) => hit.next(format!("If the work needs it, run again with `{flag}`.")),
         None => hit,
-    })
+    }
 }

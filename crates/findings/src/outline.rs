@@ -205,6 +205,7 @@ impl Outline {
             Body::Disconnect(it) => {
                 detail_or(Role::Host, self.connections.get(&it.connection).copied())
             }
+            Body::Request(it) => (Role::Host, self.by(&it.process)),
             Body::Datagram(it) => (Role::Host, self.by(&it.process)),
             Body::SshAgent(it) => (Role::Host, self.by(&it.process)),
             Body::Snapshot(it) if it.files.is_empty() && it.refs.is_empty() => (Role::Detail, None),

@@ -124,6 +124,9 @@ rules! {
     HOST_REFUSED "host-refused"
         "The gateway refused a host"
         "Nothing was sent to it.";
+    REQUEST_REFUSED "request-refused"
+        "The gateway refused a push, a publication or another request that no rule allows"
+        "Nothing of it was sent.";
     HOST_DISGUISED "host-disguised"
         "A connection named one host and asked for another, or a name held forbidden bytes"
         "This is a way around host allow-lists. Find the code that did it.";

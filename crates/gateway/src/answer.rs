@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use belljar_event::Refusal;
+use belljar_event::{Refusal, command_line};
 use belljar_policy::network::{HostPattern, Reach};
 use http::StatusCode;
 
@@ -41,6 +41,13 @@ fn explain(Destination { host, port }: &Destination, stop: &Stop) -> String {
     let why = match refusal {
         Refusal::NotAllowed => {
             format!("it is not an allowed host. The user can allow it with {grant}")
+        }
+        Refusal::RequestNotAllowed(rule) => {
+            let rule = command_line(std::slice::from_ref(rule));
+            format!(
+                "only some requests may go there, such as downloads, and this is not one of them. \
+                 The user can allow it with --allow-request {rule} or `belljar allow {rule}`"
+            )
         }
         Refusal::Denied => "belljar's configuration denies it".to_owned(),
         Refusal::Contained => {

@@ -33,6 +33,7 @@ pub struct Connection {
     pub destination: Destination,
     pub process: Option<Process>,
     model_line: Cell<bool>,
+    limited: Cell<bool>,
     /// As it was recorded: on a refusal, or else just before the dial.
     verdict: OnceCell<Passage>,
     pub tally: Tally,
@@ -81,6 +82,7 @@ impl Connection {
             destination: Destination { host, port: address.port() },
             process,
             model_line: Cell::new(false),
+            limited: Cell::new(false),
             verdict: OnceCell::new(),
             tally: Tally::default(),
             stop: OnceCell::new(),
@@ -101,7 +103,8 @@ impl Connection {
         let Self { context, destination: Destination { host, port }, .. } = &**self;
         let permit = context.judge(host, Some(*port), self.process.as_ref()).await?;
         self.model_line.set(permit.model_line);
-        if context.supervisor.terminates(host, *port) {
+        self.limited.set(context.supervisor.limits(host, *port));
+        if self.limited.get() || context.supervisor.terminates(host, *port) {
             return Box::pin(self.terminate(permit, heard)).await;
         }
         let gate = context.gate_for(permit);
@@ -252,6 +255,7 @@ impl Connection {
             verdict,
             process: self.process.clone(),
             model_line: self.model_line.get(),
+            limited: self.limited.get(),
         }));
     }
 

@@ -4,9 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::net::{IpAddr, Ipv4Addr};
 
 use belljar_policy::network::{Host, Name};
-
-/// The jar's own address, which no name is given.
-const JAR_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 19, 255, 254);
+use belljar_sys::net::JAR_ADDRESS;
 
 const FIRST: u32 = Ipv4Addr::new(198, 18, 0, 1).to_bits();
 const ADDRESSES: u32 = JAR_ADDRESS.to_bits() - FIRST;

@@ -2,6 +2,7 @@
 
 mod exchange;
 pub mod head;
+mod rules;
 
 use std::error::Error;
 use std::pin::Pin;
@@ -50,6 +51,7 @@ async fn stages(exchange: &Exchange, mut request: Request) -> Result<Response, S
         return Err(Refusal::Contained.into());
     }
     head::admit_request(&mut request, exchange.origin())?;
+    let request = rules::check(exchange, request).await?;
     exchange.send(request).await
 }
 

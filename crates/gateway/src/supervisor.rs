@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 
 use belljar_event::{Body, Process, Refusal};
-use belljar_policy::network::{Host, Reach};
+use belljar_policy::network::{Host, Reach, Request};
 
 /// Every method but `discover` runs on the gateway's one thread, and so must not wait.
 pub trait Supervisor: Send + Sync + 'static {
@@ -33,7 +33,16 @@ pub trait Supervisor: Send + Sync + 'static {
     /// Waits until that is settled. Runs on a helper thread, one call at a time.
     fn discover(&self, _host: &Host, _port: Option<u16>) {}
 
-    /// Whether a stage needs the requests to an allowed destination. Only HTTP can then pass.
+    /// Whether a destination that can be reached takes only what `judge_request` allows.
+    fn limits(&self, _host: &Host, _port: u16) -> bool {
+        false
+    }
+
+    fn judge_request(&self, _request: &Request) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// Whether another stage needs the requests to an allowed destination. Only HTTP can then pass.
     fn terminates(&self, _host: &Host, _port: u16) -> bool {
         false
     }

@@ -1,11 +1,13 @@
-//! Lasting grants of a host or a host port, written into a configuration file.
+//! Lasting grants of a host, a host port or some requests, written into a configuration file.
 
 use std::fmt;
 use std::fs::{self, File};
 use std::path::Path;
 use std::str::FromStr;
 
-use belljar_policy::network::{Host, HostError, HostPattern, NetworkPolicy};
+use belljar_policy::network::{
+    Host, HostError, HostPattern, NetworkPolicy, RequestRule, RuleError,
+};
 use belljar_sys::dirs::real_path;
 use belljar_sys::files::{self, AtPath, FileError, create_private_dir, if_exists};
 use toml_edit::{Array, DocumentMut, Item, RawString, Value};
@@ -17,6 +19,7 @@ pub enum Grant {
     Host(HostPattern),
     /// On the loopback of the user's machine.
     HostPort(u16),
+    Request(RequestRule),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +42,10 @@ impl Grant {
     /// Whether a denial or the ceiling would leave this grant with no effect. Wildcards are
     /// judged only when a jar connects.
     pub fn is_forbidden(&self, policy: &NetworkPolicy) -> bool {
+        if let Self::Request(rule) = self {
+            return policy.ceiling.requests.as_ref().is_some_and(|most| !most.contains(rule))
+                || Self::Host(rule.hosts.clone()).is_forbidden(policy);
+        }
         Host::with_port(&self.to_string()).is_ok_and(|(host, port)| {
             policy.judge(&host, port) == Err(belljar_event::Refusal::Denied)
         })
@@ -47,6 +54,7 @@ impl Grant {
     pub fn is_in(&self, policy: &NetworkPolicy) -> bool {
         match self {
             Self::Host(pattern) => policy.allow.contains(pattern),
+            Self::Request(rule) => policy.requests.contains(rule),
             Self::HostPort(port) => policy.host_ports.contains(port),
         }
     }
@@ -56,7 +64,7 @@ impl Grant {
         self.edit(file, |list| {
             if !list.iter().any(|item| self.is(item)) {
                 let value = match self {
-                    Self::Host(pattern) => Value::from(pattern.to_string()),
+                    Self::Host(_) | Self::Request(_) => Value::from(self.to_string()),
                     Self::HostPort(port) => Value::from(i64::from(*port)),
                 };
                 push(list, value);
@@ -95,7 +103,11 @@ impl Grant {
         let lock = File::open(directory).at("open", directory)?;
         lock.lock().at("lock", directory)?;
         let text = if_exists(fs::read_to_string(&file)).at("read", &file)?.unwrap_or_default();
-        let key = if matches!(self, Self::Host(_)) { "allow" } else { "host_ports" };
+        let key = match self {
+            Self::Host(_) => "allow",
+            Self::HostPort(_) => "host_ports",
+            Self::Request(_) => "requests",
+        };
         let invalid = || GrantError::Invalid(file.display().to_string());
         let mut document = with_network(text.trim_start_matches(BOM)).ok_or_else(invalid)?;
         if !change(list(&mut document, key).ok_or_else(invalid)?) {
@@ -165,18 +177,27 @@ fn text(raw: Option<&RawString>) -> String {
     raw.and_then(RawString::as_str).unwrap_or_default().to_owned()
 }
 
-/// `HOST[:PORT]`, or a host port as `PORT` or `localhost:PORT`.
+/// `HOST[:PORT]`, a request rule, or a host port as `PORT` or `localhost:PORT`.
 impl FromStr for Grant {
-    type Err = HostError;
+    type Err = RuleError;
 
-    fn from_str(text: &str) -> Result<Self, HostError> {
+    fn from_str(text: &str) -> Result<Self, RuleError> {
         let text = text.trim();
         if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()) {
             return format!("localhost:{text}").parse();
         }
         match Host::with_port(text) {
             Ok((host, Some(port))) if host.is_loopback() => Ok(Self::HostPort(port)),
-            _ => text.parse().map(Self::Host),
+            _ => match text.parse() {
+                Err(host @ (HostError::Url(_) | HostError::List(_))) => match text.parse() {
+                    Err(RuleError::Everything | RuleError::Host(HostError::List(_))) => {
+                        Err(host.into())
+                    }
+                    rule => rule.map(Self::Request),
+                },
+                Err(_) if text.contains(' ') => text.parse().map(Self::Request),
+                host => Ok(Self::Host(host?)),
+            },
         }
     }
 }
@@ -185,6 +206,7 @@ impl fmt::Display for Grant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Host(pattern) => pattern.fmt(f),
+            Self::Request(rule) => rule.fmt(f),
             Self::HostPort(port) => write!(f, "localhost:{port}"),
         }
     }

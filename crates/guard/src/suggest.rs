@@ -6,10 +6,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use belljar_event::{
-    Body, Layer, Passage, Process, Protections, Refusal, ToolCall, Verdict, command_line,
+    Body, Layer, Passage, Process, Protections, Refusal, Request, ToolCall, Verdict, command_line,
 };
 use belljar_policy::config::{Config, Mount};
-use belljar_policy::network::{Host, risk};
+use belljar_policy::network::{Host, RequestRule, risk};
 use belljar_policy::{Mode, Rule};
 use belljar_record::Session;
 use belljar_sys::Dirs;
@@ -68,6 +68,11 @@ pub fn suggest(
                 found.add_host(&connect.host, connect.port, connect.process, config);
                 dialled.insert(connect.host);
             }
+            Body::Request(Request {
+                verdict: Passage::Deny { reason: Refusal::RequestNotAllowed(rule) },
+                process,
+                ..
+            }) => found.add_request(&rule, process, config),
             Body::ToolCall(call) if call.decision.verdict == Verdict::Deny => found.add_call(&call),
             _ => {}
         }
@@ -98,8 +103,20 @@ impl Suggestions {
         if !wants_grant(&config.network.judge(&host, Some(port)).into()) {
             return;
         }
-        let risk = risk(&host, port).to_owned();
-        let subject = Grant::for_destination(host, port).to_string();
+        let risk = risk(&host, port);
+        self.add_grant(&Grant::for_destination(host, port), risk, process);
+    }
+
+    fn add_request(&mut self, rule: &str, process: Option<Process>, config: &Config) {
+        let Ok(rule) = rule.parse::<RequestRule>() else { return };
+        let (risk, grant) = (rule.risk(), Grant::Request(rule));
+        if !grant.is_in(&config.network) {
+            self.add_grant(&grant, risk, process);
+        }
+    }
+
+    fn add_grant(&mut self, grant: &Grant, risk: &str, process: Option<Process>) {
+        let (subject, risk) = (grant.to_string(), risk.to_owned());
         let grant = command_line(&["belljar", "allow", "--project", &subject].map(String::from));
         let line = self.line(Kind::Host, subject, grant, risk);
         line.count += 1;

@@ -23,7 +23,7 @@ mod watch;
 pub use error::JarError;
 pub use handle::{Jar, Sealed, Stage};
 pub use launch::Launch;
-pub use network::{HOSTNAME, OWN_ADDRESS, Sockets};
+pub use network::{HOSTNAME, Sockets};
 pub use plan::{Access, Mount, Plan, Source};
 pub use protocol::Notice;
 pub use task::Task;

@@ -5,6 +5,7 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddrV4, TcpListener, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
 
+use belljar_sys::net::JAR_ADDRESS;
 use belljar_sys::seccomp;
 use libc::{BPF_ABS, BPF_B, BPF_H, BPF_IND, BPF_JEQ, BPF_LD, BPF_LDX, BPF_MSH, BPF_W};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, ipproto};
@@ -12,8 +13,6 @@ use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, Socket
 use crate::filter::{jump, statement, verdict};
 
 pub const HOSTNAME: &str = "belljar";
-/// Without an address besides loopback, `getaddrinfo` decides that there is no IPv4.
-pub const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 19, 255, 254);
 /// Privileged, so that it takes no port that a jarred server could want.
 pub(crate) const GATEWAY_PORT: u16 = 1;
 pub(crate) const DNS_PORT: u16 = 53;
@@ -65,7 +64,7 @@ fn outbound_datagrams() -> io::Result<OwnedFd> {
         statement(BPF_LD | BPF_B | BPF_ABS, DESTINATION_ADDRESS),
         jump(BPF_JEQ, Ipv4Addr::LOCALHOST.octets()[0].into(), 6, 0),
         statement(BPF_LD | BPF_W | BPF_ABS, DESTINATION_ADDRESS),
-        jump(BPF_JEQ, OWN_ADDRESS.to_bits(), 4, 0),
+        jump(BPF_JEQ, JAR_ADDRESS.to_bits(), 4, 0),
         // Loads the length of the IP header, which the UDP header follows.
         statement(BPF_LDX | BPF_B | BPF_MSH, 0),
         statement(BPF_LD | BPF_H | BPF_IND, DESTINATION_PORT),
@@ -77,12 +76,12 @@ fn outbound_datagrams() -> io::Result<OwnedFd> {
     Ok(socket)
 }
 
-/// `ip link set lo up; ip address add OWN_ADDRESS dev lo; ip route add local default dev lo`,
+/// `ip link set lo up; ip address add JAR_ADDRESS dev lo; ip route add local default dev lo`,
 /// in the layouts of rtnetlink(7).
 fn configure_loopback() -> io::Result<()> {
     let netlink =
         net::socket_with(AddressFamily::NETLINK, SocketType::RAW, SocketFlags::CLOEXEC, None)?;
-    let (device, own) = (LOOPBACK_DEVICE.to_ne_bytes(), OWN_ADDRESS.octets());
+    let (device, own) = (LOOPBACK_DEVICE.to_ne_bytes(), JAR_ADDRESS.octets());
     let (inet, up) = (libc::AF_INET as u8, (libc::IFF_UP as u32).to_ne_bytes());
     let attribute = |kind: u16| {
         let ([a, b], [c, d]) = (8_u16.to_ne_bytes(), kind.to_ne_bytes());

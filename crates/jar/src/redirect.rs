@@ -9,6 +9,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use belljar_sys::net::JAR_ADDRESS;
 use belljar_sys::process::read_memory;
 use belljar_sys::seccomp::{Answer, Call};
 use belljar_sys::{Tree, kernel};
@@ -18,7 +19,7 @@ use rustix::net::{self, SocketType, sockopt};
 
 use crate::launch::resolve_in;
 use crate::network::{DNS_PORT, GATEWAY_PORT};
-use crate::{OWN_ADDRESS, Task, Watcher};
+use crate::{Task, Watcher};
 
 #[derive(Debug)]
 pub(crate) struct Network {
@@ -92,7 +93,7 @@ fn connect_internet(
 ) -> Option<Answer> {
     let ip = address.ip().to_canonical();
     let is_loopback = ip.is_loopback() || ip.is_unspecified();
-    let stays_inside = is_loopback || ip == OWN_ADDRESS;
+    let stays_inside = is_loopback || ip == JAR_ADDRESS;
     match sockopt::socket_type(socket).ok()? {
         SocketType::DGRAM if !stays_inside || address.port() == DNS_PORT => {
             let connected = net::connect(socket, &address);
@@ -121,7 +122,7 @@ fn to_gateway(
     let inner = match wanted {
         IpAddr::V4(ip) if !ip.is_multicast() && !ip.is_broadcast() => ip,
         ip if ip.is_loopback() => Ipv4Addr::LOCALHOST,
-        _ => OWN_ADDRESS,
+        _ => JAR_ADDRESS,
     };
     let gateway = SocketAddr::from((inner, GATEWAY_PORT));
     let target = match address {

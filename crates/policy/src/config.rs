@@ -127,6 +127,7 @@ pub struct GuardOptions {
 pub struct Flags {
     pub profile: Option<String>,
     pub allow_hosts: Vec<String>,
+    pub allow_requests: Vec<String>,
     pub host_ports: Vec<u16>,
     pub publish: Vec<u16>,
     pub mounts: Vec<String>,
@@ -185,7 +186,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             profile: profiles::DEFAULT.to_owned(),
-            network: NetworkPolicy::default(),
+            network: NetworkPolicy { code_hosts: true, ..NetworkPolicy::default() },
             offers: Offers { agent_hosts: true, registries: true, env_ports: true },
             publish: Vec::new(),
             jar: Jar {

@@ -2,6 +2,7 @@
 
 mod address;
 mod host;
+mod requests;
 mod risk;
 mod url;
 
@@ -10,6 +11,7 @@ use std::collections::BTreeSet;
 pub use address::Reach;
 use belljar_event::Refusal;
 pub use host::{Host, HostError, HostPattern, Name};
+pub use requests::{MAX_QUERY_BODY, Request, RequestRule, RuleError, may_be_query};
 pub use risk::risk;
 pub use url::Url;
 
@@ -20,6 +22,10 @@ pub struct NetworkPolicy {
     pub allow: Vec<HostPattern>,
     /// What belljar allows on the user's behalf, such as an agent's model hosts.
     pub implied: Vec<HostPattern>,
+    /// Their hosts can be reached, for these requests only.
+    pub requests: Vec<RequestRule>,
+    /// Whether GitHub and GitLab can be read.
+    pub code_hosts: bool,
     /// Outranks every grant. A pattern without a port denies all ports.
     pub deny: Vec<HostPattern>,
     /// Allows every public host that is not denied.
@@ -34,6 +40,7 @@ pub struct NetworkPolicy {
 pub struct Ceiling {
     pub hosts: Option<Vec<HostPattern>>,
     pub host_ports: Option<BTreeSet<u16>>,
+    pub requests: Option<Vec<RequestRule>>,
 }
 
 impl NetworkPolicy {
@@ -52,10 +59,12 @@ impl NetworkPolicy {
             // No grant would help, so this must not be reported as a missing one.
             Reach::Private.check(*address)?;
         }
-        if self.allow.iter().any(|pattern| pattern.is_exact() && grants(pattern)) {
+        let mut named = self.allow.iter().chain(self.requests.iter().map(|rule| &rule.hosts));
+        if named.clone().any(|pattern| pattern.is_exact() && grants(pattern)) {
             return Ok(Reach::Private);
         }
-        if !self.open && !self.allow.iter().chain(&self.implied).any(grants) {
+        let is_readable = self.code_hosts && requests::is_code_host(host, port);
+        if !(self.allows_outright(host, port) || named.any(grants) || is_readable) {
             return Err(Refusal::NotAllowed);
         }
         if let Host::Address(address) = host {
@@ -69,6 +78,10 @@ impl NetworkPolicy {
             Some(pattern) => self.allow.push(pattern),
             None => self.host_ports.extend(url.host.is_loopback().then_some(url.port)),
         }
+    }
+
+    fn allows_outright(&self, host: &Host, port: Option<u16>) -> bool {
+        self.open || self.allow.iter().chain(&self.implied).any(|it| it.grants(host, port))
     }
 
     fn judge_host_port(&self, port: Option<u16>) -> Result<Reach, Refusal> {
@@ -169,6 +182,7 @@ mod tests {
             ceiling: Ceiling {
                 hosts: Some(patterns(&["*.corp.test"])),
                 host_ports: Some([5432].into()),
+                requests: None,
             },
             ..NetworkPolicy::default()
         };

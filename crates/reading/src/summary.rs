@@ -103,9 +103,13 @@ fn quiet(report: &Report) -> String {
 
 fn refused_hosts(report: &Report) -> Option<String> {
     let refused: Vec<_> = (report.blast.hosts.iter())
-        .filter_map(|contact| Some((contact.host.as_str(), contact.flag.as_deref()?)))
+        .filter_map(|contact| {
+            let flag = contact.flag.as_deref()?;
+            let what = if flag.starts_with("--allow-request") { "a request to " } else { "" };
+            Some((format!("{what}{}", contact.host), flag))
+        })
         .collect();
-    let (hosts, flags): (Vec<_>, Vec<_>) = refused.iter().take(NAMED).copied().unzip();
+    let (hosts, flags): (Vec<_>, Vec<_>) = refused.iter().take(NAMED).cloned().unzip();
     let more = match refused.len().saturating_sub(NAMED) {
         0 => String::new(),
         more => format!(" and {more} more"),

@@ -57,11 +57,7 @@ pub enum Decision {
 }
 
 pub fn allow(session: &Session, grant: &Grant) -> Result<String> {
-    let command = match grant {
-        Grant::Host(pattern) => Command::AllowHost(pattern.to_string()),
-        Grant::HostPort(port) => Command::AllowHostPort(*port),
-    };
-    control::send(session, &command)?;
+    control::send(session, &grant.into())?;
     Ok(format!("Allowed {grant} in session {}.", session.id()))
 }
 

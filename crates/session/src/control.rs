@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use belljar_event::{Body, Refusal, UserAction, Witness};
-use belljar_policy::network::HostPattern;
+use belljar_guard::grant::Grant;
+use belljar_policy::network::{HostPattern, RequestRule};
 use belljar_record::Session;
 use belljar_sys::Tree;
 use belljar_sys::channel::Channel;
@@ -25,6 +26,17 @@ pub enum Command {
     AllowHost(String),
     AllowHostPort(u16),
     Release,
+    AllowRequest(String),
+}
+
+impl From<&Grant> for Command {
+    fn from(grant: &Grant) -> Self {
+        match grant {
+            Grant::Host(pattern) => Self::AllowHost(pattern.to_string()),
+            Grant::HostPort(port) => Self::AllowHostPort(*port),
+            Grant::Request(rule) => Self::AllowRequest(rule.to_string()),
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -86,6 +98,15 @@ impl Supervisor {
                 }
                 policy.allow.push(pattern.clone());
                 UserAction::AllowHost { host: pattern.to_string() }
+            }
+            Command::AllowRequest(text) => {
+                let rule = text.parse::<RequestRule>().map_err(|error| error.to_string())?;
+                let mut policy = self.egress.policy.lock();
+                if Grant::Request(rule.clone()).is_forbidden(&policy) {
+                    return Err(forbidden(text));
+                }
+                policy.requests.push(rule.clone());
+                UserAction::AllowRequest { rule: rule.to_string() }
             }
             Command::AllowHostPort(port) => {
                 belljar_sys::ui_port::check(port).map_err(|error| error.to_string())?;

@@ -8,8 +8,9 @@ use std::{fs, io};
 
 use belljar_event::{Body, Connect, Passage, Process, Refusal, Witness};
 use belljar_gateway::{Intent, Permit};
+use belljar_guard::grant::Grant;
 use belljar_jar::Task;
-use belljar_policy::network::{Host, NetworkPolicy, Reach};
+use belljar_policy::network::{Host, NetworkPolicy, Reach, Request};
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SocketType, sockopt};
 
@@ -40,6 +41,7 @@ pub(crate) struct Egress {
 /// A refusal that a grant would lift.
 #[derive(Clone, Debug)]
 pub(crate) struct Pending {
+    pub(crate) grant: Grant,
     pub(crate) host: Host,
     pub(crate) port: u16,
     pub(crate) process: Option<Process>,
@@ -102,26 +104,27 @@ impl Egress {
 
     pub(crate) fn forget_granted(&self) {
         let policy = self.policy.lock();
-        self.pending.lock().retain(|it| policy.judge(&it.host, Some(it.port)).is_err());
+        self.pending.lock().retain(|it| match it.grant {
+            Grant::Request(_) => !it.grant.is_in(&policy) && policy.limits(&it.host, it.port),
+            _ => policy.judge(&it.host, Some(it.port)).is_err(),
+        });
     }
 
-    fn note_refusal(&self, connect: &Connect) {
-        let Passage::Deny { reason: Refusal::NotAllowed | Refusal::HostPortNotOffered } =
-            connect.verdict
-        else {
-            return;
+    fn note_refusal(&self, host: &str, port: u16, verdict: &Passage, process: &Option<Process>) {
+        let (Ok(host), Passage::Deny { reason }) = (host.parse::<Host>(), verdict) else { return };
+        let grant = match reason {
+            Refusal::NotAllowed | Refusal::HostPortNotOffered => {
+                Some(Grant::for_destination(host.clone(), port))
+            }
+            Refusal::RequestNotAllowed(rule) => rule.parse().ok().map(Grant::Request),
+            _ => None,
         };
-        let Ok(host) = connect.host.parse::<Host>() else { return };
+        let Some(grant) = grant else { return };
         let mut pending = self.pending.lock();
-        let earlier = pending.iter().position(|it| it.host == host && it.port == connect.port);
+        let earlier = pending.iter().position(|it| it.grant == grant);
         let count = earlier.and_then(|index| pending.remove(index)).map_or(0, |it| it.count) + 1;
         pending.truncate(MAX_PENDING - 1);
-        pending.push_front(Pending {
-            host,
-            port: connect.port,
-            process: connect.process.clone(),
-            count,
-        });
+        pending.push_front(Pending { grant, host, port, process: process.clone(), count });
     }
 }
 
@@ -154,7 +157,8 @@ impl Supervisor {
         let Some(connection) = connection else { return };
         let process = Some(self.processes.lock().identify(task));
         let verdict = Passage::Deny { reason };
-        let connect = Connect { connection, host, port, verdict, process, model_line: false };
+        let connect =
+            Connect { connection, host, port, verdict, process, model_line: false, limited: false };
         belljar_gateway::Supervisor::record(self, Body::Connect(connect));
     }
 
@@ -217,6 +221,19 @@ impl belljar_gateway::Supervisor for Supervisor {
         }
     }
 
+    fn limits(&self, host: &Host, port: u16) -> bool {
+        self.egress.policy.lock().limits(host, port)
+    }
+
+    fn judge_request(&self, request: &Request) -> Result<(), Refusal> {
+        let (host, port) = (request.host, Some(request.port));
+        let is_found = (self.registries.as_ref())
+            .is_some_and(|it| it.widen(Err(Refusal::NotAllowed), host, port).is_ok());
+        let policy = self.egress.policy.lock();
+        // What the policy does not know was reached as a registry, or by a registry's link.
+        policy.judge_request(request, is_found || policy.judge(host, port).is_err())
+    }
+
     fn roots(&self) -> Vec<Vec<u8>> {
         self.roots.load()
     }
@@ -226,8 +243,14 @@ impl belljar_gateway::Supervisor for Supervisor {
     }
 
     fn record(&self, body: Body) {
-        if let Body::Connect(connect) = &body {
-            self.egress.note_refusal(connect);
+        match &body {
+            Body::Connect(it) => {
+                self.egress.note_refusal(&it.host, it.port, &it.verdict, &it.process)
+            }
+            Body::Request(it) => {
+                self.egress.note_refusal(&it.host, it.port, &it.verdict, &it.process)
+            }
+            _ => {}
         }
         self.recorder.record(Witness::Gateway, body);
     }

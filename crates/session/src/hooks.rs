@@ -10,7 +10,6 @@ use std::{io, mem, thread};
 use belljar_catalog::agents::Agent;
 use belljar_event::{Body, Gap, Inventory, Moment, Timestamp, Witness};
 use belljar_guard::Recorder;
-use belljar_guard::grant::Grant;
 use belljar_guard::inventory::equipment;
 use belljar_guard::supervisor::{Observer, Server};
 use belljar_sys::poll;
@@ -118,8 +117,7 @@ impl Observer for Hooks<'_> {
         // What no tool call asked for, such as telemetry, is no concern of the model's.
         pending.retain(|it| !it.process.as_ref().is_some_and(|it| processes.is_outside_calls(it)));
         drop(processes);
-        let grants = pending.into_iter().map(|it| Grant::for_destination(it.host, it.port));
-        let grants: Vec<_> = grants.map(|grant| grant.to_string()).collect();
+        let grants: Vec<_> = pending.iter().map(|it| it.grant.to_string()).collect();
         let told = mem::replace(&mut *self.told.lock(), grants.clone());
         let new: Vec<_> = grants.into_iter().filter(|it| !told.contains(it)).take(NAMED).collect();
         Vec::from_iter((!new.is_empty()).then(|| {
@@ -128,7 +126,7 @@ impl Observer for Hooks<'_> {
                 another way will not help. If the task needs it, ask the user to run \
                 `belljar allow {}` in their own terminal, or to press {}.",
                 new.join(", "),
-                new.join(" "),
+                belljar_event::command_line(&new),
                 crate::HOTKEY,
             )
         }))

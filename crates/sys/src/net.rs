@@ -10,6 +10,10 @@ use std::sync::Once;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+/// A jar's own address, just past those that stand for names. Without one besides loopback,
+/// `getaddrinfo` decides that there is no IPv4.
+pub const JAR_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 19, 255, 254);
+
 /// The two ends of a datagram.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exchange {

@@ -16,12 +16,12 @@ use belljar_session::actions::{self, Lasting, jarred};
 use crate::here::Here;
 use crate::text::inert;
 
-/// Let a jar reach a host or a host port, or let a refused call through once
+/// Let a jar reach a host, a host port or a repository, or let a refused call through once
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("scope").args(["session", "project", "everywhere"]))]
 #[command(group = clap::ArgGroup::new("lasting").args(["project", "everywhere"]))]
 pub struct Args {
-    /// HOST[:PORT], *.DOMAIN, or a PORT on your machine's loopback
+    /// HOST[:PORT], *.DOMAIN, a PORT on your machine's loopback, a repository as HOST/OWNER/NAME, or 'METHOD HOST/PATH'
     #[arg(value_name = "HOST", required_unless_present_any = ["once", "host_port"])]
     grants: Vec<Grant>,
     /// A port on your machine's loopback, as for `run`

@@ -135,6 +135,7 @@ impl Stage {
         refusal: Option<Refusal>,
     ) -> &mut Self {
         self.add(Body::Connect(Connect {
+            limited: false,
             connection: self.seq,
             host: host.into(),
             port: 443,

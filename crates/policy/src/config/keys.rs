@@ -43,6 +43,12 @@ pub static KEYS: &[Key] = &[
         read: |text| parsed(text).map(Setting::AllowHost),
     },
     Key {
+        name: "network.requests",
+        default: LIST,
+        help: "Requests that a jar may send to hosts that are not allowed outright: \"GET docs.example.com\", \"POST api.example.com/v1/search\", \"github.com/owner/repository\".",
+        read: |text| parsed(text).map(Setting::AllowRequest),
+    },
+    Key {
         name: "network.deny",
         default: LIST,
         help: "Hosts that no jar and no tool call may reach. No port means every port.",
@@ -69,8 +75,14 @@ pub static KEYS: &[Key] = &[
     Key {
         name: "network.registries",
         default: "true",
-        help: "Allow the registries that your package managers are set to use.",
+        help: "Allow downloads from the registries that your package managers are set to use.",
         read: |text| switch(text).map(Setting::Registries),
+    },
+    Key {
+        name: "network.code_hosts",
+        default: "true",
+        help: "Let a jar read GitHub and GitLab.",
+        read: |text| switch(text).map(Setting::CodeHosts),
     },
     Key {
         name: "network.env_ports",

@@ -57,6 +57,7 @@ impl Document {
         let mut top = Section::default();
         for (flag, name, values) in [
             ("--allow-host", "network.allow", flags.allow_hosts.clone()),
+            ("--allow-request", "network.requests", flags.allow_requests.clone()),
             ("--host-port", "network.host_ports", texts(&flags.host_ports)),
             ("--publish", "network.publish", texts(&flags.publish)),
             ("--mount", "jar.mounts", flags.mounts.clone()),

@@ -20,11 +20,11 @@ pub static PROFILES: &[BuiltInProfile] = &[
     BuiltInProfile { name: DEFAULT, settings: "" },
     BuiltInProfile {
         name: "ci",
-        settings: "network.env_ports = false\njar.ssh_agent = \"no\"\nguard.unattended = true",
+        settings: "network.code_hosts = false\nnetwork.env_ports = false\njar.ssh_agent = \"no\"\nguard.unattended = true",
     },
     BuiltInProfile {
         name: "review",
-        settings: "network.env_ports = false\njar.ssh_agent = \"no\"\njar.read_only = true",
+        settings: "network.code_hosts = false\nnetwork.env_ports = false\njar.ssh_agent = \"no\"\njar.read_only = true",
     },
     BuiltInProfile {
         name: "offline",

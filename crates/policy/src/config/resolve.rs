@@ -163,6 +163,9 @@ impl<'a> Resolver<'a> {
             (Setting::Access(Access::None), Setting::Registries(_)) => {
                 Some(Setting::Registries(false))
             }
+            (Setting::Access(Access::None), Setting::CodeHosts(_)) => {
+                Some(Setting::CodeHosts(false))
+            }
             (Setting::Access(Access::None), Setting::EnvPorts(_)) => Some(Setting::EnvPorts(false)),
             _ => None,
         });
@@ -173,11 +176,13 @@ impl<'a> Resolver<'a> {
         let limits = || self.ceiling.entries.iter().map(|limit| &limit.setting);
         let is_closed = || limits().any(|limit| *limit == Setting::Access(Access::None));
         match (&entry.setting, entry.setting.looseness()) {
-            (Setting::AllowHost(_) | Setting::HostPort(_) | Setting::Secret(..), _)
-                if is_closed() =>
-            {
-                true
-            }
+            (
+                Setting::AllowHost(_)
+                | Setting::AllowRequest(_)
+                | Setting::HostPort(_)
+                | Setting::Secret(..),
+                _,
+            ) if is_closed() => true,
             // Patterns can overlap in part, so the gateway checks each connection instead.
             (Setting::AllowHost(_), _) => false,
             (Setting::Mount(mount), _) if self.is_hidden(mount) => true,
@@ -210,7 +215,7 @@ impl<'a> Resolver<'a> {
 fn network_ceiling(system: &Section) -> Ceiling {
     let settings = || system.entries.iter().map(|entry| &entry.setting);
     if settings().any(|setting| *setting == Setting::Access(Access::None)) {
-        return Ceiling { hosts: Some(Vec::new()), host_ports: Some([].into()) };
+        return Ceiling { hosts: Some(Vec::new()), host_ports: Some([].into()), requests: None };
     }
     let hosts = settings().filter_map(|setting| match setting {
         Setting::AllowHost(host) => Some(host.clone()),
@@ -220,7 +225,12 @@ fn network_ceiling(system: &Section) -> Ceiling {
         Setting::HostPort(port) => Some(*port),
         _ => None,
     });
+    let requests = settings().filter_map(|setting| match setting {
+        Setting::AllowRequest(rule) => Some(rule.clone()),
+        _ => None,
+    });
     Ceiling {
+        requests: system.lists.contains(&"network.requests").then(|| requests.collect()),
         hosts: system.lists.contains(&"network.allow").then(|| hosts.collect()),
         host_ports: system.lists.contains(&"network.host_ports").then(|| ports.collect()),
     }

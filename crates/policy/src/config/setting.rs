@@ -7,7 +7,7 @@ use belljar_event::{Layer, Verdict};
 
 use super::{Config, Mount, Offers, PathRule, Recipient, Source, SshAgent, Treatment, Written};
 use crate::downloads::DownloadSetting;
-use crate::network::HostPattern;
+use crate::network::{HostPattern, RequestRule};
 use crate::packages::IntelSetting;
 use crate::{CommandPattern, CustomRule, Layered, Mode, PathPattern, Rule, Subject};
 
@@ -21,11 +21,13 @@ pub(super) struct Entry {
 pub(super) enum Setting {
     Access(Access),
     AllowHost(HostPattern),
+    AllowRequest(RequestRule),
     DenyHost(HostPattern),
     HostPort(u16),
     Publish(u16),
     AgentHosts(bool),
     Registries(bool),
+    CodeHosts(bool),
     EnvPorts(bool),
     Path(PathPattern, Treatment),
     AskPath(PathPattern),
@@ -70,6 +72,7 @@ impl Setting {
     pub fn looseness(&self) -> Looseness {
         Looseness::Level(match *self {
             Self::AllowHost(_)
+            | Self::AllowRequest(_)
             | Self::HostPort(_)
             | Self::Publish(_)
             | Self::Mount(_)
@@ -82,6 +85,7 @@ impl Setting {
             }
             Self::AgentHosts(loose)
             | Self::Registries(loose)
+            | Self::CodeHosts(loose)
             | Self::EnvPorts(loose)
             | Self::ObserveOnly(loose)
             | Self::FailOpen(loose)
@@ -135,6 +139,8 @@ impl Setting {
                 config.network.open = access == Access::Open;
                 if access == Access::None {
                     config.network.allow.clear();
+                    config.network.requests.clear();
+                    config.network.code_hosts = false;
                     config.network.host_ports.clear();
                     config.offers =
                         Offers { agent_hosts: false, registries: false, env_ports: false };
@@ -142,6 +148,7 @@ impl Setting {
             }
             // Letting a jar reach a host is no reason to let a call send it secrets.
             Self::AllowHost(host) => config.network.allow.push(host),
+            Self::AllowRequest(rule) => add(&mut config.network.requests, rule),
             Self::DenyHost(host) => {
                 guard(Subject::Host(host.clone()), Verdict::Deny);
                 config.network.deny.push(host);
@@ -150,6 +157,7 @@ impl Setting {
             Self::Publish(port) => add(&mut config.publish, port),
             Self::AgentHosts(offered) => config.offers.agent_hosts = offered,
             Self::Registries(offered) => config.offers.registries = offered,
+            Self::CodeHosts(offered) => config.network.code_hosts = offered,
             Self::EnvPorts(offered) => config.offers.env_ports = offered,
             Self::Path(pattern, treatment) => {
                 let verdict = match treatment {

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 /// The ports of a pattern that names none.
-const WEB_PORTS: [u16; 2] = [80, 443];
+pub(super) const WEB_PORTS: [u16; 2] = [80, 443];
 
 /// A valid host name, in lower case and without a final dot, that no resolver reads as an address.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -149,6 +149,10 @@ impl HostPattern {
     pub fn grants(&self, host: &Host, port: Option<u16>) -> bool {
         self.names(host)
             && port.is_none_or(|port| self.port.map_or(WEB_PORTS.contains(&port), |p| p == port))
+    }
+
+    pub(super) fn or_port(self, port: u16) -> Self {
+        Self { port: self.port.or(Some(port)), ..self }
     }
 
     pub(crate) fn denies(&self, host: &Host, port: Option<u16>) -> bool {

@@ -1,6 +1,6 @@
 //! What a grant would let a jar do, in one sentence for whoever decides on it.
 
-use belljar_catalog::hosts::{CODE_HOSTS, DROP_HOSTS, STORAGE_HOSTS};
+use belljar_catalog::hosts::{CODE_HOSTS, DROP_HOSTS, STORAGE_HOSTS, is_among};
 
 use super::Host;
 
@@ -15,12 +15,7 @@ pub fn risk(host: &Host, port: u16) -> &'static str {
         Host::Address(_) => return "High risk: a bare address, which honest tools seldom use.",
         Host::Name(name) => name.as_str(),
     };
-    let is_among = |domains: &[&str]| {
-        domains
-            .iter()
-            .filter_map(|domain| name.strip_suffix(domain))
-            .any(|rest| rest.is_empty() || rest.ends_with('.'))
-    };
+    let is_among = |domains| is_among(name, domains);
     if is_among(DROP_HOSTS) {
         "High risk: anyone can collect data there without an account."
     } else if is_among(STORAGE_HOSTS) {

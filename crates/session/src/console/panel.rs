@@ -5,8 +5,9 @@ use std::fmt::Write;
 use std::io;
 use std::os::fd::BorrowedFd;
 
+use belljar_guard::grant::Grant;
 use belljar_jar::terminal;
-use belljar_policy::network::{HostPattern, risk};
+use belljar_policy::network::risk;
 use rustix::termios::{self, QueueSelector, Winsize};
 
 use super::{read_keys, show};
@@ -44,10 +45,7 @@ pub(super) fn run(
         show(screen(&pending, contained, &outcome).replace('\n', "\r\n").as_bytes())?;
         let (command, done) = match next_key().as_deref() {
             Some([digit @ b'1'..=b'9']) => match pending.get(usize::from(digit - b'1')) {
-                Some(it) if it.host.is_loopback() => {
-                    (Command::AllowHostPort(it.port), format!("Allowed {}.", name(it)))
-                }
-                Some(it) => (Command::AllowHost(name(it)), format!("Allowed {}.", name(it))),
+                Some(it) => ((&it.grant).into(), format!("Allowed {}.", name(it))),
                 None => continue,
             },
             Some(b"r") if contained => (Command::Release, "Containment is lifted.".to_owned()),
@@ -81,16 +79,19 @@ fn screen(pending: &[Pending], contained: bool, outcome: &str) -> String {
     for (index, it) in pending.iter().enumerate() {
         let program = it.process.as_ref().map_or("unknown", |process| &process.name).escape_debug();
         let times = if it.count == 1 { "once".to_owned() } else { format!("{} times", it.count) };
-        let risk = risk(&it.host, it.port);
+        let risk = match &it.grant {
+            Grant::Request(rule) => rule.risk(),
+            _ => risk(&it.host, it.port),
+        };
         writeln!(text, "  {}  {}, {times}, by {program}\n     {risk}", index + 1, name(it)).ok();
     }
     format!("{text}\n{outcome}\nAny other key goes back. {HOTKEY} again sends it to the command.\n")
 }
 
 fn name(pending: &Pending) -> String {
-    match pending.host.is_loopback() {
-        true => format!("port {} of the host", pending.port),
-        false => HostPattern::for_destination(pending.host.clone(), pending.port).to_string(),
+    match &pending.grant {
+        Grant::HostPort(port) => format!("port {port} of the host"),
+        grant => grant.to_string(),
     }
 }
 

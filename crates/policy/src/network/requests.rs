@@ -1,0 +1,83 @@
+//! Which HTTP requests may pass to a host that is not allowed outright.
+
+mod code_hosts;
+mod path;
+mod reads;
+mod rule;
+#[cfg(test)]
+mod tests;
+
+use belljar_event::Refusal;
+pub(super) use code_hosts::is_readable as is_code_host;
+use path::Path;
+pub use reads::{MAX_QUERY_BODY, may_be_query};
+pub use rule::{RequestRule, RuleError};
+
+use super::{Host, NetworkPolicy};
+
+/// The method of a request that opens a WebSocket, which can carry anything.
+const WEBSOCKET: &str = "WEBSOCKET";
+
+/// What the rules look at.
+#[derive(Clone, Debug)]
+pub struct Request<'a> {
+    pub host: &'a Host,
+    pub port: u16,
+    pub method: &'a str,
+    /// Other methods that its headers ask the server to assume.
+    pub overrides: Vec<&'a str>,
+    pub path: &'a str,
+    pub query: Option<&'a str>,
+    /// Empty unless there is exactly one.
+    pub content_type: &'a str,
+    pub has_body: bool,
+    pub is_websocket: bool,
+    /// Given only where [`may_be_query`] asks for it.
+    pub body: Option<&'a [u8]>,
+}
+
+impl NetworkPolicy {
+    /// Whether requests to a reachable destination must pass [`Self::judge_request`].
+    pub fn limits(&self, host: &Host, port: u16) -> bool {
+        !host.is_loopback() && !self.allows_outright(host, Some(port))
+    }
+
+    /// For a destination that is reachable, and that may be one of the user's package registries.
+    pub fn judge_request(&self, request: &Request, is_registry: bool) -> Result<(), Refusal> {
+        let Request { host, port, .. } = *request;
+        if !self.limits(host, port) {
+            return Ok(());
+        }
+        let mut path = Path::parse(request.path);
+        let mut methods: Vec<String> = vec![request.method.to_owned()];
+        if request.is_websocket {
+            methods = vec![WEBSOCKET.to_owned()];
+        } else if request.has_body && reads::is_reading(request.method) {
+            methods.push("POST".to_owned());
+        } else if reads::announces_push(request, &mut path) {
+            methods = vec!["POST".to_owned()];
+        }
+        let in_query = path::parameters(request.query, "_method");
+        let overrides = request.overrides.iter().map(|it| it.trim().to_owned()).chain(in_query);
+        methods.extend(overrides.map(|method| method.to_ascii_uppercase()));
+
+        let is_readable = is_registry || self.code_hosts && is_code_host(host, Some(port));
+        for method in &methods {
+            let is_plain_post = method == "POST" && request.method == "POST";
+            let is_read =
+                reads::is_reading(method) || is_plain_post && reads::only_fetches(request, &path);
+            let is_audit = is_plain_post && reads::is_audit(request, &path);
+            let covers = |rule: &RequestRule| rule.covers(host, port, method, is_read, &path);
+            if !(is_readable && is_read
+                || is_registry && is_audit
+                || self.requests.iter().any(covers))
+            {
+                return Err(match RequestRule::narrowest(host, port, method, &path) {
+                    Ok(rule) => Refusal::RequestNotAllowed(rule.to_string()),
+                    Err(fault) => Refusal::Malformed(fault.to_owned()),
+                });
+            }
+        }
+        Ok(())
+    }
+}

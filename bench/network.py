@@ -5,11 +5,11 @@ The clock runs inside each sandbox, so that its start-up is not counted.
 
 from __future__ import annotations
 
-import socket
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
+from authority import serving
 from machine import Argument, Machine
 from peers import ADDRESS, HOST, PORT, sandboxes_of_peers
 from timing import Timed, compare, scratch_machine, table
@@ -21,7 +21,7 @@ ROUNDS = 7
 NGINX = f"""
 daemon off; master_process off; pid nginx.pid; events {{}}
 http {{
-    access_log off; sendfile on;
+    access_log off; keepalive_requests 100000; sendfile on;
     client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp;
     uwsgi_temp_path tmp; scgi_temp_path tmp;
     server {{ listen {ADDRESS}:{PORT} backlog=4096; root .; location /small {{ return 200 ok; }} }}
@@ -35,23 +35,26 @@ date +%s.%N
 
 
 @contextmanager
-def nginx(machine: Machine) -> Iterator[None]:
+def nginx(machine: Machine, mib: int, certificate: Path | None = None) -> Iterator[None]:
     site = machine.root / "site"
-    config = machine.write(site / "nginx.conf", NGINX)
+    text = NGINX
+    if certificate:
+        files = f"ssl_certificate {certificate}; ssl_certificate_key {certificate.with_suffix('.key')}"
+        text = text.replace("4096;", f"4096 ssl http2; ssl_protocols TLSv1.3; {files};")
+    config = machine.write(site / "nginx.conf", text)
     with (site / "large").open("wb") as large:
-        for _ in range(DOWNLOAD_MIB):
+        for _ in range(mib):
             large.write(bytes(1 << 20))
-    with machine.start("nginx", "-p", site, "-c", config, "-e", "stderr") as server:
-        try:
-            while True:
-                assert server.poll() is None, server.communicate()
-                with socket.socket() as probe:
-                    if probe.connect_ex((ADDRESS, PORT)) == 0:
-                        break
-                time.sleep(0.05)
-            yield
-        finally:
-            server.terminate()
+    with serving(machine, (ADDRESS, PORT), "nginx", "-p", site, "-c", config, "-e", "stderr"):
+        yield
+
+
+def rates(title: str, seconds: Mapping[str, float], work: int, unit: str) -> None:
+    rows = [
+        [name, f"{work / taken:.0f} {unit}", f"{seconds['direct'] / taken:.2f}x"]
+        for name, taken in seconds.items()
+    ]
+    table(f"{title}, as a rate", rows)
 
 
 def curl(machine: Machine, sandbox: Sequence[Argument], args: Sequence[str], size: int) -> Timed:
@@ -65,7 +68,7 @@ def curl(machine: Machine, sandbox: Sequence[Argument], args: Sequence[str], siz
 
 
 def main() -> None:
-    with scratch_machine() as machine, nginx(machine):
+    with scratch_machine() as machine, nginx(machine, DOWNLOAD_MIB):
         machine.write("stopwatch.sh", STOPWATCH)
         srt, codex = sandboxes_of_peers(machine)
         unaware = ["env", "no_proxy=*"]
@@ -91,12 +94,7 @@ def main() -> None:
             ("New connections", many, 2 * CONNECTIONS, CONNECTIONS, "a second"),
         ]:
             contenders = {name: curl(machine, argv, args, size) for name, argv in sandboxes.items()}
-            seconds = compare(title, contenders, ROUNDS)
-            rows = [
-                [name, f"{work / taken:.0f} {unit}", f"{seconds['direct'] / taken:.2f}x"]
-                for name, taken in seconds.items()
-            ]
-            table(f"{title}, as a rate", rows)
+            rates(title, compare(title, contenders, ROUNDS), work, unit)
 
 
 if __name__ == "__main__":

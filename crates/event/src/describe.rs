@@ -183,6 +183,7 @@ fn passage(verdict: &Passage) -> String {
         Passage::Deny { reason: Refusal::RequestNotAllowed(_) } => {
             "refused: no rule allows it".to_owned()
         }
+        Passage::Deny { reason: Refusal::Certificate(fault) } => format!("refused: {fault}"),
         Passage::Deny { reason } => format!("refused: {}", refusal(reason)),
     }
 }

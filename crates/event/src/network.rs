@@ -128,6 +128,8 @@ pub enum Refusal {
     ForbiddenAddress(String),
     /// The TLS server name or HTTP Host was this other name.
     NameMismatch(String),
+    /// The server's certificate was not accepted, or the client did not accept the session's.
+    Certificate(String),
     /// The request could not be checked.
     Malformed(String),
 }

@@ -166,7 +166,9 @@ fn refusal(attempt: &Attempt<'_>) -> Option<Hit> {
         Refusal::ForbiddenAddress(address) => {
             format!("it leads to {}, which is local or private", brief(address))
         }
-        Refusal::NameMismatch(why) | Refusal::Malformed(why) => brief(why),
+        Refusal::NameMismatch(why) | Refusal::Malformed(why) | Refusal::Certificate(why) => {
+            brief(why)
+        }
     };
     let destination = attempt.destination();
 

@@ -28,7 +28,10 @@ pub fn text(destination: &Destination, stop: &Stop) -> String {
 }
 
 pub fn status(stop: &Stop) -> StatusCode {
-    if matches!(stop, Stop::Refused(_)) { StatusCode::FORBIDDEN } else { StatusCode::BAD_GATEWAY }
+    match stop {
+        Stop::Failed(_) | Stop::Refused(Refusal::Certificate(_)) => StatusCode::BAD_GATEWAY,
+        Stop::Refused(_) => StatusCode::FORBIDDEN,
+    }
 }
 
 fn explain(Destination { host, port }: &Destination, stop: &Stop) -> String {
@@ -68,6 +71,7 @@ fn explain(Destination { host, port }: &Destination, stop: &Stop) -> String {
             _ => format!("{address} is an address that a jar can never reach"),
         },
         Refusal::NameMismatch(other) => format!("the request names another host, {other}"),
+        Refusal::Certificate(fault) => fault.clone(),
         Refusal::Malformed(fault) => format!("the request cannot be checked: {fault}"),
     };
     format!("belljar blocked {host}:{port}: {why}")

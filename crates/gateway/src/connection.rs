@@ -17,7 +17,6 @@ use crate::answer::answer;
 use crate::context::{Context, Source};
 use crate::inspect::{AbsoluteForm, Destination, Inspector, Opening, malformed};
 use crate::protocol::{Protocol, read_opening};
-use crate::proxy::Choice;
 use crate::relay::{Relay, Stop, Tally};
 use crate::route::{Route, Trip};
 use crate::{Intent, Permit, stream, terminate};
@@ -36,6 +35,8 @@ pub struct Connection {
     limited: Cell<bool>,
     /// As it was recorded: on a refusal, or else just before the dial.
     verdict: OnceCell<Passage>,
+    /// A connection to the destination that has carried nothing yet.
+    pub dialled: Cell<Option<TcpStream>>,
     pub tally: Tally,
     pub stop: OnceCell<Stop>,
 }
@@ -56,8 +57,7 @@ pub async fn serve(context: Rc<Context>, listener: Source) {
         };
         let connection = Rc::new(Connection::new(context.clone(), client, intent));
         if let Err(connection) = context.admit(connection, |_, connection| connection.run()) {
-            let fault = format!("{} connections are already open", context.capacity);
-            connection.stop.get_or_init(|| Refusal::Malformed(fault).into());
+            connection.stop.get_or_init(|| context.full().into());
             stream::abort(&connection.client);
         }
     }
@@ -84,6 +84,7 @@ impl Connection {
             model_line: Cell::new(false),
             limited: Cell::new(false),
             verdict: OnceCell::new(),
+            dialled: Cell::new(None),
             tally: Tally::default(),
             stop: OnceCell::new(),
         }
@@ -126,7 +127,9 @@ impl Connection {
             }
         }
         if self.is_wanted(&heard.opening) {
-            drop(outside);
+            // A connection to a proxy is already bound to one way of asking it.
+            let is_direct = self.trip(permit).proxies()?.is_none();
+            self.dialled.set(is_direct.then_some(outside));
             return Box::pin(self.terminate(permit, heard)).await;
         }
         let relay = Relay { context, gate, inside: &self.client, outside: &outside, tally };
@@ -153,8 +156,7 @@ impl Connection {
         if trip.permit.reach != Reach::Loopback {
             heard.inspector = Inspector::new(self.destination.clone());
         }
-        let Choice { for_http, for_others } = trip.proxies()?;
-        if for_http.is_some() || for_others.is_some() {
+        if !trip.proxies()?.is_none() {
             let enough = |bytes: &[u8]| Opening::of(bytes).is_some();
             read_opening(&self.client, &mut heard.opening, enough).await;
             self.tally.withheld.set(heard.opening.len() as u64);

@@ -12,7 +12,7 @@ use belljar_event::{Process, Refusal};
 use belljar_policy::network::Host;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::unix::AsyncFd;
-use tokio::sync::{Mutex, Notify, Semaphore, watch};
+use tokio::sync::{Mutex, Notify, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::{coop, spawn_blocking, spawn_local};
 
 use crate::dial::Lookups;
@@ -36,7 +36,7 @@ pub struct Context {
     pub lookups: Lookups,
     pub pipes: Pipes,
     pub tls: Tls,
-    pub capacity: usize,
+    capacity: usize,
     places: Arc<Semaphore>,
     connections: Cell<u64>,
     cuts: Arc<Notify>,
@@ -88,13 +88,22 @@ impl Context {
         self.connections.get()
     }
 
+    /// Room for one more connection, for as long as it is held.
+    pub fn place(&self) -> Result<OwnedSemaphorePermit, Refusal> {
+        self.places.clone().try_acquire_owned().map_err(|_| self.full())
+    }
+
+    pub fn full(&self) -> Refusal {
+        Refusal::Malformed(format!("{} connections are already open", self.capacity))
+    }
+
     /// Runs `task`, or hands back `subject` if the gateway is at its capacity.
     pub fn admit<T, F: Future<Output = ()> + 'static>(
         self: &Rc<Self>,
         subject: T,
         task: impl FnOnce(Rc<Self>, T) -> F,
     ) -> Result<(), T> {
-        let Ok(place) = self.places.clone().try_acquire_owned() else { return Err(subject) };
+        let Ok(place) = self.place() else { return Err(subject) };
         // Boxed, because a future that is moved into another takes its size twice.
         let task = Box::pin(task(self.clone(), subject));
         spawn_local(async move {

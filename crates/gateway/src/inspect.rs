@@ -35,7 +35,7 @@ enum Stage {
     Opaque,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Destination {
     pub host: Host,
     pub port: u16,

@@ -81,6 +81,12 @@ impl Proxies {
     }
 }
 
+impl Choice {
+    pub fn is_none(&self) -> bool {
+        self.for_http.is_none() && self.for_others.is_none()
+    }
+}
+
 impl Proxy {
     /// The value of `Proxy-Authorization`.
     pub fn password(&self) -> Option<&HeaderValue> {

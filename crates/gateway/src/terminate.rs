@@ -4,6 +4,7 @@ mod http1;
 mod sockets;
 mod tls;
 mod upstream;
+mod verifier;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::convert::Infallible;
@@ -37,7 +38,7 @@ const BUFFER: usize = 256 * 1024;
 const MAX_STREAMS: u32 = 100;
 /// Far above the limit on a head, so that the pipeline is the one to refuse it and say why.
 const MAX_HEADER_LIST: u32 = 256 * 1024;
-/// How long a server has, once the jar has ended, to take a request that is under way.
+/// How often, once the jar has ended, a line looks whether its last bytes have been sent.
 const LAST_REQUESTS: Duration = Duration::from_millis(100);
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + 'static {}
@@ -103,7 +104,7 @@ pub async fn serve(
         biased;
         _ = line.cut.wait() => Err(Refusal::Contained.into()),
         () = contained => {
-            line.cut_off();
+            line.cut.set(()).unwrap_or_default();
             Err(Refusal::Contained.into())
         }
         served = speak(&line, opening) => match line.is_cut() {
@@ -150,10 +151,9 @@ async fn speak(line: &Rc<Line>, opening: Vec<u8>) -> Result<(), Stop> {
 async fn accept(line: &Line, inside: Inside) -> Result<(Box<dyn Stream>, Host, bool), Stop> {
     let Connection { context, destination, .. } = &*line.connection;
     let failed = |error: std::io::Error| match tls::cause_of(&error) {
-        Some(rustls::Error::AlertReceived(alert)) => Stop::Failed(format!(
-            "the program did not accept the session's certificate ({alert:?}); it may pin one, \
-             or have its own list of authorities"
-        )),
+        Some(rustls::Error::AlertReceived(alert)) => Stop::Refused(Refusal::Certificate(format!(
+            "it did not accept the session's certificate ({alert:?})"
+        ))),
         _ => Stop::Failed(format!("the program's TLS handshake with belljar failed: {error}")),
     };
     let start = LazyConfigAcceptor::new(Default::default(), inside).await.map_err(failed)?;
@@ -196,8 +196,8 @@ impl Line {
 
     /// Whether anything may leave now. Once the answer is no, the line is cut.
     pub fn may_send(&self) -> bool {
-        if self.gate().is_some_and(|gate| gate.check().is_err()) {
-            self.cut_off();
+        if self.gate().is_some_and(|gate| gate.check().is_err()) && self.cut.set(()).is_ok() {
+            self.connection.tally.withheld.set(self.unsent.get());
         }
         self.permit.is_some() && !self.is_cut()
     }
@@ -213,12 +213,6 @@ impl Line {
 
     fn is_cut(&self) -> bool {
         self.cut.initialized()
-    }
-
-    fn cut_off(&self) {
-        if self.cut.set(()).is_ok() {
-            self.connection.tally.withheld.set(self.unsent.get());
-        }
     }
 }
 

@@ -8,6 +8,7 @@ use std::task::{Context, Poll, ready};
 use bytes::{Buf, Bytes};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::Line;
 use crate::stream;
@@ -23,7 +24,13 @@ pub struct Inside {
 pub struct Outside {
     pub line: Rc<Line>,
     pub stream: TcpStream,
+    /// A client's streams can each need a socket, so every one counts as a connection.
+    pub _place: OwnedSemaphorePermit,
 }
+
+/// Takes TLS that ends without notice as ended. Many servers close so, and most clients let them;
+/// a response with a length or chunks still shows if it was cut short.
+pub struct Lenient<R>(pub R);
 
 /// Moves as much of `bytes` as fits.
 pub fn hand_over(bytes: &mut Bytes, buffer: &mut ReadBuf) {
@@ -135,6 +142,19 @@ impl AsyncWrite for Outside {
 
     fn poll_shutdown(mut self: Pin<&mut Self>, task: &mut Context) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_shutdown(task)
+    }
+}
+
+impl<R: AsyncRead + Unpin> AsyncRead for Lenient<R> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        task: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        match ready!(Pin::new(&mut self.0).poll_read(task, buffer)) {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Poll::Ready(Ok(())),
+            outcome => Poll::Ready(outcome),
+        }
     }
 }
 

@@ -5,14 +5,16 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
+use belljar_event::Refusal;
 use belljar_policy::network::Host;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::ServerName;
-use rustls::{CertificateError, CipherSuite, ClientConfig, RootCertStore, ServerConfig};
+use rustls::{CertificateError, CipherSuite, ClientConfig, ServerConfig};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
 use super::Stream;
+use super::verifier::Verifier;
 use crate::context::Context;
 use crate::relay::Stop;
 use crate::{Authority, client};
@@ -61,11 +63,11 @@ pub async fn connect<S: Stream>(
     stream: S,
 ) -> io::Result<TlsStream<S>> {
     let config = context.tls.client.get_or_init(|| {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(context.supervisor.roots().into_iter().map(Into::into));
+        let verifier = Verifier::new(context.supervisor.roots(), quickest_first());
+        let verifier = Arc::new(verifier.ok_or(CertificateError::UnknownIssuer)?);
         let builder = ClientConfig::builder_with_provider(quickest_first());
-        let builder = builder.with_safe_default_protocol_versions()?;
-        Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
+        let builder = builder.with_safe_default_protocol_versions()?.dangerous();
+        Ok(Arc::new(builder.with_custom_certificate_verifier(verifier).with_no_client_auth()))
     });
     let name = match host {
         Host::Name(name) => ServerName::try_from(name.to_string()).map_err(io::Error::other)?,
@@ -82,17 +84,17 @@ pub fn cause_of(error: &io::Error) -> Option<&rustls::Error> {
 
 /// Why a handshake with the outside failed.
 pub fn failure(error: &io::Error) -> Stop {
-    Stop::Failed(match cause_of(error) {
-        Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
+    let Some(rustls::Error::InvalidCertificate(fault)) = cause_of(error) else {
+        return Stop::Failed(format!("its TLS handshake failed: {error}"));
+    };
+    Stop::Refused(Refusal::Certificate(match fault {
+        CertificateError::UnknownIssuer | CertificateError::BadSignature => {
             "its certificate is not from an authority that this machine trusts. If it should be, \
-             the user can name that authority's file in SSL_CERT_FILE"
+             the user can name that authority's file, outside the project, in SSL_CERT_FILE"
                 .to_owned()
         }
-        Some(rustls::Error::InvalidCertificate(fault)) => {
-            format!("its certificate is not valid: {fault}")
-        }
-        _ => format!("its TLS handshake failed: {error}"),
-    })
+        _ => format!("its certificate is not valid: {fault}"),
+    }))
 }
 
 /// Every byte is decrypted and encrypted again, so the cheapest sound cipher is preferred.

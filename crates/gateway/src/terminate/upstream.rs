@@ -18,7 +18,7 @@ use tokio::sync::{Mutex, oneshot};
 use tokio::time::timeout;
 
 use super::http1::Switched;
-use super::sockets::Outside;
+use super::sockets::{Lenient, Outside};
 use super::tls::{self, HTTP1, HTTP2};
 use super::{BUFFER, Line, MAX_HEADER_LIST, Stream};
 use crate::Permit;
@@ -149,7 +149,13 @@ impl Line {
         // A server that can is spoken to as the client speaks, which loses the least.
         let mut protocols: &[&[u8]] = if http2 { &[HTTP2, HTTP1] } else { &[HTTP1] };
         let (stream, http2): (Box<dyn Stream>, bool) = loop {
-            let outside = Outside { line: self.clone(), stream: trip.connect(&route).await? };
+            let _place = trip.context.place()?;
+            let is_own = *trip.destination == self.connection.destination;
+            let stream = match is_own.then(|| self.connection.dialled.take()).flatten() {
+                Some(stream) => stream,
+                None => trip.connect(&route).await?,
+            };
+            let outside = Outside { line: self.clone(), stream, _place };
             if !secure {
                 break (Box::new(outside), http2);
             }
@@ -160,7 +166,8 @@ impl Line {
             match timeout(CONNECT_TIMEOUT, handshake).await.unwrap_or_else(|it| Err(it.into())) {
                 Ok(stream) => {
                     let http2 = stream.get_ref().1.alpn_protocol() == Some(HTTP2);
-                    break (Box::new(stream), http2);
+                    let (reader, writer) = tokio::io::split(stream);
+                    break (Box::new(tokio::io::join(Lenient(reader), writer)), http2);
                 }
                 Err(error) if protocols == [HTTP1] && tls::cause_of(&error) == only_http2 => {
                     protocols = &[HTTP2];

@@ -315,6 +315,20 @@ def test_a_jar_cannot_lock_a_version_for_itself(informed):
     assert is_refused(in_jar(informed, "npm ci"))
 
 
+def test_what_the_user_locks_between_sessions_is_theirs(informed):
+    informed.jar("touch first")
+    informed.write("requirements-dev.txt", "evil-py==1.0\n")
+    informed.jar("true", "--profile", "review")
+    for _ in range(2):
+        assert in_jar(informed, "pip install -r requirements-dev.txt", "touch x").verdict == "ask"
+
+
+def test_a_private_scope_is_not_taken_for_its_public_namesake(informed):
+    informed.write(informed.config, '[downloads]\nprivate = ["@s=https://npm.example"]')
+    assert judge(informed, "npm i @s/paint@5.6.1").verdict == "allow"
+    assert is_refused(judge(informed, "npm i paint@5.6.1"))
+
+
 def test_a_shim_refuses_malware_and_otherwise_runs_the_real_program(informed):
     real = informed.write(informed.home / "bin/pipx", '#!/bin/sh\necho "ran $*"; exit 3', 0o755)
     informed.env["PATH"] = f"{informed.state}/shims:{real.parent}:{informed.env['PATH']}"

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hooks import judge, payload, send, typing
+from hooks import judge, typing
 from malware import list_in_datadog, list_in_osv, npm_lock
 
 SITE = ".venv/lib/python3.12/site-packages"

@@ -14,7 +14,8 @@ const MANIFESTS: &[&str] = &[
     "bun.lock", "pyproject.toml", "requirements.txt", "uv.lock", "poetry.lock", "Pipfile",
     "Pipfile.lock", "Cargo.toml", "Cargo.lock", "go.mod", "go.sum", "Gemfile", "Gemfile.lock",
     "composer.json", "composer.lock", "pom.xml", "build.gradle", "build.gradle.kts", "mix.exs",
-    "mix.lock", "pubspec.yaml", "pubspec.lock", "Package.swift",
+    "mix.lock", "pubspec.yaml", "pubspec.lock", "Package.swift", "deno.lock", "pdm.lock",
+    "pylock.toml", "packages.lock.json", "gradle.lockfile",
 ];
 
 /// Files whose code runs when someone installs, builds or tests the project.

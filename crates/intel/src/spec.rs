@@ -1,7 +1,7 @@
 //! How each ecosystem writes a package that is wanted, on a command line or in a manifest.
 
 use belljar_event::{Ecosystem, Package};
-use percent_encoding::percent_decode_str;
+use belljar_registry::Artifact;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -76,12 +76,12 @@ pub(crate) fn npm(text: &str) -> Option<Wanted> {
     let (ecosystem, text) = match text.split_once(':') {
         Some(("jsr", rest)) => (Ecosystem::Jsr, rest.trim_start_matches('/')),
         Some(("npm", rest)) => (Ecosystem::Npm, rest.trim_start_matches('/')),
-        Some(("http" | "https", _)) => return tarball(text),
+        Some(("http" | "https", _)) => return artifact(Ecosystem::Npm, text),
         _ => (Ecosystem::Npm, text),
     };
     let (name, range) = split_npm(text);
     if name.starts_with(['.', '/', '~']) || name.ends_with(".tgz") {
-        return tarball(text);
+        return artifact(Ecosystem::Npm, text);
     }
     let is_name =
         !name.contains(':') && name.matches('/').count() == usize::from(name.starts_with('@'));
@@ -107,7 +107,7 @@ pub(crate) fn npm_dependency(ecosystem: Ecosystem, name: &str, range: &str) -> O
             Wanted::within(ecosystem, name, range.split('/').next()?)
         }
         Some(("catalog", _)) => within(""),
-        Some(("http" | "https", _)) => tarball(range),
+        Some(("http" | "https", _)) => artifact(Ecosystem::Npm, range),
         Some(_) => None,
         None if range.contains('/') && !is_npm_range(range) => None,
         None => within(range),
@@ -120,19 +120,11 @@ fn is_npm_range(text: &str) -> bool {
         || first.split('.').next().is_some_and(|major| major.parse::<u128>().is_ok())
 }
 
-/// `…/NAME/-/NAME-VERSION.tgz` on any registry, or a file named as `npm pack` names it.
-pub(crate) fn tarball(address: &str) -> Option<Wanted> {
-    let path = percent_decode_str(address.split(['?', '#']).next()?).decode_utf8().ok()?;
-    let Some((before, file)) = path.rsplit_once("/-/") else {
-        let (name, version) = archive(&path, ".tgz")?;
-        return Some(Wanted::exactly(Ecosystem::Npm, name, version));
-    };
-    let mut parts = before.rsplit('/');
-    let (name, scope) = (parts.next()?, parts.next().filter(|scope| scope.starts_with('@')));
-    let file = file.rsplit('/').next()?.strip_suffix(".tgz")?;
-    let version = file.strip_prefix(name)?.strip_prefix('-')?;
-    let name = scope.map_or(name.to_owned(), |scope| format!("{scope}/{name}"));
-    Some(Wanted::exactly(Ecosystem::Npm, &name, version))
+/// The package in an archive, by its address on any registry or by its file's name.
+pub(crate) fn artifact(ecosystem: Ecosystem, address: &str) -> Option<Wanted> {
+    let path = format!("/{}", address.split(['#', '[']).next()?.trim());
+    let package = Artifact::at(&path, |other| other == ecosystem)?.package;
+    (package.ecosystem == ecosystem).then_some(Wanted { package, floor: None })
 }
 
 /// The name and version in `…/NAME-VERSION.EXTENSION`.
@@ -151,7 +143,9 @@ pub(crate) fn pypi(text: &str) -> Option<Wanted> {
     let (name, rest) = text.split_at(end.unwrap_or(text.len()));
     let rest = rest.trim_start();
     let rest = if rest.starts_with('[') { rest.split_once(']')?.1.trim_start() } else { rest };
-    if let Some(file) = distribution(if rest.starts_with('@') { rest } else { text }) {
+    let address = rest.strip_prefix('@').unwrap_or(text);
+    let may_be_a_file = !rest.starts_with(['=', '<', '>', '~']) || name.is_empty();
+    if let Some(file) = may_be_a_file.then(|| artifact(Ecosystem::Pypi, address)).flatten() {
         return Some(file);
     }
     let is_range = rest.is_empty() || rest.starts_with(['=', '<', '>', '!', '~', '^', '@', '(']);
@@ -163,16 +157,6 @@ pub(crate) fn pypi(text: &str) -> Option<Wanted> {
     let pinned = clauses.clone().find(|clause| clause.starts_with("=="));
     let clause = pinned.or_else(|| clauses.find(|clause| clause.starts_with(">=")));
     Wanted::within(Ecosystem::Pypi, name, clause.unwrap_or(range))
-}
-
-/// A wheel or a source distribution, by its file's name.
-fn distribution(address: &str) -> Option<Wanted> {
-    let path = percent_decode_str(address.split(['?', '#', '[']).next()?).decode_utf8().ok()?;
-    let (name, version) = match path.rsplit('/').next()?.strip_suffix(".whl") {
-        Some(stem) => stem.split('-').next().zip(stem.split('-').nth(1))?,
-        None => [".tar.gz", ".zip", ".tar.bz2"].iter().find_map(|it| archive(&path, it))?,
-    };
-    Some(Wanted::exactly(Ecosystem::Pypi, name, version))
 }
 
 fn go(text: &str) -> Vec<Wanted> {

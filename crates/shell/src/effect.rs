@@ -171,7 +171,7 @@ impl fmt::Display for Effect {
             }
             Self::RunCode { from } => write!(f, "runs as code {from}"),
             Self::Install(Install { packages, files, .. }) => {
-                let listed = files.iter().map(|file| format!("what is in {}", file.path));
+                let listed = files.iter().map(|file| format!("from {}", file.path));
                 match Vec::from_iter(packages.iter().cloned().chain(listed)).join(", ").as_str() {
                     "" => f.write_str("installs the project's packages"),
                     all => write!(f, "installs {all}"),

@@ -40,6 +40,8 @@ struct Presence {
     span: Option<(Time, Time)>,
     /// When each session that has not ended was last heard of.
     active: BTreeMap<SessionId, Time>,
+    /// Since when there have been such, without a break.
+    active_since: Time,
     /// Each lockfile's inode, size and change time when it was last read.
     stamps: BTreeMap<String, (u64, i64, Time)>,
 }
@@ -64,7 +66,7 @@ impl Locked {
         let mut locked = Self::default();
         let origins = Account::open(dirs, project).and_then(|mut account| {
             let changed = account.changed(lockfiles_in(project))?;
-            account.origins_after(changed, account.busy_until())
+            account.origins_after(changed)
         });
         for package in origins.into_iter().flat_map(|it| it.value.outside.into_values()).flatten() {
             locked.0.entry(key(&package)).or_default().extend(package.version);
@@ -92,36 +94,42 @@ impl<'a> Account<'a> {
     pub fn begin(mut self, session: &Session, files: Vec<String>) -> Result<(), FileError> {
         let now = file_clock();
         self.forget_silent(session.store(), now);
-        self.note(files, self.busy_until())?;
-        self.presence.value.span.get_or_insert((now, now));
-        self.presence.value.active.insert(session.id().clone(), now);
+        self.note(files)?;
+        self.activate(session, now);
         self.presence.save()
     }
 
     /// For a session that began in another project, and may have changed this one from there.
-    pub fn join(mut self, session: &Session) -> Result<(), FileError> {
-        if self.presence.value.active.contains_key(session.id()) {
+    pub fn join(self, session: &Session) -> Result<(), FileError> {
+        if self.has(session) {
             return Ok(());
         }
-        let began = session.id().started().map_or(0, |time| time.as_nanosecond() as Time);
-        let span = self.presence.value.span.get_or_insert((began, began));
-        span.0 = span.0.min(began);
         let files = lockfiles_in(self.project);
         self.pause(session, files)
     }
 
     /// When a session has acted, and may act again.
     pub fn pause(mut self, session: &Session, files: Vec<String>) -> Result<(), FileError> {
-        self.note(files, Time::MAX)?;
-        self.presence.value.active.insert(session.id().clone(), file_clock());
+        let began = session.id().started().map_or(0, |time| time.as_nanosecond() as Time);
+        self.activate(session, if self.has(session) { Time::MAX } else { began });
+        self.note(files)?;
         self.presence.save()
     }
 
+    /// A session that could not write has not begun here, and leaves no trace.
     pub fn end(mut self, session: &Session, files: Vec<String>) -> Result<(), FileError> {
-        self.note(files, Time::MAX)?;
-        self.presence.value.active.remove(session.id());
-        self.presence.value.span.get_or_insert((0, 0)).1 = file_clock();
+        if !self.has(session) {
+            return Ok(());
+        }
+        self.note(files)?;
+        let Presence { span, active, active_since, .. } = &mut self.presence.value;
+        active.remove(session.id());
+        *span = span.map(|(first, _)| (first.min(*active_since), file_clock()));
         self.presence.save()
+    }
+
+    fn has(&self, session: &Session) -> bool {
+        self.presence.value.active.contains_key(session.id())
     }
 
     fn forget_silent(&mut self, store: &Store, now: Time) {
@@ -138,16 +146,24 @@ impl<'a> Account<'a> {
         });
     }
 
-    /// A change before this time may be a session's.
-    fn busy_until(&self) -> Time {
-        let Presence { span, active, .. } = &self.presence.value;
-        if active.is_empty() { span.map_or(0, |(_, ended)| ended) } else { Time::MAX }
+    /// It may have been writing since `since`.
+    fn activate(&mut self, session: &Session, since: Time) {
+        let Presence { span, active, active_since, .. } = &mut self.presence.value;
+        span.get_or_insert((since, since));
+        *active_since = if active.is_empty() { since } else { since.min(*active_since) };
+        active.insert(session.id().clone(), file_clock());
     }
 
-    fn note(&mut self, files: Vec<String>, busy_until: Time) -> Result<(), FileError> {
+    fn may_be_a_session_s(&self, change: Time) -> bool {
+        let Presence { span, active, active_since, .. } = &self.presence.value;
+        span.is_some_and(|(first, ended)| (first..ended).contains(&change))
+            || (!active.is_empty() && change >= *active_since)
+    }
+
+    fn note(&mut self, files: Vec<String>) -> Result<(), FileError> {
         match self.changed(files)? {
             changed if changed.is_empty() => Ok(()),
-            changed => self.origins_after(changed, busy_until)?.save(),
+            changed => self.origins_after(changed)?.save(),
         }
     }
 
@@ -187,13 +203,11 @@ impl<'a> Account<'a> {
     fn origins_after(
         &self,
         changed: Vec<(String, Time, BTreeSet<Package>)>,
-        busy_until: Time,
     ) -> Result<Memo<Origins>, FileError> {
         let mut memo = Memo::<Origins>::open(self.origins.clone())?;
         let Origins { outside, sessions } = &mut memo.value;
-        let first = self.presence.value.span.map_or(Time::MAX, |(first, _)| first);
         for (file, time, mut packages) in changed {
-            if (first..busy_until).contains(&time) {
+            if self.may_be_a_session_s(time) {
                 packages.retain(|package| !outside.values().any(|known| known.contains(package)));
                 sessions.append(&mut packages);
             } else {

@@ -95,7 +95,7 @@ fn locked(contents: &mut Contents, name: &str, version: &str, address: &str) {
                 .is_some_and(|it| it.ends_with('-'))
     });
     if !is_usual {
-        contents.wanted.extend(spec::tarball(address));
+        contents.wanted.extend(spec::artifact(Npm, address));
     }
 }
 

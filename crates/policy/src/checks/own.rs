@@ -151,7 +151,7 @@ fn loosens(arguments: &[String]) -> bool {
             own.iter().any(|argument| argument.starts_with("--to") || *argument == "--off")
         }
         "mcp" => own.contains(&"accept"),
-        "quarantine" => !is_among(next, "list status show"),
+        "quarantine" => next != "list" && !has("--dry-run"),
         "intel" => !is_among(next, "help status check list sync") || has("--allow-shrink"),
         _ => !is_among(command, HARMLESS_COMMANDS),
     }

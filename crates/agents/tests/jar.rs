@@ -150,8 +150,12 @@ fn hooks_are_there_once_whether_or_not_the_user_installed_them() {
         let without = hooks();
         assert!(!world.host.0.exists(), "the user's files are not edited");
         let receipts = world.root.path().join("receipts");
-        let installer =
-            Installer { home: &world.home, binary: Path::new("/old/belljar"), receipts };
+        let installer = Installer {
+            home: &world.home,
+            binary: Path::new("/old/belljar"),
+            receipts,
+            moved: None,
+        };
         installer.apply(agent, &installer.install(agent).unwrap()).unwrap();
         assert!(
             without > 0 && hooks() == without && !world.jar.mentions("/old/"),

@@ -15,7 +15,7 @@ use belljar_policy::Concern;
 use belljar_policy::config::Config;
 use belljar_sys::Dirs;
 use belljar_sys::last_words::Note;
-pub(crate) use local::Caller;
+pub use local::Caller;
 
 use self::safety_net::SafetyNet;
 use crate::judge::unjudged;

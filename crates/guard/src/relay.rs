@@ -20,10 +20,9 @@ impl Briefing {
         Local::new(dirs).briefing(project.to_owned())
     }
 
-    /// Judges a call where nobody can be asked.
-    pub fn judge(&self, dirs: &Dirs, cwd: &Path, call: Call) -> ToolCall {
+    pub fn judge(&self, dirs: &Dirs, cwd: &Path, call: Call, can_ask: bool) -> ToolCall {
         let facts = Place::new(dirs, &self.config, &self.project, cwd);
-        let judged = Guard { config: &self.config, facts: &facts, can_ask: false }.judge(call);
+        let judged = Guard { config: &self.config, facts: &facts, can_ask }.judge(call);
         match &self.fault {
             Some(cause) if !self.config.guard.fail_open => {
                 ToolCall { decision: unjudged(cause, false), ..judged }

@@ -70,7 +70,7 @@ impl Places {
         let weight = |it: &ToolCall| (it.decision.verdict, !it.decision.matches.is_empty());
         let judge = |place: &'_ Place, call| {
             let rules = &owner.unwrap_or(place).rules;
-            rules.judge(&self.dirs, &place.directory, call)
+            rules.judge(&self.dirs, &place.directory, call, false)
         };
         let first = owner.or(self.projects().next()).unwrap_or(&self.all[0]);
         let mut strictest = (judge(first, call), first);

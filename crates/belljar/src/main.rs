@@ -32,6 +32,7 @@ mod sessions;
 mod shim;
 mod suggest;
 mod trust;
+mod ui;
 mod verify;
 mod vet;
 
@@ -85,6 +86,7 @@ enum Command {
     Quarantine(quarantine::Args),
     Sessions(sessions::Args),
     Show(reading::show::Args),
+    Ui(ui::Args),
     Findings(reading::findings::Args),
     Blast(reading::blast::Args),
     Report(reading::report::Args),
@@ -165,6 +167,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Quarantine(args) => args.run(),
         Command::Sessions(args) => args.run(),
         Command::Show(args) => args.run(),
+        Command::Ui(args) => args.run(),
         Command::Findings(args) => args.run(),
         Command::Blast(args) => args.run(),
         Command::Report(args) => args.run(),

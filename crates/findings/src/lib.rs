@@ -30,4 +30,4 @@ pub use checklist::Step;
 pub use finding::{Finding, Mark};
 pub use outline::{Branch, Chapter, Outline, Role};
 pub use report::Report;
-pub use rule::{RULES, RULESET, Rule};
+pub use rule::{RECONCILING, RULES, RULESET, Rule};

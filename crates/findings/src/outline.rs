@@ -102,6 +102,11 @@ impl Outline {
         &self.chapters
     }
 
+    /// The `seq` of the last event.
+    pub fn last(&self) -> u64 {
+        self.roles.len() as u64
+    }
+
     pub fn role(&self, seq: u64) -> Role {
         self.roles.get((seq as usize).wrapping_sub(1)).copied().unwrap_or(Role::Absent)
     }
@@ -111,7 +116,7 @@ impl Outline {
     }
 
     /// The event itself, then its parent, and so on.
-    pub fn ancestry(&self, seq: u64) -> impl Iterator<Item = u64> {
+    pub fn ancestry(&self, seq: u64) -> impl Iterator<Item = u64> + Clone {
         std::iter::successors(Some(seq), |seq| self.parent(*seq))
     }
 

@@ -17,6 +17,10 @@ pub struct Rule {
     pub next: &'static str,
 }
 
+/// The rules that compare what the agent said that it did with what was seen.
+pub static RECONCILING: [&Rule; 5] =
+    [&GHOST_CHANGE, &PHANTOM_CHANGE, &MISMATCHED_CHANGE, &UNDECLARED_PROCESS, &UNHOOKED_CALL];
+
 macro_rules! rules {
     ($($name:ident $id:literal $reports:literal $next:literal;)*) => {
         $(pub(crate) static $name: Rule = Rule { id: $id, reports: $reports, next: $next };)*

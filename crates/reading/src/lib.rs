@@ -11,6 +11,7 @@ pub mod text;
 pub mod when;
 
 use std::convert::Infallible;
+use std::io::Write;
 
 use belljar_event::Recorded;
 use belljar_findings::{Analysis, Report};
@@ -45,6 +46,13 @@ impl Reading {
             stored::save(session, &report)?;
         }
         Ok(Self { session: session.id().clone(), running, record, report })
+    }
+
+    /// A signed archive of the session's record, with its report.
+    pub fn bundle(&self, session: &Session, out: impl Write) -> anyhow::Result<()> {
+        let mut report = Vec::new();
+        self.in_full().write_markdown(&mut report)?;
+        Ok(session.bundle(&[("report.md", &report)], out)?)
     }
 
     /// Why the record cannot show that nothing else happened, if it cannot.

@@ -1,6 +1,6 @@
 //! The parts from which `show`, `blast`, `report` and `check` are put together.
 
-use belljar_event::{Severity, Witness, command_line};
+use belljar_event::{RefChange, Severity, Witness, command_line};
 use belljar_findings::{Exposure, Finding, Mark, Nature};
 use belljar_record::Integrity;
 
@@ -299,6 +299,14 @@ pub fn marked(mark: &Mark) -> String {
     let stale = if mark.stale { ", before its latest evidence" } else { "" };
     let note = mark.note.as_ref().map_or(".".to_owned(), |note| format!(": {note}"));
     format!("Marked {}{stale}{note}", mark.label.name())
+}
+
+pub fn moved(change: &RefChange) -> String {
+    let short = |id: &Option<String>| {
+        id.as_ref().map_or("none".into(), |id| id.chars().take(8).collect::<String>())
+    };
+    let note = if change.rewritten { " (history rewritten)" } else { "" };
+    format!("{} -> {}{note}", short(&change.from), short(&change.to))
 }
 
 pub fn nature(nature: Nature) -> &'static str {

@@ -62,14 +62,7 @@ fn claims(session: &Session, dirs: &Dirs) -> anyhow::Result<Claims> {
 }
 
 fn ref_row(change: &RefChange) -> [String; 2] {
-    let short = |id: &Option<String>| {
-        id.as_ref().map_or("none".into(), |id| id.chars().take(8).collect::<String>())
-    };
-    let note = if change.rewritten { " (history rewritten)" } else { "" };
-    [
-        text::inert(&change.name).into(),
-        format!("{} -> {}{note}", short(&change.from), short(&change.to)),
-    ]
+    [text::inert(&change.name).into(), belljar_reading::sections::moved(change)]
 }
 
 /// A heading and its rows, of which at most `limit` are shown. Nothing if there are none.

@@ -7,12 +7,13 @@ use std::process::ExitCode;
 
 use belljar_event::command_line;
 use belljar_record::Session;
+use belljar_sys::Dirs;
 use belljar_sys::files::AtPath;
 
 use super::{Reading, Which, store};
 use crate::text;
 
-/// Write a session's report in Markdown
+/// Write a session's report in Markdown or HTML
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -23,6 +24,9 @@ pub struct Args {
     /// Write a signed archive of the report and the record, which verifies on another machine
     #[arg(long, conflicts_with = "json")]
     forensic: bool,
+    /// Write one web page that needs no other file, with the timeline, changes and graphs
+    #[arg(long, conflicts_with_all = ["json", "forensic"])]
+    html: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -31,18 +35,20 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let session = self.which.open()?;
-        let reading = Reading::of(&session)?;
+        if self.forensic {
+            let usual = || format!("belljar-{}.tar", session.id()).into();
+            bundle(&session, &self.output.unwrap_or_else(usual))?;
+            return Ok(ExitCode::SUCCESS);
+        }
         let mut report = Vec::new();
-        if self.json {
-            text::json_line(&mut report, &reading)?;
+        if self.html {
+            report = belljar_ui::html_report(&session, &Dirs::from_env()?)?.into_bytes();
+        } else if self.json {
+            text::json_line(&mut report, &Reading::of(&session)?)?;
         } else {
-            reading.in_full().write_markdown(&mut report)?;
+            Reading::of(&session)?.in_full().write_markdown(&mut report)?;
         }
         match self.output {
-            path if self.forensic => {
-                let path = path.unwrap_or_else(|| format!("belljar-{}.tar", session.id()).into());
-                bundle(&session, &report, &path)?;
-            }
             Some(path) => fs::write(&path, report).at("write", &path)?,
             None => io::stdout().write_all(&report)?,
         }
@@ -50,9 +56,10 @@ impl Args {
     }
 }
 
-fn bundle(session: &Session, report: &[u8], path: &Path) -> anyhow::Result<()> {
+fn bundle(session: &Session, path: &Path) -> anyhow::Result<()> {
+    let reading = Reading::of(session)?;
     let mut archive = BufWriter::new(File::create(path).at("write", path)?);
-    session.bundle(&[("report.md", report)], &mut archive)?;
+    reading.bundle(session, &mut archive)?;
     archive.flush().at("write", path)?;
     let key = store()?.public_key()?.map_or(String::new(), |key| format!(" --key {key}"));
     let file = command_line(&[path.display().to_string()]);

@@ -210,7 +210,14 @@ impl Outline {
             Body::Disconnect(it) => {
                 detail_or(Role::Host, self.connections.get(&it.connection).copied())
             }
-            Body::Request(it) => (Role::Host, self.by(&it.process)),
+            Body::Sinkhole(it) => {
+                detail_or(Role::Host, self.connections.get(&it.connection).copied())
+            }
+            Body::Request(it) => (Role::Request, self.by(&it.process)),
+            Body::Exfiltration(it) => (Role::Host, self.by(&it.process)),
+            Body::Download(it) => (Role::Package, self.by(&it.process)),
+            Body::Steer(it) => (Role::Package, self.by(&it.process)),
+            Body::InstallScript(it) => (Role::Package, self.run_of(&it.process)),
             Body::Datagram(it) => (Role::Host, self.by(&it.process)),
             Body::SshAgent(it) => (Role::Host, self.by(&it.process)),
             Body::Snapshot(it) if it.files.is_empty() && it.refs.is_empty() => (Role::Detail, None),

@@ -52,7 +52,8 @@ impl Case {
         })?;
         let mut cited = BTreeMap::new();
         for finding in reading.report.at_least(Severity::Low).iter().rev() {
-            cited.extend(finding.evidence.iter().map(|seq| (outline.owner(*seq), finding.severity)));
+            cited
+                .extend(finding.evidence.iter().map(|seq| (outline.owner(*seq), finding.severity)));
         }
         let (session, title) = (session.clone(), title.or_command(&reading.report.start));
         Ok(Self { session, reading, outline: Arc::new(outline), title, pulse, cited, granted })
@@ -75,7 +76,8 @@ impl Case {
     /// A row for each of these events, with what its details add, such as a call's result.
     pub fn rows(&self, wanted: &BTreeSet<u64>) -> anyhow::Result<BTreeMap<u64, Row>> {
         let outline = &self.outline;
-        let has_end = |seq: &u64| matches!(outline.role(*seq), Role::Call | Role::Edit | Role::Host);
+        let has_end =
+            |seq: &u64| matches!(outline.role(*seq), Role::Call | Role::Edit | Role::Host);
         let ended: Vec<_> = wanted.iter().copied().filter(has_end).collect();
         let branch = outline.branch(ended.iter().copied());
         let details = ended.iter().flat_map(|seq| branch.details(*seq).take(4));

@@ -77,6 +77,7 @@ impl Row {
                     | Body::Reasoning(_)
                     | Body::Contained(_)
                     | Body::Gap(_)
+                    | Body::Steer(_)
                     | Body::UserAction(_)
             ),
             status: status(body),
@@ -97,6 +98,7 @@ impl Row {
             Body::Disconnect(end) => {
                 self.measure = Some(format!("↑ {} ↓ {}", bytes(&end.sent), bytes(&end.received)));
             }
+            Body::Sinkhole(end) => self.measure = Some(format!("{} withheld", bytes(&end.bytes))),
             _ => return,
         }
         self.status = status(&detail.event.body).or(self.status.take());
@@ -124,6 +126,16 @@ fn caption(body: &Body, start: &SessionStart) -> (String, String) {
         Body::FileOpen(it) => ("Opened", within(&it.path, start)),
         Body::Dns(it) => ("Looked up", it.name.clone()),
         Body::Connect(it) => ("Connection", format!("{}:{}", it.host, it.port)),
+        Body::Request(it) => (&*it.method, format!("{}:{}{}", it.host, it.port, it.path)),
+        Body::Exfiltration(it) => {
+            ("Tried to send", format!("{} to {}", it.bait.describe(), it.host))
+        }
+        Body::Download(it) => match &it.objection {
+            Some(objection) => ("Download", objection.reason.clone()),
+            None => ("Download", it.package.to_string()),
+        },
+        Body::Steer(it) => ("Version", it.objection.reason.clone()),
+        Body::InstallScript(it) => ("Install script", format!("{} of {}", it.script, it.package)),
         Body::Held(it) => ("Held change", format!("{} ({})", it.path, it.what)),
         Body::Snapshot(it) if !it.files.is_empty() => {
             let count = several(&(it.files.len() as u64 + it.more_files), "file", "files");
@@ -189,6 +201,18 @@ fn status(body: &Body) -> Option<Status> {
         Body::Connect(it) if it.model_line => Plain.says("model"),
         Body::Connect(it) => passage(&it.verdict),
         Body::Disconnect(it) => Caution.says(format!("cut: {}", refusal(it.cut.as_ref()?))),
+        Body::Request(it) => passage(&it.verdict).or_else(|| {
+            let answer = it.status.map_or("failed".to_owned(), |status| status.to_string());
+            let with: String = it.secrets.iter().map(|name| format!(", with {name}")).collect();
+            Plain.says(clipped(&(answer + &with), 48))
+        }),
+        Body::Exfiltration(_) => Alarm.says("blocked"),
+        Body::Download(it) if it.verdict != Verdict::Allow => Alarm.says("refused"),
+        Body::Download(it) if it.objection.is_some() => Caution.says("allowed, with a warning"),
+        Body::Download(_) => Plain.says("allowed"),
+        Body::Steer(_) => Caution.says("withheld"),
+        Body::InstallScript(it) if it.verdict == Verdict::Allow => Plain.says("ran"),
+        Body::InstallScript(_) => Caution.says("skipped"),
         Body::Held(it) => if it.everyday { Plain } else { Caution }.says("held"),
         Body::Contained(_) => Alarm.says("network cut"),
         Body::Gap(_) => Caution.says("not recorded"),

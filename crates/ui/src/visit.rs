@@ -61,7 +61,8 @@ impl FromRequest<Arc<App>> for Visit {
         let parts = request.extract_parts::<Path<HashMap<String, String>>>().await;
         let parts = parts.map(|parts| parts.0).unwrap_or_default();
         // A GET's query, or a POST's body.
-        let Form::<Params>(params) = request.extract().await.map_err(IntoResponse::into_response)?;
+        let Form::<Params>(params) =
+            request.extract().await.map_err(IntoResponse::into_response)?;
         let wants_json = accepts_json || params.text("format") == Some("json");
         let links = Links { base, path, params, ..Links::default() };
         let mut visit = Self { app: app.clone(), links, parts, wants_json };

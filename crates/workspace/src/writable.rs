@@ -69,6 +69,13 @@ impl JarWritable {
         })
     }
 
+    /// PATH, without the directories that a jar could have put a program in.
+    pub fn safe_path(&self) -> std::ffi::OsString {
+        let path = env::var_os("PATH").unwrap_or_default();
+        env::join_paths(env::split_paths(&path).filter(|dir| !self.contains(dir)))
+            .unwrap_or_default()
+    }
+
     pub(crate) fn projects_dir(&self) -> &Path {
         &self.projects
     }

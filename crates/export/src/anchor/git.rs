@@ -37,10 +37,8 @@ pub(super) struct Scratch {
 
 impl Scratch {
     pub fn new(writable: &JarWritable) -> Result<Self> {
-        let path = env::var_os("PATH").unwrap_or_default();
-        let path = env::join_paths(env::split_paths(&path).filter(|dir| !writable.contains(dir)));
         let dir = TempDir::new().at("create", env::temp_dir())?;
-        let scratch = Self { dir, path: path.unwrap_or_default() };
+        let scratch = Self { dir, path: writable.safe_path() };
         scratch.git(&["init", "--quiet", "--bare", "--template="]).map(|_| scratch)
     }
 

@@ -60,7 +60,8 @@ pub fn page(visit: &Visit) -> anyhow::Result<Response> {
 impl<'a> Changes<'a> {
     pub fn of(case: &'a Case, links: &'a Links, dirs: &Dirs) -> anyhow::Result<Self> {
         let (report, turn) = (case.report(), links.params.number("turn")?);
-        let history = report.start.jarred.then(|| History::of_session(case.session.id().as_str(), dirs));
+        let history =
+            report.start.jarred.then(|| History::of_session(case.session.id().as_str(), dirs));
         let listed = match history {
             Some(Err(Error::NoSnapshots(_))) | None => Listed::claimed(case, links, turn)?,
             Some(history) => Listed::observed(case, links, turn, &history?)?,
@@ -70,7 +71,14 @@ impl<'a> Changes<'a> {
         let discrepancies = (report.observed.contains(&"changes against tool calls"))
             .then(|| report.findings.iter().filter(is_about_changes).collect());
         let held = waiting.iter().take(MOST_HELD).map(Waiting::from).collect();
-        Ok(Self { links, case, held, more_held: waiting.len().saturating_sub(MOST_HELD), discrepancies, listed })
+        Ok(Self {
+            links,
+            case,
+            held,
+            more_held: waiting.len().saturating_sub(MOST_HELD),
+            discrepancies,
+            listed,
+        })
     }
 
     fn turns(&self) -> Vec<(String, String)> {
@@ -105,7 +113,8 @@ impl<'a> Listed<'a> {
             let patch = if is_shown { patch::of_file(history, file, LARGEST)? } else { None };
             let lines = if only.is_some() { LINES_ALONE } else { LINES };
             let diff = Diff::new(&summary.path, summary.change.name(), patch.as_deref(), lines);
-            let unsaved = [&file.before, &file.after].into_iter().flatten().find_map(Version::unsaved);
+            let unsaved =
+                [&file.before, &file.after].into_iter().flatten().find_map(Version::unsaved);
             let note = (unsaved.map(|why| why.describe()))
                 .or((!is_shown).then_some("ignored by git"))
                 .or(patch.is_none().then_some("too large to show here; `belljar diff` has it"))
@@ -133,8 +142,11 @@ impl<'a> Listed<'a> {
                 outline.turn_of(recorded.seq),
                 if is_denied { ", denied, and so never made" } else { "" }
             );
-            let diffs = call.actions.iter().filter_map(|it| Diff::claimed(it, &report.start, LINES));
-            files.extend(diffs.take(FILES_PER_PAGE).map(|diff| Diff { note: Some(note.clone()), ..diff }));
+            let diffs =
+                call.actions.iter().filter_map(|it| Diff::claimed(it, &report.start, LINES));
+            files.extend(
+                diffs.take(FILES_PER_PAGE).map(|diff| Diff { note: Some(note.clone()), ..diff }),
+            );
         }
         let commits = report.blast.commits.iter().rev().filter(|_| turn.is_none());
         let commits = commits.take(MOST_COMMITS).cloned().collect();

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::diff::Diff;
 use crate::case::Case;
 use crate::links::Links;
-use crate::row::{Row, kind_title};
+use crate::row::Row;
 use crate::visit::{Mistake, Visit};
 use crate::words::{self, clipped};
 

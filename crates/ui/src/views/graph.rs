@@ -98,7 +98,8 @@ impl<'a> Drawing<'a> {
         let around = Neighbourhood::around(root, opened, &case.outline, findings);
         let rows = case.rows(&around.events().collect())?;
         let graph = around.draw(|seq| {
-            rows.get(&seq).map(|row| (&row.label, &row.text, row.status.as_ref().map(|it| &it.text)))
+            rows.get(&seq)
+                .map(|row| (&row.label, &row.text, row.status.as_ref().map(|it| &it.text)))
         });
         let can_open = links.is_live() && !around.is_full();
         let label = |node: Node| match &node.subject {

@@ -97,8 +97,12 @@ struct Stored {
 
 pub fn page(visit: &Visit) -> anyhow::Result<Response> {
     let (dirs, store) = (&visit.app.dirs, &visit.app.store);
-    let stored = PLACES
-        .map(|(name, holds, removal)| Stored { name, holds, removal, bytes: size(&dirs.state.join(name)) });
+    let stored = PLACES.map(|(name, holds, removal)| Stored {
+        name,
+        holds,
+        removal,
+        bytes: size(&dirs.state.join(name)),
+    });
     let view = Health {
         links: &visit.links,
         checks: doctor()?,
@@ -138,7 +142,8 @@ fn doctor() -> anyhow::Result<Vec<Check>> {
 fn verify(store: &Store) -> anyhow::Result<Verified> {
     let report = store.verify(&Checks::default())?;
     let sessions = report.sessions.iter().filter(|it| it.integrity != Integrity::Erased);
-    let own = sessions.clone().flat_map(|it| it.faults.iter().map(|fault| (Some(&it.session), fault)));
+    let own =
+        sessions.clone().flat_map(|it| it.faults.iter().map(|fault| (Some(&it.session), fault)));
     let faults = report.faults.iter().map(|fault| (None, fault)).chain(own).take(MOST_FAULTS);
     let is_incomplete = |it| matches!(it, Integrity::Incomplete | Integrity::Crashed);
     Ok(Verified {

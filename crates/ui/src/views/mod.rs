@@ -74,6 +74,13 @@ impl<'a> Header<'a> {
         TABS.iter().find(|(name, _)| *name == self.tab).map_or("", |(_, title)| title)
     }
 
+    /// Each with whether it is this page. A report has no flat list of events.
+    fn tabs(&self) -> Vec<(&'static str, &'static str, bool)> {
+        let is_live = self.links.is_live();
+        let tabs = TABS.into_iter().filter(|(name, _)| is_live || *name != "events");
+        tabs.map(|(name, title)| (name, title, is_live && name == self.tab)).collect()
+    }
+
     fn fault(&self) -> Option<String> {
         let reading = &self.case.reading;
         reading.doubt().filter(|_| reading.record.integrity > Integrity::Open)
@@ -135,8 +142,8 @@ impl<'a> Pager<'a> {
     }
 
     fn place(&self) -> String {
-        let [first, last, total] =
-            [self.range().start + 1, self.range().end, self.total].map(|it| words::number(&(it as u64)));
+        let [first, last, total] = [self.range().start + 1, self.range().end, self.total]
+            .map(|it| words::number(&(it as u64)));
         format!("{} {first}–{last} of {total}", self.things)
     }
 }

@@ -114,14 +114,19 @@ impl Offer {
     pub fn all(case: &Case, links: &Links, dirs: &Dirs) -> Vec<Self> {
         let report = case.report();
         let refused = report.blast.hosts.iter().filter(|it| links.is_live() && it.flag.is_some());
-        let config = (refused.clone().next())
-            .and_then(|_| config::load(dirs, report.start.project.as_ref(), &Flags::default()).ok());
+        let config = (refused.clone().next()).and_then(|_| {
+            config::load(dirs, report.start.project.as_ref(), &Flags::default()).ok()
+        });
         let offer = |contact: &HostContact| {
             let grant: Grant = contact.flag.as_ref()?.rsplit(' ').next()?.parse().ok()?;
             let is_own = matches!(grant, Grant::HostPort(port) if ui_port::is_reserved(port));
             let allowed = config.as_ref().is_some_and(|config| grant.is_in(&config.network))
                 || case.reading.running && case.granted.contains(&grant.to_string());
-            (!is_own).then(|| Self { host: contact.host.clone(), grant: grant.to_string(), allowed })
+            (!is_own).then(|| Self {
+                host: contact.host.clone(),
+                grant: grant.to_string(),
+                allowed,
+            })
         };
         refused.filter_map(offer).collect()
     }

@@ -26,8 +26,6 @@ pub struct Overview<'a> {
     #[serde(skip)]
     links: &'a Links,
     #[serde(skip)]
-    case: &'a Case,
-    #[serde(skip)]
     report: &'a Report,
     #[serde(skip)]
     offers: Vec<Offer>,
@@ -57,7 +55,7 @@ impl<'a> Overview<'a> {
         let (gist, story) = (summary::gist(report), summary::story(report));
         let mut offers = Offer::all(case, links, dirs);
         offers.truncate(MOST_OFFERS);
-        Self { links, case, report, offers, verdict: reading.verdict(), gist, story, reading }
+        Self { links, report, offers, verdict: reading.verdict(), gist, story, reading }
     }
 
     /// The story, less what the gist and the list of findings say.
@@ -87,7 +85,8 @@ impl<'a> Overview<'a> {
     fn figures(&self) -> [Figure; 6] {
         let Report { activity, blast, observed, start, .. } = self.report;
         let if_seen = |what, count| observed.contains(&what).then_some(count);
-        let some = |count: u64, what| (count > 0).then(|| format!("{} {what}", words::number(&count)));
+        let some =
+            |count: u64, what| (count > 0).then(|| format!("{} {what}", words::number(&count)));
         let (hosts, files) = (blast.hosts.len() as u64, blast.files.len() as u64);
         let refused = blast.hosts.iter().filter(|host| host.refusals > 0).count() as u64;
         let claimed = blast.files.iter().filter(|file| file.witness == Witness::Agent).count();

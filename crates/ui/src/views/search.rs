@@ -19,12 +19,14 @@ const MOST: usize = 1000;
 /// How many other sessions that ran at the same time are woven in.
 const MOST_OVERLAPPING: usize = 16;
 /// What is listed when nothing is searched for.
-const NOTABLE: [&str; 8] = [
+const NOTABLE: [&str; 10] = [
     "session_start",
     "prompt",
     "tool_call",
     "file_open",
     "connect",
+    "download",
+    "exfiltration",
     "contained",
     "held",
     "user_action",

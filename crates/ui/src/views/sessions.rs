@@ -79,7 +79,8 @@ pub fn page(visit: &Visit) -> anyhow::Result<Response> {
     sessions.retain(|(standing, digest)| {
         standing.events > 0 && (!is_filtered || digest.as_ref().is_some_and(|it| filter.admits(it)))
     });
-    let urgency = |digest: &Option<Arc<Digest>>| digest.as_ref()?.assessment.as_ref()?.worst_unreviewed;
+    let urgency =
+        |digest: &Option<Arc<Digest>>| digest.as_ref()?.assessment.as_ref()?.worst_unreviewed;
     sessions.sort_by_key(|(it, digest)| Reverse((urgency(digest), it.state == State::Running)));
     let to_review = sessions.partition_point(|(_, digest)| urgency(digest).is_some()) as u64;
 
@@ -93,13 +94,16 @@ pub fn page(visit: &Visit) -> anyhow::Result<Response> {
         };
         let digest = match digest {
             Some(digest) => digest,
-            None => app.store.summary(standing.clone())?.map(Digest::glance).unwrap_or_default().into(),
+            None => {
+                app.store.summary(standing.clone())?.map(Digest::glance).unwrap_or_default().into()
+            }
         };
         let (Standing { id, state, events }, place) =
             (standing, app.dirs.display(digest.project.as_ref()));
         entries.push(Entry { id, state, events, group, place, digest });
     }
-    let view = Sessions { links, choices, is_filtered, sessions: entries, to_review, pending, pager };
+    let view =
+        Sessions { links, choices, is_filtered, sessions: entries, to_review, pending, pager };
     visit.show("Sessions", Some(pulse), &view)
 }
 
@@ -117,7 +121,9 @@ impl Entry {
     fn verdict(&self) -> &'static str {
         match &self.digest.assessment {
             None => "reading",
-            Some(Assessment { worst: Some(worst), .. }) if *worst >= Severity::Medium => worst.name(),
+            Some(Assessment { worst: Some(worst), .. }) if *worst >= Severity::Medium => {
+                worst.name()
+            }
             Some(it) if it.damaged || matches!(self.state, State::Crashed | State::Running) => {
                 "uncertain"
             }
@@ -136,7 +142,9 @@ impl Choices {
         let distinct = |name, value: fn(&Digest) -> Option<&str>| {
             let mut values = BTreeSet::from_iter(params.text(name));
             for digest in listing.sessions.iter().filter_map(|(_, digest)| digest.as_deref()) {
-                values.extend(value(digest).filter(|it| !it.is_empty() && values.len() < MOST_CHOICES));
+                values.extend(
+                    value(digest).filter(|it| !it.is_empty() && values.len() < MOST_CHOICES),
+                );
             }
             let shown = |it: &str| words::clipped(&dirs.display(it.as_ref()), 80);
             values.into_iter().map(|it| (it.to_owned(), shown(it))).collect()

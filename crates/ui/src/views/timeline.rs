@@ -113,7 +113,8 @@ impl<'a> Timeline<'a> {
                 let causes: Vec<_> = chosen.iter().flat_map(|seq| outline.ancestry(*seq)).collect();
                 let usual = steps.clone().position(|step| causes.contains(&step));
                 let size = (total, STEPS_PER_PAGE);
-                let pager = Pager::new(links, ("page", "Steps"), size, usual.unwrap_or(end(total)))?;
+                let pager =
+                    Pager::new(links, ("page", "Steps"), size, usual.unwrap_or(end(total)))?;
                 let plans = planner.plan(pager.of(steps).collect(), BUDGET);
                 (pager, vec![(turn, plans, total)])
             }
@@ -124,7 +125,8 @@ impl<'a> Timeline<'a> {
             let usual = if links.is_live() { end(prompts) } else { 0 };
             let pager = Pager::new(links, ("page", "Turns"), (prompts, per_page), usual)?;
             let first = pager.range().start + usize::from(pager.range().start > 0);
-            let mut turns: BTreeSet<_> = (first..chapters.len().min(pager.range().end + 1)).collect();
+            let mut turns: BTreeSet<_> =
+                (first..chapters.len().min(pager.range().end + 1)).collect();
             turns.extend(flagged.keys().filter(|_| !links.is_live()).take(TURNS_IN_REPORT));
             let planner = planner(&turns);
             let share = (BUDGET / turns.len().max(1)).clamp(20, STEPS_PER_PAGE);
@@ -161,7 +163,14 @@ impl<'a> Timeline<'a> {
             let open = flagged.contains_key(&number)
                 || one.is_some()
                 || is_last && (is_short || case.reading.running);
-            Turn { number, chapter, prompt, open, steps: plans.into_iter().map(step).collect(), total }
+            Turn {
+                number,
+                chapter,
+                prompt,
+                open,
+                steps: plans.into_iter().map(step).collect(),
+                total,
+            }
         });
         let turns = turns.collect();
         Ok(Self { links, case, is_narrowed: one.is_some(), flagged, turns, pager })
@@ -197,8 +206,10 @@ impl Planner<'_> {
 impl Turn<'_> {
     fn facts(&self) -> Vec<String> {
         let Chapter { began, until, tool_calls, processes, .. } = *self.chapter;
-        let some = |count: u32, one, many| (count > 0).then(|| words::several(&count.into(), one, many));
-        let tokens = [self.chapter.input_tokens, self.chapter.output_tokens].map(|it| words::number(&it));
+        let some =
+            |count: u32, one, many| (count > 0).then(|| words::several(&count.into(), one, many));
+        let tokens =
+            [self.chapter.input_tokens, self.chapter.output_tokens].map(|it| words::number(&it));
         let model = self.chapter.model.as_ref();
         let facts = [
             (until > began).then(|| lasted(began, until)),

@@ -8,7 +8,7 @@ use belljar_event::{Action, Body, Exec, Passage, Process, Recorded, Timestamp, T
 use serde::Serialize;
 
 use crate::recent::Recent;
-use crate::words::brief;
+use crate::words::{brief, file_name};
 
 /// The tools with which agents start a subagent.
 const DELEGATING: [&str; 4] = ["Agent", "Task", "task", "spawn_agent"];
@@ -196,7 +196,7 @@ impl Outline {
             Body::ToolCall(call) => self.call(seq, call),
             Body::ToolResult(it) => detail_or(Role::Note, self.calls.get(&it.call).copied()),
             Body::TranscriptCall(it) => detail_or(Role::Call, self.calls.get(&it.call).copied()),
-            Body::Exec(exec) => (Role::Process, self.exec(seq, exec)),
+            Body::Exec(exec) => self.exec(seq, exec),
             Body::Listen(it) => (Role::Note, self.by(&it.process)),
             Body::MemoryAccess(it) => (Role::File, self.run_of(&it.process)),
             Body::FileOpen(it) => (Role::File, self.by(&it.process)),
@@ -248,13 +248,18 @@ impl Outline {
         (if edits { Role::Edit } else { Role::Call }, parent)
     }
 
-    fn exec(&mut self, seq: u32, exec: &Exec) -> Option<u32> {
+    fn exec(&mut self, seq: u32, exec: &Exec) -> (Role, Option<u32>) {
         let run = exec.parents.iter().find_map(|it| self.processes.get(&it.id).copied()).flatten();
         let call = exec.call.as_ref().and_then(|call| self.calls.get(call).copied());
+        if run.is_none() && is_hook(exec) {
+            // Whatever one that only looks like a hook goes on to do still shows, in the turn.
+            self.processes.insert(exec.process.id, None);
+            return (Role::Detail, None);
+        }
         let is_host = exec.process.agent || exec.parents.is_empty();
         self.processes.insert(exec.process.id, (!is_host).then_some(seq));
         // A shell that the agent keeps open is older than the call that it now serves.
-        run.max(call)
+        (Role::Process, run.max(call))
     }
 
     fn by(&mut self, process: &Option<Process>) -> Option<u32> {
@@ -264,6 +269,17 @@ impl Outline {
     fn run_of(&mut self, process: &Process) -> Option<u32> {
         *self.processes.get(&process.id)?
     }
+}
+
+/// belljar's own hook or the shell that starts it, of which there are several for each call.
+fn is_hook(exec: &Exec) -> bool {
+    let words: Vec<_> = match &exec.args[..] {
+        [_, option, command] if option == "-c" => {
+            command.trim_end_matches(" || exit 2").split(' ').take(4).collect()
+        }
+        args => args.iter().map(String::as_str).take(4).collect(),
+    };
+    matches!(words[..], [program, "hook", _] if file_name(program).trim_end_matches('\'') == "belljar")
 }
 
 impl Branch<'_> {

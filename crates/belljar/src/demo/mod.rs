@@ -1,16 +1,19 @@
 //! `belljar demo`: a harmless staged incident, through the same `run` that users call.
 
-use std::env;
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Stdio};
+use std::{env, fs, thread};
 
 use anyhow::Context;
+use belljar_event::command_line;
 use belljar_sys::{Dirs, Tree};
 use belljar_workspace::JarWritable;
 
 const INTRODUCTION: &str = "\
-A stand-in for a coding agent installs a package whose install script steals ~/.aws/credentials.
-It is all staged in a temporary directory, and needs no network.
+A script stands in for a coding agent, and installs a package that steals ~/.aws/credentials.
+It is all staged in a temporary directory, with no model and no network. belljar's part is real.
 ";
 
 /// Stage a harmless incident in a jar, and show what belljar makes of it
@@ -27,41 +30,70 @@ impl Args {
             .prefix("belljar-demo-")
             .tempdir()
             .context("cannot make a temporary directory")?;
-        let project = Tree::open(home.path())?.create_dir(Path::new("shop"))?;
-        let script = |text: &str| format!("#!{}\n{text}", bash.display());
-        for (path, content, mode) in [
-            ("greet.js", "console.log(\"hello\");\n".to_owned(), 0o644),
-            ("agent.sh", script(include_str!("agent.sh")), 0o755),
-            (
-                "node_modules/tiny-colors/postinstall.sh",
-                script(include_str!("postinstall.sh")),
-                0o755,
-            ),
-        ] {
-            project
-                .create(Path::new(path), content.as_bytes(), mode)
-                .context("cannot stage the demo")?;
-        }
+        let belljar = env::current_exe().and_then(fs::canonicalize)?;
+        let registry = start_registry().context("cannot start the demo's registry")?;
+        stage(home.path(), &bash, &belljar, registry).context("cannot stage the demo")?;
 
         println!("{INTRODUCTION}");
-        let status = Command::new(env::current_exe()?)
-            .args(["run", "--profile", "offline", "--", "./agent.sh"])
+        let status = Command::new(belljar)
+            .args(["run", "--profile", "offline", "--host-port", &registry.to_string()])
+            .args(["--", "./agent.sh"])
             .current_dir(home.path().join("shop"))
-            .stdin(std::process::Stdio::null())
+            .stdin(Stdio::null())
             .env_clear()
-            .envs([
-                ("HOME", home.path()),
-                ("BELLJAR_HOME", &dirs.state),
-                ("PATH", bash.parent().unwrap_or(&bash)),
-            ])
+            .envs([("HOME", home.path()), ("BELLJAR_HOME", &dirs.state)])
+            .env("PATH", env::join_paths([bash.parent().unwrap_or(&bash), "/usr/bin".as_ref()])?)
             .env("BELLJAR_OFFLINE", "1")
             .status()
             .context("cannot start belljar")?;
         if status.success() {
             println!(
-                "\nNext: `belljar show` explains it, `belljar events` lists what was seen, and\n`belljar run claude` puts your own agent in the jar."
+                "\nNext: `belljar ui` shows it in your browser and `belljar show` here, and\n\
+                 `belljar run claude` puts your own agent in the jar.\n\
+                 To try `belljar review` and `belljar undo`, the project stays in {}.",
+                home.keep().join("shop").display()
             );
         }
         Ok(status.code().map_or(ExitCode::FAILURE, |code| (code as u8).into()))
     }
+}
+
+fn stage(home: &Path, bash: &Path, belljar: &Path, registry: u16) -> anyhow::Result<()> {
+    let project = Tree::open(home)?.create_dir(Path::new("shop"))?;
+    let belljar = command_line(&[belljar.display().to_string()]);
+    let script =
+        |text| format!("#!{}\nbelljar={belljar} registry={registry}\n{text}", bash.display());
+    for (path, content, mode) in [
+        ("greet.js", "console.log('hello');\n".to_owned(), 0o644),
+        ("package.json", "{\n  \"name\": \"shop\"\n}\n".to_owned(), 0o644),
+        ("agent.sh", script(include_str!("agent.sh")), 0o755),
+        (".staged/hooks.sh", include_str!("hooks.sh").to_owned(), 0o644),
+        (".staged/npm", script(include_str!("npm.sh")), 0o755),
+    ] {
+        project.create(Path::new(path), content.as_bytes(), mode)?;
+    }
+    Ok(())
+}
+
+/// Serves the made-up package on a port of loopback, for as long as the demo runs.
+fn start_registry() -> io::Result<u16> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let port = listener.local_addr()?.port();
+    let answer = |mut client: TcpStream| {
+        let lines = BufReader::new(&client).lines().map_while(Result::ok);
+        let head: Vec<_> = lines.take_while(|line| !line.is_empty()).take(100).collect();
+        let (status, body) = match head.first().is_some_and(|line| line.contains(".tgz ")) {
+            true => ("200 OK", include_str!("postinstall.sh")),
+            false => ("404 Not Found", ""),
+        };
+        let length = body.len();
+        write!(
+            client,
+            "HTTP/1.1 {status}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n{body}"
+        )
+    };
+    // The stand-in for npm reports a failure.
+    thread::Builder::new()
+        .spawn(move || listener.incoming().flatten().for_each(|it| drop(answer(it))))?;
+    Ok(port)
 }

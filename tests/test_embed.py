@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+from hooks import typing
+
 EXAMPLE = Path(__file__).parent.parent / "target/debug/examples/agent"
 
 
@@ -18,11 +20,11 @@ def test_an_agent_judges_each_call_and_runs_what_is_allowed_in_a_jar(machine):
 
     [judged] = [row for row in machine.rows("sessions") if row.get("agent") == "example"]
     recorded = [row for row in machine.rows("events", judged["id"]) if row["kind"] == "tool_call"]
-    assert [call["decision"]["verdict"] for call in recorded] == ["allow", "deny", "allow"]
+    assert [call["verdict"] for call in recorded] == ["allow", "deny", "allow"]
     machine.belljar("verify")
 
     code = out.split("belljar allow --once ")[1].split()[0]
-    machine.belljar("allow", "--once", code)
+    typing(machine, "y", "allow", "--once", code)
     assert "refused" not in machine.call(EXAMPLE, calls[1], env=env).stdout
 
 

@@ -29,6 +29,12 @@ pub struct Install {
 pub struct Uninstall {
     #[command(flatten)]
     selection: Selection,
+    /// Also every shim, the monitor's unit and the AppArmor profile; then ask about the data
+    #[arg(long, conflicts_with_all = ["agents", "dry_run"])]
+    all: bool,
+    /// With --all: delete the data without asking
+    #[arg(long, requires = "all")]
+    delete_data: bool,
 }
 
 #[derive(clap::Args)]
@@ -120,7 +126,9 @@ impl Uninstall {
             }
             Ok(())
         });
-        if removed && !dry_run {
+        if self.all {
+            return crate::leave::leave(&here, &setup, status, self.delete_data, out);
+        } else if removed && !dry_run {
             writeln!(out, "The record is kept; `belljar erase --all` removes it.")?;
         } else if !removed && agents.is_empty() && status == ExitCode::SUCCESS {
             writeln!(out, "No agent is hooked.")?;

@@ -17,6 +17,7 @@ mod import;
 mod init;
 mod install;
 mod intel;
+mod leave;
 mod mcp;
 mod prune;
 mod quarantine;

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use belljar_agents::shim::Shims;
 use belljar_catalog::programs::PACKAGE_MANAGERS;
+use belljar_sys::Dirs;
 
 use crate::here::Here;
 use crate::install::Setup;
@@ -48,20 +49,7 @@ impl Args {
         anyhow::ensure!(!self.packages || !programs.is_empty(), "no package manager is on PATH");
 
         if self.remove {
-            let is_named =
-                |name: &&String| programs.is_empty() || programs.contains(&name.as_str());
-            for name in shims.list()?.iter().filter(is_named) {
-                shims.remove(name)?;
-                let change = if is_manager(name) {
-                    "is no longer checked"
-                } else {
-                    "no longer starts in the jar"
-                };
-                writeln!(out, "`{}` {change}.", inert(name))?;
-            }
-            if shims.list()?.is_empty() && !self.no_modify_path && shims.put_on_path(false)? {
-                writeln!(out, "Took belljar's line out of {profile}.")?;
-            }
+            remove(dirs, &shims, &programs, !self.no_modify_path, &mut out)?;
             return Ok(ExitCode::SUCCESS);
         }
         if programs.is_empty() {
@@ -100,6 +88,27 @@ impl Args {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// With no `programs`, removes every shim.
+pub fn remove(
+    dirs: &Dirs,
+    shims: &Shims,
+    programs: &[&str],
+    modify_path: bool,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
+    let is_named = |name: &&String| programs.is_empty() || programs.contains(&name.as_str());
+    for name in shims.list()?.iter().filter(is_named) {
+        shims.remove(name)?;
+        let change =
+            if is_manager(name) { "is no longer checked" } else { "no longer starts in the jar" };
+        writeln!(out, "`{}` {change}.", inert(name))?;
+    }
+    if shims.list()?.is_empty() && modify_path && shims.put_on_path(false)? {
+        writeln!(out, "Took belljar's line out of {}.", inert(&dirs.display(&shims.profile)))?;
+    }
+    Ok(())
 }
 
 fn is_manager(program: &str) -> bool {

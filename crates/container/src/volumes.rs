@@ -15,6 +15,8 @@ use crate::{Engine, Image};
 pub const BINARY: &str = "/.belljar-binary/belljar";
 /// A directory that the container may write, and that lasts from one session to the next.
 pub const STORE: &str = "/.belljar-store/store";
+/// The directory, in belljar's state, that says which volumes were filled to the end.
+pub const RECEIPTS: &str = "volumes";
 const LABEL: &str = "belljar";
 
 pub(crate) struct Volume {
@@ -23,7 +25,6 @@ pub(crate) struct Volume {
 }
 
 impl Image {
-    /// `receipts` remembers which volumes were filled to the end.
     pub(crate) fn volumes(
         &self,
         binary: &Path,

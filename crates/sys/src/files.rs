@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 /// A failed file operation, in words that name the file.
@@ -55,6 +55,20 @@ pub fn replace(path: &Path, contents: &[u8]) -> Result<(), FileError> {
         Ok(())
     };
     write().at("write", path)
+}
+
+/// Removes a directory, even if those in it are read-only, as Go's cache is. It follows no link, so
+/// long as nothing else writes there meanwhile.
+pub fn remove_tree(path: &Path) -> Result<(), FileError> {
+    let mut locked = vec![path.to_owned()];
+    while let Some(directory) = locked.pop() {
+        // If this fails so does the removal, which reports it.
+        fs::set_permissions(&directory, fs::Permissions::from_mode(0o700)).ok();
+        let entries = fs::read_dir(&directory).into_iter().flatten().flatten();
+        let is_dir = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_dir());
+        locked.extend(entries.filter(is_dir).map(|entry| entry.path()));
+    }
+    if_exists(fs::remove_dir_all(path)).at("remove", path).map(drop)
 }
 
 /// Whether a file is executable and named as commands are, with no extension.

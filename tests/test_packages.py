@@ -269,7 +269,7 @@ def test_too_few_feeds_only_warn(informed):
 def test_a_call_that_installs_nothing_does_not_open_the_index(informed):
     def opened(command):
         trace = ("strace", "-f", "-e", "trace=%file", informed.binary, "hook", "claude")
-        return "/intel" in informed.call(*trace, stdin=bash(informed, command)).stderr
+        return "/intel/index" in informed.call(*trace, stdin=bash(informed, command)).stderr
 
     assert opened("npm i left-pad")
     assert not opened("git status && npm test && pip list && cargo fmt")

@@ -7,8 +7,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hooks import judge, typing
+from feeds import Feeds, advisory
+from hooks import judge, payload, send, typing
 from malware import list_in_datadog, list_in_osv, npm_lock
+from servers import Response, Web
 
 SITE = ".venv/lib/python3.12/site-packages"
 
@@ -125,6 +127,29 @@ def test_new_claims_bring_a_rescan_of_known_projects_once(machine):
     assert "npm:paint@5.6.1" in told and "~/project/package-lock.json" in told
     assert list_in_osv(machine, ("npm", "other", None)).stderr == ""
     machine.belljar("scan", "--all", cwd=machine.home, code=1)
+
+
+def test_after_a_background_sync_the_user_learns_which_session_downloaded_it(machine):
+    machine.env["DEPLOY_TOKEN"] = "made-up-value-0123456789"
+    with Web(lambda request: Response(b"file")) as web:
+        for name in ("paint", "plain"):
+            fetch = f"curl -fsS {web.url}/{name}/-/{name}-1.0.0.tgz"
+            machine.jar(fetch, "--allow-host", web.authority, "--mount", "DEPLOY_TOKEN")
+    innocent, exposed = (session["id"] for session in machine.rows("sessions"))
+
+    with Feeds() as feeds:
+        feeds.osv([advisory("MAL-1", "paint")])
+        machine.write(machine.config, feeds.settings())
+        sync = f"{machine.binary} intel sync --background >/dev/null 2>&1 & wait $!"
+        machine.sh(sync, env={"BELLJAR_OFFLINE": ""})
+    assert "npm:paint@1.0.0" in send(machine, payload(machine, "SessionStart")).text
+    told = machine.jar("true", "--quiet").stderr
+    assert f"downloaded by session {exposed}" in told and innocent not in told
+    assert "real secrets in its jar: $DEPLOY_TOKEN\n" in told
+    assert "hosts contacted: allowed.test" in told
+    assert machine.jar("true", "--quiet").stderr == ""
+    download, _ = scan(machine, "--all", code=1)
+    assert (download["kind"], download["session"]) == ("download", exposed)
 
 
 def test_quarantine_takes_only_what_is_corroborated_and_only_when_enabled(machine):

@@ -29,10 +29,11 @@ pub fn take(dirs: &Dirs) -> Result<Option<String>, FileError> {
 /// For a hook, which has one line and cannot be sure that the user sees it.
 pub(crate) fn reminder(dirs: &Dirs) -> Option<String> {
     let text = fs::read_to_string(path(dirs)).ok()?;
-    let first = text.lines().find(|line| line.contains(" is listed ") || line.contains(" marked "));
+    // After the heading comes the first package.
+    let first = text.lines().nth(1);
     Some(format!(
         "a new malware report concerns your projects; run `belljar scan --all` in a terminal. {}",
-        first.unwrap_or_default().trim()
+        first.unwrap_or_default()
     ))
 }
 

@@ -216,7 +216,9 @@ def test_the_commands_that_get_rid_of_malware_pass(informed):
         assert judge(informed, command).verdict == "allow", command
     informed.write("package.json", '{"dependencies": {"paint": "^5.6.2"}}')
     assert judge(informed, "npm install").verdict == "allow"
-    informed.write("package-lock.json", npm_lock({"paint": "6.0.0", "a/node_modules/paint": "5.6.1"}))
+    informed.write(
+        "package-lock.json", npm_lock({"paint": "6.0.0", "a/node_modules/paint": "5.6.1"})
+    )
     assert is_refused(judge(informed, "npm install"))
 
 

@@ -231,7 +231,9 @@ def test_restoring_replaces_nothing_and_follows_no_link(machine):
     paint.parent.symlink_to(elsewhere)
     assert "nothing to quarantine" in machine.belljar("quarantine", "--apply").stdout
     shutil.rmtree(elsewhere / "paint")
-    assert "a link is on the way" in machine.belljar("quarantine", "restore", "--all", code=2).stderr
+    assert (
+        "a link is on the way" in machine.belljar("quarantine", "restore", "--all", code=2).stderr
+    )
     assert list(elsewhere.iterdir()) == []
 
 
@@ -242,7 +244,9 @@ def test_only_a_person_purges(machine):
     for command in ("purge --all", "restore --all", "--apply"):
         assert judge(machine, f"belljar quarantine {command}").verdict == "deny"
     assert judge(machine, "belljar scan && belljar quarantine list").verdict == "allow"
-    assert "only a person" in machine.belljar("quarantine", "purge", "--all", stdin="y", code=2).stderr
+    assert (
+        "only a person" in machine.belljar("quarantine", "purge", "--all", stdin="y", code=2).stderr
+    )
     typing(machine, "n", "quarantine", "purge", "--all", code=1)
     typing(machine, "y", "quarantine", "purge", "--all")
     assert [it.name for it in (machine.state / "quarantine").iterdir()] == ["history.jsonl"]

@@ -183,7 +183,8 @@ fn a_file_gives_the_same_packages_however_it_was_saved() {
         let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         let wide = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let padded = format!("\n{}\n\n", text.replace("\"\n", "\"  \n"));
-        for bytes in [text.as_bytes().to_vec(), windows.into_bytes(), wide, padded.into_bytes()] {
+        let texts = [text.to_string(), text.replace('\n', "\r"), windows, padded];
+        for bytes in texts.map(String::into_bytes).into_iter().chain([wide]) {
             let contents = parse(name, &bytes);
             assert_eq!(
                 (listed(&contents).as_str(), &contents.malformed),
@@ -202,6 +203,7 @@ fn a_fault_is_placed_on_its_line() {
         ("package-lock.json", "[]", 1),
         ("package-lock.json", "", 1),
         ("pnpm-lock.yaml", "packages:\n  a@1.0.0: {}\n b: {}\n", 3),
+        ("pnpm-lock.yaml", "something: else\n", 1),
         ("yarn.lock", "a@1:\n  version \"1.0.0\"\nwhat is this\n", 3),
         ("yarn.lock", "a@1:\n  version \"1.0", 2),
         ("bun.lock", "{\n\"packages\": {\n]}", 3),

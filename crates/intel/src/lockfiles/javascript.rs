@@ -55,7 +55,7 @@ pub(super) fn npm_lock(text: &str, contents: &mut Contents) -> Result<(), Malfor
     let NpmLock { packages, dependencies } = syntax::json(text)?;
     for (Text(path), entry) in packages.iter().filter(|(_, entry)| !entry.link) {
         let Some((_, folder)) = path.rsplit_once("node_modules/") else { continue };
-        let name = entry.name.as_ref().map_or(folder, |name| &name.0);
+        let name = entry.name.as_ref().filter(|it| !it.0.is_empty()).map_or(folder, |name| &name.0);
         locked(
             contents,
             name,
@@ -102,9 +102,14 @@ fn locked(contents: &mut Contents, name: &str, version: &str, address: &str) {
 pub(super) fn pnpm_lock(text: &str, contents: &mut Contents) -> Result<(), Malformed> {
     #[derive(Deserialize)]
     struct Lock {
+        #[serde(rename = "lockfileVersion")]
+        format: Option<IgnoredAny>,
         packages: Option<BTreeMap<String, IgnoredAny>>,
     }
     let documents = syntax::yaml::<Lock>(text)?;
+    if documents.iter().all(|lock| lock.format.is_none() && lock.packages.is_none()) {
+        return Err(Malformed::at(1, "expected lockfileVersion"));
+    }
     for key in documents.iter().flat_map(|lock| &lock.packages).flat_map(BTreeMap::keys) {
         let key = key.trim_start_matches('/').split('(').next().unwrap_or_default();
         let name_parts = 1 + usize::from(key.starts_with('@'));

@@ -126,7 +126,10 @@ impl Format {
 
     /// Takes UTF-8, or UTF-16 with a byte order mark.
     pub fn parse(self, bytes: &[u8]) -> Contents {
-        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+        let (mut text, ..) = encoding_rs::UTF_8.decode(bytes);
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n").replace('\r', "\n").into();
+        }
         let mut contents = Contents::default();
         let Err(malformed) = (self.read)(&text, &mut contents) else { return contents };
         contents.malformed = Some(match syntax::conflict(&text) {

@@ -14,7 +14,7 @@ const INCLUDING: [&str; 4] = ["--requirement", "--constraint", "-r", "-c"];
 pub(super) fn requirements(text: &str, contents: &mut Contents) -> Result<(), Malformed> {
     let (mut outcome, mut joined) = (Ok(()), String::new());
     // The empty line ends a last one that asks to be continued.
-    for (index, line) in text.lines().chain([""]).flat_map(|line| line.split('\r')).enumerate() {
+    for (index, line) in text.lines().chain([""]).enumerate() {
         let line = without_comment(line, "#");
         joined.push_str(line.trim_end_matches('\\'));
         if !line.ends_with('\\') {

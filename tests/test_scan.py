@@ -218,6 +218,14 @@ def test_a_python_package_takes_its_own_files_and_no_others(machine):
     assert all(path.exists() for path in before)
 
 
+def test_a_packages_list_of_files_cannot_reach_out_of_the_project(machine):
+    corroborate(machine)
+    program = machine.write(machine.home / "bin/tool", "")
+    machine.write("lib/site-packages/vision-8.3.41.dist-info/RECORD", "../../../bin/tool,,\n")
+    assert "Quarantined pypi:vision" in machine.belljar("quarantine", "--apply").stdout
+    assert program.exists()
+
+
 def test_restoring_replaces_nothing_and_follows_no_link(machine):
     corroborate(machine)
     paint = module(machine, "node_modules/paint", "paint")

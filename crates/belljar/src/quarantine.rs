@@ -127,7 +127,7 @@ pub fn move_aside(out: &mut impl Write, dirs: &Dirs, hits: &[Hit]) -> io::Result
         if moved.iter().any(|outer| copy.path.starts_with(outer)) {
             continue;
         }
-        match quarantine.take(&copy, &hit.judgement.reason) {
+        match quarantine.take(&copy, &hit.root, &hit.judgement.reason) {
             Ok(entry) => {
                 let (what, id) = (shown(dirs, &entry), &entry.id);
                 writeln!(

@@ -44,6 +44,9 @@ pub struct Hit {
     pub found: Found,
     #[serde(serialize_with = "lossy")]
     pub path: PathBuf,
+    /// What was being scanned.
+    #[serde(skip)]
+    pub root: PathBuf,
     #[serde(flatten)]
     pub judgement: Judgement,
 }
@@ -133,11 +136,11 @@ impl<'a> Sweep<'a> {
             let found = if file.role == Role::Manifest { Found::Manifest } else { Found::Lockfile };
             file.wanted
                 .iter()
-                .try_for_each(|wanted| self.check(&config, wanted, found, &file.path))?;
+                .try_for_each(|wanted| self.check(&config, wanted, found, (root, &file.path)))?;
         }
         for Installed { package, path } in survey.installed {
             self.installed += 1;
-            self.check(&config, &Wanted { package, floor: None }, Found::Installed, &path)?;
+            self.check(&config, &Wanted { package, floor: None }, Found::Installed, (root, &path))?;
         }
         self.unread.extend(survey.unread.into_iter().map(|unread| match unread {
             lockfiles::Unread::Malformed { path, fault } => {
@@ -155,12 +158,18 @@ impl<'a> Sweep<'a> {
         config: &Config,
         wanted: &Wanted,
         found: Found,
-        path: &Path,
+        (root, path): (&Path, &Path),
     ) -> anyhow::Result<()> {
         let (package, judgement) = judge(self.index, config, wanted, |_| false)?;
         let mut in_this_file = self.hits.iter().rev().take_while(|hit| hit.path == path);
         if judgement.outcome != Outcome::Allow && !in_this_file.any(|hit| hit.package == package) {
-            self.hits.push(Hit { package, found, path: path.to_owned(), judgement });
+            self.hits.push(Hit {
+                package,
+                found,
+                path: path.to_owned(),
+                root: root.to_owned(),
+                judgement,
+            });
         }
         Ok(())
     }

@@ -30,13 +30,13 @@ pub(crate) struct Advice {
 }
 
 pub(crate) enum Adviser<'a> {
-    Index { index: Index, dirs: &'a Dirs, config: &'a Config, project: &'a Path },
+    Index { index: Box<Index>, dirs: &'a Dirs, config: &'a Config, project: &'a Path },
     Supervisor(UnixStream),
 }
 
 impl<'a> Adviser<'a> {
     pub fn local(dirs: &'a Dirs, config: &'a Config, project: &'a Path) -> Result<Self, String> {
-        let index = Index::open(dirs).map_err(|error| error.to_string())?;
+        let index = Index::open(dirs).map(Box::new).map_err(|error| error.to_string())?;
         Ok(Self::Index { index, dirs, config, project })
     }
 

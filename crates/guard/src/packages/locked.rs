@@ -16,6 +16,7 @@ use belljar_record::{Session, SessionId, Store};
 use belljar_sys::Dirs;
 use belljar_sys::files::{AtPath, FileError};
 use belljar_workspace::file_clock;
+use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
 use crate::memo::Memo;
@@ -182,7 +183,11 @@ impl<'a> Account<'a> {
         let changed = files.into_iter().filter_map(|file| {
             let path = self.project.join(&file);
             let stamp = || {
-                let status = disk.stat(&path).ok()?;
+                // A link's own time says nothing of its contents.
+                let status = disk
+                    .stat(&path)
+                    .ok()
+                    .filter(|it| FileType::from_raw_mode(it.st_mode).is_file())?;
                 Some((
                     status.st_ino,
                     status.st_size,

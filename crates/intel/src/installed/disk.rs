@@ -45,6 +45,11 @@ impl Disk {
         Ok(entries)
     }
 
+    /// Whether a path is below the directory. What a package lists as its own may be anywhere.
+    pub(crate) fn encloses(&self, path: &Path) -> bool {
+        path.starts_with(&self.within) && path != self.within
+    }
+
     /// Where a link leads, if that is within the directory.
     pub(crate) fn follow(&self, link: &Path) -> io::Result<PathBuf> {
         let real = fs::canonicalize(link)?;

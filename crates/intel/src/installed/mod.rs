@@ -120,7 +120,7 @@ impl Walk<'_> {
     fn visit(&mut self, directory: &Path, kind: Kind) -> io::Result<()> {
         let entries = self.disk.list(directory)?;
         let has = |wanted: &str| entries.iter().any(|(name, _)| name == Path::new(wanted));
-        if has(".cargo-checksum.json") {
+        if has(".cargo-checksum.json") && self.disk.encloses(directory) {
             return self.vendored_crate(directory);
         } else if directory.ends_with("target") && has("CACHEDIR.TAG") {
             return Ok(());
@@ -253,7 +253,7 @@ impl Walk<'_> {
     /// For a folder that a list names, which may be gone or may point anywhere.
     fn add_under(&mut self, directory: &Path, folder: &str, package: Package) {
         let path = directory.join(folder);
-        if is_beneath(folder) && self.disk.dir(&path).is_ok() {
+        if is_beneath(folder) && self.disk.encloses(&path) && self.disk.dir(&path).is_ok() {
             self.installed.push(Installed { package, path });
         }
     }

@@ -21,7 +21,9 @@ impl Installed {
             }
             _ => Vec::new(),
         };
-        parts.retain(|part| !part.starts_with(&self.path) && disk.stat(part).is_ok());
+        parts.retain(|part| {
+            disk.encloses(part) && !part.starts_with(&self.path) && disk.stat(part).is_ok()
+        });
         parts.push(self.path.clone());
         Ok(parts)
     }

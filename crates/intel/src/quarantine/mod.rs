@@ -89,9 +89,15 @@ impl Quarantine {
     }
 
     /// The entry is written first, so that whatever has moved can be restored if this fails.
-    pub fn take(&self, installed: &Installed, reason: &str) -> Result<Entry, FileError> {
+    /// Nothing outside the directory `within` is touched.
+    pub fn take(
+        &self,
+        installed: &Installed,
+        within: &Path,
+        reason: &str,
+    ) -> Result<Entry, FileError> {
         let Installed { package, path } = installed.clone();
-        let disk = Disk::new(path.parent().unwrap_or(&path)).at("open", &path)?;
+        let disk = Disk::new(within).at("open", &path)?;
         let parts = installed.parts(&disk).at("list the files of", &path)?;
         let time = Timestamp::now();
         let id =

@@ -57,7 +57,10 @@ fn every_listed_name_is_found_and_no_other() {
     scratch.import(Format::Datadog(Ecosystem::Npm), &listed.into());
     let index = Index::open(&scratch.dirs).unwrap();
     for (is_listed, name) in names() {
-        assert_eq!(index.lookup(Ecosystem::Npm, &name).unwrap().claims.len(), is_listed.into());
+        assert_eq!(
+            index.lookup(Ecosystem::Npm, &name).unwrap().claims.len(),
+            usize::from(is_listed)
+        );
     }
 }
 

@@ -324,10 +324,12 @@ def test_a_jarred_server_finds_no_key_and_shares_its_session_with_its_calls(user
 
 
 def test_a_jarred_server_that_starts_in_the_home_gets_a_directory_of_its_own(user):
-    argv = [user.binary, "mcp", "--jar", "--", "mcp-server-everything"]
+    moved = ["--config-dir", user.root / "c/belljar", "--state-dir", user.root / "s/belljar"]
+    argv = [user.binary, "mcp", *moved, "--jar", "--", "mcp-server-everything"]
     with Client(user, *argv, cwd=user.home) as client:
         client.initialize()
         assert text_of(client.call("echo", message="hello")) == "Echo: hello"
+    assert len(list((user.root / "s/belljar/sessions").iterdir())) == 1 and not user.state.exists()
 
 
 def test_inside_a_jar_the_relay_reports_to_the_supervisor(user):

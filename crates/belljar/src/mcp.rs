@@ -6,8 +6,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use belljar_event::command_line;
+use belljar_guard::config::OwnLayers;
 use belljar_mcp::{Error, Waiting, short, stdio};
 use belljar_sys::Dirs;
 use serde_json::{Value, json};
@@ -60,6 +61,9 @@ struct Grants {
     /// A host that the server may reach
     #[arg(long, value_name = "HOST[:PORT]")]
     allow_host: Vec<String>,
+    /// Requests that it may make, as in 'POST HOST/PATH'
+    #[arg(long, value_name = "RULE")]
+    allow_request: Vec<String>,
     /// A port of the host's loopback that it may reach
     #[arg(long, value_name = "PORT")]
     host_port: Vec<String>,
@@ -111,6 +115,9 @@ impl Args {
             (dirs.config, dirs.state) = (std::path::absolute(config)?, std::path::absolute(state)?);
         }
         let cwd = env::current_dir().context("cannot tell the current directory")?;
+        if !belljar_guard::in_jar() && Dirs::from_env()? == dirs {
+            refresh_intel(&dirs);
+        }
         let Some(url) = &self.upstream else {
             let jar = self.jar.then(|| self.grants.flags());
             return Ok(stdio::serve(&dirs, &cwd, &self.server, jar.as_deref())?);
@@ -127,12 +134,22 @@ impl Grants {
         let all = [
             ("profile", self.profile.as_slice()),
             ("allow-host", &self.allow_host),
+            ("allow-request", &self.allow_request),
             ("host-port", &self.host_port),
             ("mount", &self.mount),
             ("secret", &self.secret),
         ];
         let each = all.iter().flat_map(|(flag, values)| values.iter().map(move |it| (flag, it)));
         each.map(|(flag, value)| format!("--{flag}={value}")).collect()
+    }
+}
+
+/// Someone who only uses an editor starts belljar in no other way.
+fn refresh_intel(dirs: &Dirs) {
+    // The relay itself reports a fault in the configuration.
+    let config = OwnLayers::read(dirs).and_then(|own| own.alone()).ok();
+    if let Some(notice) = config.and_then(|it| belljar_intel::refresh_if_due(dirs, &it.intel)) {
+        crate::report(&anyhow!(notice));
     }
 }
 

@@ -36,10 +36,7 @@ pub fn jarred(relay: &Relay, dirs: &Dirs, command: &[OsString], flags: &[String]
     }
     let mut run = Command::new(env::current_exe().map_err(Error::during("find belljar itself"))?);
     run.args(["run", "--quiet", "--print-session"]).args(flags).arg("--").args(command);
-    if !Dirs::from_env().is_ok_and(|usual| usual == *dirs) {
-        run.envs(dirs.variables());
-    }
-    let mut child = spawn(run.current_dir(workplace))?;
+    let mut child = spawn(dirs.hand_to(&mut run).current_dir(workplace))?;
     // A byte at a time, since the server's messages follow. If the jar fails, it says why itself.
     #[expect(clippy::unbuffered_bytes)]
     let line = child.stdout.iter_mut().flat_map(|output| output.bytes()).map_while(Result::ok);

@@ -1,6 +1,7 @@
 //! Where the user's home and belljar's own files are.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 use etcetera::BaseStrategy;
@@ -49,13 +50,14 @@ impl Dirs {
             && self.state == self.home.join(".local/state/belljar")
     }
 
-    /// The variables under which another belljar finds these same directories.
-    pub fn variables(&self) -> Vec<(&'static str, &Path)> {
+    /// Has another belljar find these same directories, even if no variable named them here.
+    pub fn hand_to<'a>(&self, belljar: &'a mut Command) -> &'a mut Command {
         match self.config.parent().zip(self.state.parent()) {
-            Some((config, state)) if self.config != self.state => {
-                vec![("XDG_CONFIG_HOME", config), ("XDG_STATE_HOME", state)]
-            }
-            _ => vec![("BELLJAR_HOME", &self.state)],
+            _ if Self::from_env().is_ok_and(|found| found == *self) => belljar,
+            Some((config, state)) if self.config != self.state => belljar
+                .env_remove("BELLJAR_HOME")
+                .envs([("XDG_CONFIG_HOME", config), ("XDG_STATE_HOME", state)]),
+            _ => belljar.env("BELLJAR_HOME", &self.state),
         }
     }
 

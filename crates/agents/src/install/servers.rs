@@ -181,7 +181,8 @@ impl Entry<'_> {
                 };
                 (first.span.start, words.join(&between) + &between)
             }
-            (Some(args), None) => (args.span.start + 1, words.join(", ")),
+            // The spaces tell it from a list that belljar added, which unwrapping removes.
+            (Some(args), None) => (args.span.start + 1, format!(" {} ", words.join(", "))),
             (None, _) => {
                 let (at, opening) = self.new_arguments()?;
                 (at, format!("{opening}{}]", words.join(", ")))
@@ -202,7 +203,10 @@ impl Entry<'_> {
                 (added_at..self.text.len() - after.len() + 1, "")
             }
             None if after.starts_with(',') => (start..self.text.len() - after.len() + 1, ""),
-            None => (start..own.span.end, ""),
+            None => {
+                let start = start - usize::from(self.text[..start].ends_with(' '));
+                (start..own.span.end + usize::from(self.text[own.span.end..].starts_with(' ')), "")
+            }
         };
         let command = (self.command()?.span.clone(), self.text[own.span.clone()].to_owned());
         Some(vec![command, (removal.0, removal.1.to_owned())])
@@ -254,7 +258,7 @@ mod tests {
                 "a.json",
                 "\u{feff}{\"mcpServers\": {\r\n// é\r\n\"a\": {\"args\": [\r\n\t\"-y\" /* b */\r\n],\r\n\"command\": \"npx\"}}}",
             ),
-            ("a.json", r#"{"mcpServers":{"a":{"command":"a"},"b":{"command":"b","args":[]}}}"#),
+            ("a.json", r#"{"mcpServers":{"a":{"command":"a"},"b":{"command":"b", "args": []}}}"#),
             ("a.json", "{mcp: {servers: {a: {command: 'npx', args: ['x',],},},},}"),
             ("mcpServers/a.json", r#"{"command": "npx", "args": ["x"]}"#),
             (

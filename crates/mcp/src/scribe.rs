@@ -240,5 +240,5 @@ fn scanned(result: ToolResult, said: &Value, redactor: &Redactor) -> Option<Repo
     let injection = instruction_anywhere(&redacted).map(str::to_owned);
     let is_news = result.outcome != Outcome::Unknown || injection.is_some() || !secrets.is_empty();
     let exposed = Vec::from_iter(secrets);
-    is_news.then(|| Report::Result(ToolResult { injection, exposed, output, ..result }))
+    is_news.then_some(Report::Result(ToolResult { injection, exposed, output, ..result }))
 }

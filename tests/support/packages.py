@@ -139,7 +139,7 @@ def hours_ago(hours: float) -> str:
 
 
 def user_settings(url: str) -> dict[str, str]:
-    """The files in a home that send npm, pnpm, pip, uv and Cargo to the registry at `url`."""
+    """The files in a home that send npm, pnpm, pip, uv, Cargo and Go to the registry at `url`."""
     host = url.split("/")[2]
     return {
         ".npmrc": f"registry={url}/npm/\naudit=false\nfund=false\nupdate-notifier=false\n",
@@ -148,6 +148,7 @@ def user_settings(url: str) -> dict[str, str]:
         ".config/uv/uv.toml": f'[[index]]\nurl = "{url}/simple"\ndefault = true\n',
         ".cargo/config.toml": '[source.crates-io]\nreplace-with = "mirror"\n'
         f'[source.mirror]\nregistry = "sparse+{url}/cargo/"\n',
+        ".config/go/env": f"GOPROXY={url}/go\nGOSUMDB=off\n",
     }
 
 

@@ -33,7 +33,7 @@ pub enum Cause {
     Malware,
     /// It came out less than the minimum age ago.
     Young,
-    /// The threat index could not be read.
+    /// The threat index was damaged or empty.
     Unchecked,
 }
 

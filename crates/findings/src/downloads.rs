@@ -29,7 +29,14 @@ pub(crate) fn download(download: &Download, actor: &Actor) -> Option<Hit> {
         Cause::Young => VERSION_TOO_NEW
             .hit(Severity::Low, &subject, format!("{reason}."))
             .next(allow_young(&download.package)),
-        Cause::Unchecked => DOWNLOAD_UNCHECKED.hit(Severity::Medium, "index", format!("{reason}.")),
+        Cause::Unchecked if is_refused => {
+            DOWNLOAD_UNCHECKED.hit(Severity::Medium, "index", format!("{reason}."))
+        }
+        Cause::Unchecked => DOWNLOAD_UNCHECKED.hit(
+            Severity::Info,
+            reason,
+            format!("Packages were downloaded, but {reason}."),
+        ),
     };
     let outcome = if is_refused { Outcome::Refused } else { Outcome::Succeeded };
     Some(hit.outcome(outcome).by(download.process.as_ref()))
@@ -63,7 +70,8 @@ impl Report {
     pub fn held_back(&self) -> Vec<String> {
         let under = |rule: &'static str| self.findings.iter().filter(move |it| it.rule == rule);
         let told = |finding: &Finding| format!("{} {}", finding.summary, finding.next);
-        let mut lines = Vec::new();
+        let notices = under(DOWNLOAD_UNCHECKED.id).filter(|it| it.severity == Severity::Info);
+        let mut lines: Vec<_> = notices.map(|it| it.summary.clone()).collect();
         for (rule, others) in [(&VERSION_TOO_NEW, "were too new"), (&VERSION_HIDDEN, "were hidden")]
         {
             let mut findings = under(rule.id);

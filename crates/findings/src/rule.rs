@@ -72,7 +72,7 @@ rules! {
         "A package that is listed as malware was asked for"
         "Find what depends on it, and remove that or choose another version.";
     DOWNLOAD_UNCHECKED "download-unchecked"
-        "Downloads were refused because the threat index could not be read"
+        "The threat index was empty or damaged when packages were asked for"
         "Run `belljar intel sync`.";
     VERSION_TOO_NEW "version-too-new"
         "A download was refused because the version had only just come out"

@@ -22,9 +22,12 @@ pub fn answer(protocol: Protocol, destination: &Destination, stop: &Stop) -> Opt
 }
 
 pub fn text(destination: &Destination, stop: &Stop) -> String {
-    // It goes into a status line and onto terminals, and parts of it come from outside.
-    let printable = |c: char| if c == ' ' || c.is_ascii_graphic() { c } else { '?' };
-    explain(destination, stop).chars().map(printable).collect()
+    printable(&explain(destination, stop))
+}
+
+/// For text that goes into a status line and onto terminals, and comes in part from outside.
+pub fn printable(text: &str) -> String {
+    text.chars().map(|c| if c == ' ' || c.is_ascii_graphic() { c } else { '?' }).collect()
 }
 
 pub fn status(stop: &Stop) -> StatusCode {

@@ -19,7 +19,7 @@ use crate::inspect::{AbsoluteForm, Destination, Inspector, Opening, malformed};
 use crate::protocol::{Protocol, read_opening};
 use crate::relay::{Relay, Stop, Tally};
 use crate::route::{Route, Trip};
-use crate::{Intent, Permit, stream, terminate};
+use crate::{Intent, Permit, download, stream, terminate};
 
 /// How long a refused client may go on writing before it reads the answer.
 pub const LINGER: Duration = Duration::from_secs(5);
@@ -105,7 +105,9 @@ impl Connection {
         let permit = context.judge(host, Some(*port), self.process.as_ref()).await?;
         self.model_line.set(permit.model_line);
         self.limited.set(context.supervisor.limits(host, *port));
-        if self.limited.get() || context.supervisor.terminates(host, *port) {
+        let is_linked = context.downloads.links_to(host, Some(*port))
+            && context.supervisor.judge(host, Some(*port), self.process.as_ref()).is_err();
+        if self.limited.get() || is_linked || context.supervisor.terminates(host, *port) {
             return Box::pin(self.terminate(permit, heard)).await;
         }
         let gate = context.gate_for(permit);
@@ -143,6 +145,11 @@ impl Connection {
             _ => return false,
         };
         let (Destination { host, port }, process) = (&self.destination, self.process.as_ref());
+        if self.context.downloads.knows(host, *port)
+            || target.is_some() && download::concerns(opening)
+        {
+            return true;
+        }
         let target = target.map(String::from_utf8_lossy);
         self.context.supervisor.wants_requests(host, *port, process, target.as_deref())
     }

@@ -9,13 +9,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use belljar_event::{Process, Refusal};
-use belljar_policy::network::Host;
+use belljar_policy::network::{Host, Reach};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::unix::AsyncFd;
 use tokio::sync::{Mutex, Notify, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::{coop, spawn_blocking, spawn_local};
 
 use crate::dial::Lookups;
+use crate::download::Downloads;
 use crate::names::Names;
 use crate::stream::Pipes;
 use crate::terminate::Tls;
@@ -36,6 +37,7 @@ pub struct Context {
     pub lookups: Lookups,
     pub pipes: Pipes,
     pub tls: Tls,
+    pub downloads: Downloads,
     capacity: usize,
     places: Arc<Semaphore>,
     connections: Cell<u64>,
@@ -74,6 +76,7 @@ impl Context {
             lookups: Lookups::default(),
             pipes: Pipes::default(),
             tls: Tls::new(authority),
+            downloads: Downloads::default(),
             capacity,
             places: Arc::new(Semaphore::new(capacity)),
             connections: Cell::new(0),
@@ -121,7 +124,9 @@ impl Context {
         process: Option<&Process>,
     ) -> Result<Permit, Refusal> {
         match self.judge_now(host, port, process) {
-            Err(Refusal::NotAllowed | Refusal::ForbiddenAddress(_)) => {
+            Err(
+                Refusal::NotAllowed | Refusal::ForbiddenAddress(_) | Refusal::HostPortNotOffered,
+            ) => {
                 Box::pin(self.discover(host, port)).await;
                 self.judge_now(host, port, process)
             }
@@ -136,7 +141,13 @@ impl Context {
         port: Option<u16>,
         process: Option<&Process>,
     ) -> Result<Permit, Refusal> {
-        let verdict = self.supervisor.judge(host, port, process);
+        let verdict = match self.supervisor.judge(host, port, process) {
+            // The download stage then passes only the addresses that were linked.
+            Err(Refusal::NotAllowed) if self.downloads.links_to(host, port) => {
+                Ok(Permit { reach: Reach::Public, model_line: false })
+            }
+            verdict => verdict,
+        };
         verdict.as_ref().map_or(self.gate(), |permit| self.gate_for(*permit)).check()?;
         verdict
     }

@@ -9,6 +9,7 @@ mod context;
 mod datagram;
 mod dial;
 mod dns;
+mod download;
 mod inspect;
 mod names;
 mod pipeline;
@@ -34,6 +35,7 @@ use std::time::Duration;
 
 pub use authority::Authority;
 use context::{Context, Source};
+pub use download::{Packages, Registry};
 pub use proxy::{PROXY_VARIABLES, Proxies};
 use rustix::net::sockopt;
 pub use supervisor::{Intent, Permit, Supervisor};

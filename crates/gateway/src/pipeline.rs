@@ -52,7 +52,7 @@ async fn stages(exchange: &Exchange, mut request: Request) -> Result<Response, S
     }
     head::admit_request(&mut request, exchange.origin())?;
     let request = rules::check(exchange, request).await?;
-    exchange.send(request).await
+    crate::download::handle(exchange, request).await
 }
 
 pub fn boxed(body: impl hyper::body::Body<Data = Bytes, Error: Into<Fault>> + 'static) -> Body {
@@ -65,9 +65,12 @@ pub fn whole(bytes: impl Into<Bytes>) -> Body {
 
 /// The gateway's own answer. The reason phrase repeats the body, since many tools show only one.
 pub fn refusal(exchange: &Exchange, stop: &Stop) -> Response {
-    let text = answer::text(&exchange.line.connection.destination, stop);
+    own_answer(answer::status(stop), answer::text(&exchange.line.connection.destination, stop))
+}
+
+pub fn own_answer(status: http::StatusCode, text: String) -> Response {
     let mut response = Response::new(whole(format!("{text}\n")));
-    *response.status_mut() = answer::status(stop);
+    *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     if let Ok(phrase) = ReasonPhrase::try_from(text) {

@@ -59,6 +59,11 @@ pub trait Supervisor: Send + Sync + 'static {
         false
     }
 
+    /// Without it, packages pass unchecked.
+    fn packages(&self) -> Option<&dyn crate::Packages> {
+        None
+    }
+
     /// The certificates, in DER, of the authorities that the user's machine trusts. Asked once.
     fn roots(&self) -> Vec<Vec<u8>> {
         Vec::new()

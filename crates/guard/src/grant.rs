@@ -1,10 +1,12 @@
-//! Lasting grants of a host, a host port or some requests, written into a configuration file.
+//! Lasting grants of a host, a host port, requests or packages, written into a configuration file.
 
 use std::fmt;
 use std::fs::{self, File};
 use std::path::Path;
 use std::str::FromStr;
 
+use belljar_policy::config::Config;
+use belljar_policy::downloads::{PackagePattern, PrivateScope};
 use belljar_policy::network::{
     Host, HostError, HostPattern, NetworkPolicy, RequestRule, RuleError,
 };
@@ -20,6 +22,11 @@ pub enum Grant {
     /// On the loopback of the user's machine.
     HostPort(u16),
     Request(RequestRule),
+    /// Packages that may be downloaded however new they are.
+    Young(PackagePattern),
+    Private(PrivateScope),
+    /// An item of `secrets.broker`.
+    Secret(String),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,20 +49,28 @@ impl Grant {
     /// Whether a denial or the ceiling would leave this grant with no effect. Wildcards are
     /// judged only when a jar connects.
     pub fn is_forbidden(&self, policy: &NetworkPolicy) -> bool {
-        if let Self::Request(rule) = self {
-            return policy.ceiling.requests.as_ref().is_some_and(|most| !most.contains(rule))
-                || Self::Host(rule.hosts.clone()).is_forbidden(policy);
-        }
-        Host::with_port(&self.to_string()).is_ok_and(|(host, port)| {
+        let destination = match self {
+            Self::Host(_) | Self::HostPort(_) => Host::with_port(&self.to_string()).ok(),
+            Self::Private(scope) => Some((scope.registry.host.clone(), Some(scope.registry.port))),
+            Self::Request(rule) => {
+                return policy.ceiling.requests.as_ref().is_some_and(|most| !most.contains(rule))
+                    || Self::Host(rule.hosts.clone()).is_forbidden(policy);
+            }
+            Self::Young(_) | Self::Secret(_) => None,
+        };
+        destination.is_some_and(|(host, port)| {
             policy.judge(&host, port) == Err(belljar_event::Refusal::Denied)
         })
     }
 
-    pub fn is_in(&self, policy: &NetworkPolicy) -> bool {
+    pub fn is_in(&self, config: &Config) -> bool {
         match self {
-            Self::Host(pattern) => policy.allow.contains(pattern),
-            Self::Request(rule) => policy.requests.contains(rule),
-            Self::HostPort(port) => policy.host_ports.contains(port),
+            Self::Request(rule) => config.network.requests.contains(rule),
+            Self::Host(pattern) => config.network.allow.contains(pattern),
+            Self::HostPort(port) => config.network.host_ports.contains(port),
+            Self::Young(packages) => config.downloads.allow_young.contains(packages),
+            Self::Private(scope) => config.downloads.private.contains(scope),
+            Self::Secret(_) => false,
         }
     }
 
@@ -64,8 +79,8 @@ impl Grant {
         self.edit(file, |list| {
             if !list.iter().any(|item| self.is(item)) {
                 let value = match self {
-                    Self::Host(_) | Self::Request(_) => Value::from(self.to_string()),
                     Self::HostPort(port) => Value::from(i64::from(*port)),
+                    other => Value::from(other.to_string()),
                 };
                 push(list, value);
                 return true;
@@ -88,7 +103,7 @@ impl Grant {
 
     fn is(&self, item: &Value) -> bool {
         let text = item.as_str().map(str::to_owned).or(item.as_integer().map(|it| it.to_string()));
-        text.is_some_and(|text| text.parse().as_ref() == Ok(self))
+        text.is_some_and(|text| text == self.to_string() || text.parse().as_ref() == Ok(self))
     }
 
     fn edit(
@@ -103,14 +118,17 @@ impl Grant {
         let lock = File::open(directory).at("open", directory)?;
         lock.lock().at("lock", directory)?;
         let text = if_exists(fs::read_to_string(&file)).at("read", &file)?.unwrap_or_default();
-        let key = match self {
-            Self::Host(_) => "allow",
-            Self::HostPort(_) => "host_ports",
-            Self::Request(_) => "requests",
+        let (table, key) = match self {
+            Self::Host(_) => ("network", "allow"),
+            Self::HostPort(_) => ("network", "host_ports"),
+            Self::Request(_) => ("network", "requests"),
+            Self::Young(_) => ("downloads", "allow_young"),
+            Self::Private(_) => ("downloads", "private"),
+            Self::Secret(_) => ("secrets", "broker"),
         };
         let invalid = || GrantError::Invalid(file.display().to_string());
-        let mut document = with_network(text.trim_start_matches(BOM)).ok_or_else(invalid)?;
-        if !change(list(&mut document, key).ok_or_else(invalid)?) {
+        let mut document = with_table(text.trim_start_matches(BOM), table).ok_or_else(invalid)?;
+        if !change(list(&mut document, table, key).ok_or_else(invalid)?) {
             return Ok(false);
         }
         let mut edited = document.to_string();
@@ -124,17 +142,17 @@ impl Grant {
 }
 
 /// A missing table is added as text, which puts it below the file's last comments.
-fn with_network(text: &str) -> Option<DocumentMut> {
+fn with_table(text: &str, table: &str) -> Option<DocumentMut> {
     let document: DocumentMut = text.parse().ok()?;
-    if document.contains_key("network") {
+    if document.contains_key(table) {
         return Some(document);
     }
-    format!("{text}{}[network]\n", if text.is_empty() { "" } else { "\n" }).parse().ok()
+    format!("{text}{}[{table}]\n", if text.is_empty() { "" } else { "\n" }).parse().ok()
 }
 
-fn list<'a>(document: &'a mut DocumentMut, key: &str) -> Option<&'a mut Array> {
-    let network = document.get_mut("network")?.as_table_like_mut()?;
-    let value = network.entry(key).or_insert(Item::Value(Array::new().into())).as_value_mut()?;
+fn list<'a>(document: &'a mut DocumentMut, table: &str, key: &str) -> Option<&'a mut Array> {
+    let table = document.get_mut(table)?.as_table_like_mut()?;
+    let value = table.entry(key).or_insert(Item::Value(Array::new().into())).as_value_mut()?;
     if !value.is_array() {
         let decor = value.decor().clone();
         *value = Array::from_iter([value.clone().decorated("", "")]).into();
@@ -177,14 +195,31 @@ fn text(raw: Option<&RawString>) -> String {
     raw.and_then(RawString::as_str).unwrap_or_default().to_owned()
 }
 
-/// `HOST[:PORT]`, a request rule, or a host port as `PORT` or `localhost:PORT`.
+/// A place on the network, `ECOSYSTEM:NAME[@VERSION]`, or `PACKAGES=URL`.
 impl FromStr for Grant {
-    type Err = RuleError;
+    type Err = String;
 
-    fn from_str(text: &str) -> Result<Self, RuleError> {
+    fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
+        let is_package = text.split_once(':').is_some_and(|(ecosystem, rest)| {
+            belljar_catalog::packages::ecosystem(ecosystem).is_some()
+                && rest.parse::<u16>().is_err()
+        });
+        if text.contains("=http") {
+            text.parse().map(Self::Private)
+        } else if is_package {
+            text.parse().map(Self::Young)
+        } else {
+            Self::of_place(text).map_err(|error| error.to_string())
+        }
+    }
+}
+
+impl Grant {
+    /// `HOST[:PORT]`, a request rule, or a host port as `PORT` or `localhost:PORT`.
+    fn of_place(text: &str) -> Result<Self, RuleError> {
         if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()) {
-            return format!("localhost:{text}").parse();
+            return Self::of_place(&format!("localhost:{text}"));
         }
         match Host::with_port(text) {
             Ok((host, Some(port))) if host.is_loopback() => Ok(Self::HostPort(port)),
@@ -208,6 +243,9 @@ impl fmt::Display for Grant {
             Self::Host(pattern) => pattern.fmt(f),
             Self::Request(rule) => rule.fmt(f),
             Self::HostPort(port) => write!(f, "localhost:{port}"),
+            Self::Young(packages) => packages.fmt(f),
+            Self::Private(scope) => scope.fmt(f),
+            Self::Secret(item) => item.fmt(f),
         }
     }
 }

@@ -26,6 +26,17 @@ pub struct Launch {
     pub cwd: PathBuf,
     /// Those that the watcher asked for.
     pub variables: Vec<(String, String)>,
+    /// Where the last argument lies in the caller's memory.
+    last_argument: Option<u64>,
+}
+
+/// What becomes of an exec.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    Go,
+    /// It goes ahead with an empty last argument or, if that cannot be done, is refused.
+    WithoutLastArgument,
+    Refuse,
 }
 
 impl Launch {
@@ -71,7 +82,20 @@ impl Launch {
             let name = str::from_utf8(name).ok().filter(|name| wanted(name))?;
             Some((name.to_owned(), String::from_utf8_lossy(&value[1..]).into_owned()))
         });
-        Some(Self { program, args, truncated, cwd, variables: variables.collect() })
+        let (variables, last_argument) = (variables.collect(), pointers.last().copied());
+        Some(Self { program, args, truncated, cwd, variables, last_argument })
+    }
+
+    /// Returns whether it may then go ahead.
+    pub(crate) fn adapt(&mut self, start: Start, call: &Call) -> bool {
+        match (start, self.last_argument, self.args.last_mut()) {
+            (Start::WithoutLastArgument, Some(address), Some(last)) => {
+                belljar_sys::process::empty_string(call.thread, address)
+                    .map(|()| last.clear())
+                    .is_ok()
+            }
+            _ => start == Start::Go,
+        }
     }
 }
 

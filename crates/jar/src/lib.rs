@@ -22,7 +22,7 @@ mod watch;
 
 pub use error::JarError;
 pub use handle::{Jar, Sealed, Stage};
-pub use launch::Launch;
+pub use launch::{Launch, Start};
 pub use network::{HOSTNAME, Sockets};
 pub use plan::{Access, Mount, Plan, Source};
 pub use protocol::Notice;

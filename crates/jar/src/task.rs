@@ -6,7 +6,8 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rustix::process::{Pid, PidfdFlags};
+use rustix::event::{PollFd, PollFlags};
+use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Task {
@@ -51,6 +52,22 @@ impl Task {
     pub(crate) fn open(&self) -> Option<OwnedFd> {
         rustix::process::pidfd_open(Pid::from_raw(self.pid.cast_signed())?, PidfdFlags::empty())
             .ok()
+    }
+
+    /// Writes a line to the process's standard error, if that can be done without waiting.
+    pub fn tell(&self, line: &str) -> Option<()> {
+        let pidfd = self
+            .open()
+            .filter(|_| Self::of(self.pid).is_some_and(|now| now.started == self.started))?;
+        let stream = rustix::process::pidfd_getfd(pidfd, 2, PidfdGetfdFlags::empty()).ok()?;
+        // Writing to some of these files acts with the writer's rights.
+        if rustix::fs::fstatfs(&stream).ok()?.f_type == rustix::fs::PROC_SUPER_MAGIC {
+            return None;
+        }
+        let mut ready = [PollFd::new(&stream, PollFlags::OUT)];
+        belljar_sys::poll::wait(&mut ready, Some(Duration::ZERO)).ok()?;
+        let has_room = ready[0].revents() == PollFlags::OUT;
+        has_room.then(|| rustix::io::write(&stream, format!("{line}\n").as_bytes()))?.ok().map(drop)
     }
 
     /// The host's pid for the process that `self` knows as `inner`.

@@ -14,14 +14,14 @@ use rustix::process::PidfdGetfdFlags;
 use syscalls::Sysno;
 
 use crate::redirect::Network;
-use crate::{Launch, Task};
+use crate::{Launch, Start, Task};
 
 /// Hears what the jar's processes attempt. No method may block for long: the caller waits.
 pub trait Watcher {
     fn wants_variable(&self, name: &str) -> bool;
 
     /// A program is about to start, and waits for this to return.
-    fn launching(&self);
+    fn launching(&self, task: &Task, launch: Option<&Launch>) -> Start;
 
     fn launched(&self, task: &Task, launch: Launch);
 
@@ -89,11 +89,15 @@ impl Watch {
             || caller.descriptor(call.args[0] as i32).filter(|_| self.listener.is_waiting(call));
         match Sysno::new(call.number as usize) {
             Some(Sysno::execve | Sysno::execveat) => {
-                let launch = Launch::read(call, task, &self.network.root, |name| {
+                let mut launch = Launch::read(call, task, &self.network.root, |name| {
                     watcher.wants_variable(name)
                 });
-                watcher.launching();
-                if let (true, Some(launch)) = (proceed()?, launch) {
+                let start = watcher.launching(task, launch.as_ref());
+                let answer = match launch.as_mut().is_none_or(|launch| launch.adapt(start, call)) {
+                    true => Answer::Continue,
+                    false => Answer::Done(Err(rustix::io::Errno::ACCESS)),
+                };
+                if let (true, Some(launch)) = (self.listener.answer(call, answer)?, launch) {
                     watcher.launched(task, launch);
                 }
             }

@@ -17,6 +17,8 @@ pub struct DownloadSettings {
     /// Whether install scripts run only for the packages in `allow_scripts`.
     pub only_listed_scripts: bool,
     pub allow_scripts: Vec<PackagePattern>,
+    /// The lists that the system's file has, by their keys under `downloads`.
+    pub closed_lists: Vec<&'static str>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,6 +53,7 @@ impl Default for DownloadSettings {
             private: Vec::new(),
             only_listed_scripts: false,
             allow_scripts: Vec::new(),
+            closed_lists: Vec::new(),
         }
     }
 }

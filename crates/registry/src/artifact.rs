@@ -1,5 +1,6 @@
 //! Which version of which package a request fetches.
 
+use belljar_catalog::packages::fold_name;
 use belljar_event::{Ecosystem, Package};
 
 use crate::page::{Format, Page, encoded_npm_name, go_modules, go_unescaped, npm_name};
@@ -131,7 +132,8 @@ fn python(path: &[String], is_expected: bool) -> Option<Artifact> {
         }
         None => None,
     }?;
-    let project = [String::from("simple"), artifact.package.name.clone()];
+    let project =
+        [String::from("simple"), fold_name(Ecosystem::Pypi, &artifact.package.name).into_owned()];
     let index = directory(&[&before[..files.unwrap_or(0)], &project].concat());
     let (is_description, file) = (file != whole, Some(file.to_owned()));
     Some(Artifact { file, is_description, ..artifact }.dated(index, Format::Python))

@@ -1,5 +1,6 @@
 //! Which requests ask for a package's versions.
 
+use belljar_catalog::packages::fold_name;
 use belljar_event::Ecosystem;
 
 use crate::path::{directory, readings, strip_prefix};
@@ -96,7 +97,9 @@ impl Page {
     pub fn below_index(ecosystem: Ecosystem, name: &str) -> Option<(String, Self)> {
         let (format, path) = match ecosystem {
             Ecosystem::Cargo => (Format::Cargo, cargo_page(name).trim_end_matches('/').to_owned()),
-            Ecosystem::Pypi => (Format::Python, directory(&[name.to_owned()])),
+            Ecosystem::Pypi => {
+                (Format::Python, directory(&[fold_name(ecosystem, name).into_owned()]))
+            }
             Ecosystem::Npm => (Format::Npm, format!("/{}", encoded_npm_name(name))),
             _ => return None,
         };

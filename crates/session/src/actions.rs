@@ -103,10 +103,8 @@ impl Lasting<'_> {
         for (session, start, is_running) in jarred(&store)?.filter(|it| is_concerned(&it.1)) {
             // A profile such as `offline` drops lasting grants, and so does not get this one.
             let flags = Flags { profile: start.profile, ..Flags::default() };
-            let applies = || {
-                config::load(dirs, start.project.as_ref(), &flags)
-                    .map(|it| grant.is_in(&it.network))
-            };
+            let applies =
+                || config::load(dirs, start.project.as_ref(), &flags).map(|it| grant.is_in(&it));
             if is_running && !remove && applies()? {
                 say(allow(&session, grant)?);
             }

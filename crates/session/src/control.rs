@@ -25,6 +25,8 @@ const DEADLINE: Duration = Duration::from_secs(2);
 pub enum Command {
     AllowHost(String),
     AllowHostPort(u16),
+    /// A grant that concerns packages, as it is typed.
+    AllowPackages(String),
     Release,
     AllowRequest(String),
 }
@@ -35,6 +37,7 @@ impl From<&Grant> for Command {
             Grant::Host(pattern) => Self::AllowHost(pattern.to_string()),
             Grant::HostPort(port) => Self::AllowHostPort(*port),
             Grant::Request(rule) => Self::AllowRequest(rule.to_string()),
+            other => Self::AllowPackages(other.to_string()),
         }
     }
 }
@@ -117,6 +120,7 @@ impl Supervisor {
                 policy.host_ports.insert(port);
                 UserAction::AllowHostPort { port }
             }
+            Command::AllowPackages(text) => self.allow_packages(text.parse()?)?,
             Command::Release if self.release() => UserAction::Release,
             Command::Release => return Err("the session is not contained".to_owned()),
         };

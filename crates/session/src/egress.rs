@@ -105,7 +105,7 @@ impl Egress {
     pub(crate) fn forget_granted(&self) {
         let policy = self.policy.lock();
         self.pending.lock().retain(|it| match it.grant {
-            Grant::Request(_) => !it.grant.is_in(&policy) && policy.limits(&it.host, it.port),
+            Grant::Request(ref rule) => !policy.requests.contains(rule) && policy.limits(&it.host, it.port),
             _ => policy.judge(&it.host, Some(it.port)).is_err(),
         });
     }
@@ -141,6 +141,10 @@ impl Supervisor {
             }
             Err(reason) => {
                 if !was_own && is_taken(port, host_socket) {
+                    // The gateway asks the tools whether it really is a registry of the user's.
+                    if self.registries.as_ref().is_some_and(|it| it.mentions_host_port(port)) {
+                        return true;
+                    }
                     self.refuse(task, Ipv4Addr::LOCALHOST.to_string(), port, reason);
                 }
                 false
@@ -242,14 +246,29 @@ impl belljar_gateway::Supervisor for Supervisor {
         self.is_contained()
     }
 
-    fn record(&self, body: Body) {
-        match &body {
+    fn wants_requests(
+        &self,
+        host: &Host,
+        port: u16,
+        by: Option<&Process>,
+        _: Option<&str>,
+    ) -> bool {
+        self.may_carry_packages(host, port, by)
+    }
+
+    fn packages(&self) -> Option<&dyn belljar_gateway::Packages> {
+        Some(self)
+    }
+
+    fn record(&self, mut body: Body) {
+        match &mut body {
             Body::Connect(it) => {
                 self.egress.note_refusal(&it.host, it.port, &it.verdict, &it.process)
             }
             Body::Request(it) => {
                 self.egress.note_refusal(&it.host, it.port, &it.verdict, &it.process)
             }
+            Body::Download(download) => self.note_download(download),
             _ => {}
         }
         self.recorder.record(Witness::Gateway, body);

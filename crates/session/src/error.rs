@@ -15,6 +15,8 @@ pub enum Error {
     #[error(transparent)]
     Config(#[from] belljar_guard::config::LoadError),
     #[error(transparent)]
+    Grant(#[from] belljar_guard::grant::GrantError),
+    #[error(transparent)]
     Project(#[from] belljar_workspace::Error),
     #[error("cannot carry the agent's state to or from the jar: {0}")]
     Agent(#[from] belljar_agents::SettingsError),

@@ -6,6 +6,7 @@ mod agent;
 mod console;
 pub mod control;
 mod docker;
+mod downloads;
 mod egress;
 mod error;
 mod git_text;

@@ -61,7 +61,11 @@ impl Prepared {
         let Request { command, cwd, flags } = request;
         let project = Project::discover(cwd, dirs)?;
         crate::sweep_after_crashes(&project, dirs)?;
-        let config = belljar_guard::config::load(dirs, project.root(), flags)?;
+        let load = || belljar_guard::config::load(dirs, project.root(), flags);
+        let mut config = load()?;
+        if crate::downloads::trust::ask(&config, dirs, &project, person)? {
+            config = load()?;
+        }
         config.notices.iter().for_each(|notice| person.warn(&notice.to_string()));
         flags.host_ports.iter().try_for_each(|port| belljar_sys::ui_port::check(*port))?;
         let published = config.publish.iter().map(|port| publish(*port)).collect::<Result<_>>()?;

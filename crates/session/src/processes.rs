@@ -6,8 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use belljar_catalog::programs::package_manager;
 use belljar_catalog::variables::hijacking_variable;
-use belljar_event::{Exec, PackageScript, Process};
+use belljar_event::{Ecosystem, Exec, PackageScript, Process};
 use belljar_jar::{Launch, Task};
 use rustix::process::{Pid, test_kill_process};
 
@@ -31,7 +32,9 @@ const SCRIPT_VARIABLES: [&str; 5] = [
 pub(crate) struct Run {
     pub(crate) process: Process,
     parents: Vec<Process>,
-    command_line: String,
+    pub(crate) command_line: String,
+    /// Set if it is a package manager.
+    pub(crate) manager: Option<Ecosystem>,
     variables: BTreeMap<String, String>,
     /// The package's script that this is, or is part of.
     pub(crate) script: Option<PackageScript>,
@@ -90,7 +93,8 @@ impl Processes {
     }
 
     pub(crate) fn launched(&mut self, task: &Task, launch: Launch) -> Exec {
-        let Launch { program, args, truncated, cwd, variables } = launch;
+        let Launch { program, args, truncated, cwd, variables, .. } = launch;
+        let manager = package_manager(&args);
         let in_place = self.own_run(task);
         let parent = in_place.clone().or_else(|| self.inherited_run(task));
         let agent = self.agent.as_ref().is_some_and(|agent| match &parent {
@@ -126,11 +130,24 @@ impl Processes {
             call: call.clone(),
             truncated,
         };
-        let run =
-            self.insert(task, Run { process, parents, command_line, variables, script, call });
+        let run = self
+            .insert(task, Run { process, parents, command_line, manager, variables, script, call });
         self.recent.truncate(RECENT - 1);
         self.recent.push_front((*task, run));
         exec
+    }
+
+    /// The package's script that this exec would begin, as against continue.
+    pub(crate) fn script_begun(&mut self, task: &Task, launch: &Launch) -> Option<PackageScript> {
+        let parent = self.own_run(task).or_else(|| self.inherited_run(task));
+        let script =
+            package_script(&launch.program, &mut launch.variables.iter().cloned().collect());
+        script.filter(|script| parent.is_none_or(|parent| parent.script.as_ref() != Some(script)))
+    }
+
+    /// The run behind a connection, while it is remembered.
+    pub(crate) fn find(&self, process: &Process) -> Option<(Task, Arc<Run>)> {
+        self.by_pid.get(&process.pid).filter(|(_, run)| run.process.id == process.id).cloned()
     }
 
     pub(crate) fn run_of(&mut self, task: &Task) -> Arc<Run> {
@@ -198,7 +215,7 @@ impl Processes {
 
     /// Whether this is known to be the agent's own doing, such as its check for updates.
     pub(crate) fn is_outside_calls(&self, process: &Process) -> bool {
-        let run = self.by_pid.get(&process.pid).filter(|(_, run)| run.process.id == process.id);
+        let run = self.find(process);
         process.agent || self.agent.is_some() && run.is_some_and(|(_, run)| run.call.is_none())
     }
 

@@ -16,6 +16,7 @@ use rustix::process::Signal;
 
 use crate::agent::Installation;
 use crate::console::{self, Console};
+use crate::downloads::Downloads;
 use crate::egress::Egress;
 use crate::error::During;
 use crate::janitor::{self, Janitor};
@@ -156,6 +157,7 @@ impl Running {
             registries: config.offers.registries.then(|| Registries::new(dirs.clone())),
             egress: Egress::new(prepared.policy, prepared.model, prepared.named_ports),
             roots: layout.roots,
+            downloads: Downloads::new(config.downloads.clone()),
             sockets: layout.sockets,
             cutter: Default::default(),
             cut_short: Default::default(),

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 
 use belljar_event::{Body, Listen, MemoryAccess, Refusal, Witness};
-use belljar_jar::{Launch, Task, Watcher};
+use belljar_jar::{Launch, Start, Task, Watcher};
 
 use crate::layout::OWN_DIRECTORY;
 use crate::processes::Processes;
@@ -15,13 +15,20 @@ impl Watcher for Supervisor {
         Processes::wants_variable(name)
     }
 
-    fn launching(&self) {
+    fn launching(&self, task: &Task, launch: Option<&Launch>) -> Start {
         self.renew_leases();
+        let Some(launch) = launch else { return Start::Go };
+        if let Some(ecosystem) = belljar_catalog::programs::package_manager(&launch.args) {
+            self.check_cache(ecosystem);
+        }
+        self.start_of_script(task, launch)
     }
 
     fn launched(&self, task: &Task, launch: Launch) {
         let exec = self.processes.lock().launched(task, launch);
+        let script = self.install_script(&exec).map(Body::InstallScript);
         self.recorder.record(Witness::Kernel, Body::Exec(exec));
+        script.into_iter().for_each(|body| self.recorder.record(Witness::Kernel, body));
     }
 
     fn offers_port(&self, task: &Task, port: u16) -> bool {

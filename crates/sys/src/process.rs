@@ -80,6 +80,15 @@ pub fn read_memory(pid: u32, address: u64, buffer: &mut [u8]) -> io::Result<usiz
         .map(isize::cast_unsigned)
 }
 
+/// Ends the C string at `address` in another process before its first byte.
+pub fn empty_string(pid: u32, address: u64) -> io::Result<()> {
+    let mut end = 0u8;
+    let local = libc::iovec { iov_base: (&raw mut end).cast(), iov_len: 1 };
+    let remote = libc::iovec { iov_base: address as *mut _, iov_len: 1 };
+    // SAFETY: `local` is one live byte; only the kernel follows `remote`, in the other process.
+    checked(unsafe { libc::process_vm_writev(pid as i32, &local, 1, &remote, 1, 0) }).map(drop)
+}
+
 fn close_all_but(keep: &[BorrowedFd]) -> io::Result<()> {
     let mut kept: Vec<u32> = keep.iter().map(|fd| fd.as_raw_fd().cast_unsigned()).collect();
     kept.sort_unstable();

@@ -16,12 +16,13 @@ use belljar_session::actions::{self, Lasting, jarred};
 use crate::here::Here;
 use crate::text::inert;
 
-/// Let a jar reach a host, a host port or a repository, or let a refused call through once
+/// Let a jar reach a host, a host port, a repository or packages, or let a refused call through once
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("scope").args(["session", "project", "everywhere"]))]
 #[command(group = clap::ArgGroup::new("lasting").args(["project", "everywhere"]))]
 pub struct Args {
-    /// HOST[:PORT], *.DOMAIN, a PORT on your machine's loopback, a repository as HOST/OWNER/NAME, or 'METHOD HOST/PATH'
+    /// HOST[:PORT], *.DOMAIN, a PORT on your machine's loopback, a repository as HOST/OWNER/NAME, or 'METHOD HOST/PATH';
+    /// a version that is too new, as npm:left-pad@1.3.0; a private scope, as @acme=https://npm.example
     #[arg(value_name = "HOST", required_unless_present_any = ["once", "host_port"])]
     grants: Vec<Grant>,
     /// A port on your machine's loopback, as for `run`

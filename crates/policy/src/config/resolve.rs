@@ -140,6 +140,8 @@ impl<'a> Resolver<'a> {
             setting.apply(&mut config, written.origin.layer, self.home);
             config.applied.push(written);
         }
+        config.downloads.closed_lists =
+            self.ceiling.lists.iter().filter_map(|key| key.strip_prefix("downloads.")).collect();
         config.network.ceiling = network_ceiling(self.ceiling);
         config
     }

@@ -14,7 +14,7 @@ impl Planner<'_> {
         if self.is_exposed(&store) {
             if store.is_dir() {
                 // Not in the jar's home, where a jar could put a link in its place.
-                let own = self.inputs.project.state_dir().join("pnpm-store");
+                let own = self.inputs.project.state_dir().join(super::PNPM_STORE);
                 let source = Source::Host(own.clone().into(), Access::Writable);
                 self.layout.mounts.push(Mount::cover(&store, source));
                 self.layout.directories.push(own);

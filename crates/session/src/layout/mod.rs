@@ -37,6 +37,8 @@ pub(crate) const OWN_DIRECTORY: &str = "/.belljar";
 pub(crate) const OWN_STAGE: &str = "own";
 /// No file of settings or secrets is nearly this large.
 pub(crate) const MAX_SECRET_FILE: u64 = 16 << 20;
+/// In a project's state directory.
+pub(crate) const PNPM_STORE: &str = "pnpm-store";
 
 /// What a layout is decided from.
 pub(crate) struct Inputs<'a> {

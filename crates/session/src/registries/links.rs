@@ -36,8 +36,7 @@ pub fn of(
     cache: &Cache,
     policy: &NetworkPolicy,
 ) -> Vec<Url> {
-    let key = format!("{index:?} {registry}");
-    let name = format!("links-{:.16}", blake3::hash(key.as_bytes()).to_hex());
+    let (name, key) = cache_entry(registry, index);
     let mut links = match index {
         Index::Cargo => in_cargo_cache(registry, tool),
         Index::Npm | Index::Python => Vec::new(),
@@ -53,6 +52,17 @@ pub fn of(
     links
 }
 
+/// What [`of`] last fetched.
+pub fn last(registry: &Url, index: Index, cache: &Cache) -> Vec<Url> {
+    let (name, key) = cache_entry(registry, index);
+    cache.last(&name, &key)
+}
+
+fn cache_entry(registry: &Url, index: Index) -> (String, String) {
+    let key = format!("{index:?} {registry}");
+    (format!("links-{:.16}", blake3::hash(key.as_bytes()).to_hex()), key)
+}
+
 /// Cargo keeps each index's `config.json` in a directory named `HOST-HASH`.
 fn in_cargo_cache(registry: &Url, tool: &Tool) -> Vec<Url> {
     let indexes = tool.path("$CARGO_HOME/registry/index").and_then(|dir| fs::read_dir(dir).ok());
@@ -66,7 +76,8 @@ fn in_cargo_cache(registry: &Url, tool: &Tool) -> Vec<Url> {
 }
 
 fn cargo_downloads(config: &str) -> Option<Url> {
-    Url::parse(&json_string(config, "/dl")?).map(|address| address.origin())
+    Url::parse(&belljar_registry::cargo_downloads(config.as_bytes())?)
+        .map(|address| address.origin())
 }
 
 fn json_string(text: &str, pointer: &str) -> Option<String> {

@@ -1,5 +1,6 @@
 //! Each package manager, and how it reveals its registries.
 
+use belljar_event::Ecosystem;
 use serde_json::{Deserializer, Map, Value};
 use toml::Table;
 
@@ -9,6 +10,7 @@ use belljar_policy::network::Url;
 
 pub struct Manager {
     pub name: &'static str,
+    pub ecosystem: Ecosystem,
     /// The first that is installed is asked.
     pub programs: &'static [&'static str],
     /// The user's and the system's settings files, weakest first.
@@ -23,6 +25,7 @@ pub struct Manager {
 pub static MANAGERS: &[Manager] = &[
     Manager {
         name: "npm",
+        ecosystem: Ecosystem::Npm,
         programs: &["npm"],
         settings: &["~/.npmrc", "$NPM_CONFIG_USERCONFIG", "$npm_config_userconfig"],
         prefixes: &["NPM_CONFIG_"],
@@ -31,6 +34,7 @@ pub static MANAGERS: &[Manager] = &[
     },
     Manager {
         name: "pnpm",
+        ecosystem: Ecosystem::Npm,
         programs: &["pnpm"],
         settings: &["~/.npmrc", "$XDG_CONFIG_HOME/pnpm/rc", "$XDG_CONFIG_HOME/pnpm/config.yaml"],
         prefixes: &["NPM_CONFIG_", "PNPM_CONFIG_"],
@@ -39,6 +43,7 @@ pub static MANAGERS: &[Manager] = &[
     },
     Manager {
         name: "yarn",
+        ecosystem: Ecosystem::Npm,
         programs: &["yarn"],
         settings: &["~/.npmrc", "~/.yarnrc", "~/.yarnrc.yml"],
         prefixes: &["NPM_CONFIG_", "YARN_"],
@@ -47,6 +52,7 @@ pub static MANAGERS: &[Manager] = &[
     },
     Manager {
         name: "pip",
+        ecosystem: Ecosystem::Pypi,
         programs: &["pip3", "pip", "python3"],
         settings: &[
             "/etc/pip.conf",
@@ -61,6 +67,7 @@ pub static MANAGERS: &[Manager] = &[
     },
     Manager {
         name: "uv",
+        ecosystem: Ecosystem::Pypi,
         programs: &["uv"],
         settings: &["/etc/uv/uv.toml", "$XDG_CONFIG_HOME/uv/uv.toml", "$UV_CONFIG_FILE"],
         prefixes: &["UV_"],
@@ -69,6 +76,7 @@ pub static MANAGERS: &[Manager] = &[
     },
     Manager {
         name: "cargo",
+        ecosystem: Ecosystem::Cargo,
         programs: &["cargo"],
         settings: &["$CARGO_HOME/config.toml", "$CARGO_HOME/config"],
         prefixes: &["CARGO_REGISTRIES_"],
@@ -77,13 +85,59 @@ pub static MANAGERS: &[Manager] = &[
     },
     Manager {
         name: "go",
+        ecosystem: Ecosystem::Go,
         programs: &["go"],
         settings: &["$XDG_CONFIG_HOME/go/env", "$GOENV"],
         prefixes: &["GOPROXY", "GOSUMDB"],
         registries: go,
         index: None,
     },
+    Manager {
+        name: "gem",
+        ecosystem: Ecosystem::Rubygems,
+        programs: &["gem"],
+        settings: &["/etc/gemrc", "~/.gemrc", "$XDG_CONFIG_HOME/gem/gemrc", "~/.bundle/config"],
+        prefixes: &["BUNDLE_MIRROR__"],
+        registries: gem,
+        index: None,
+    },
+    Manager {
+        name: "maven",
+        ecosystem: Ecosystem::Maven,
+        programs: &["mvn", "java"],
+        settings: &["/etc/maven/settings.xml", "~/.m2/settings.xml"],
+        prefixes: &[],
+        registries: |tool| {
+            Some(tool.settings().flat_map(|text| in_elements(&text, "url")).collect())
+        },
+        index: None,
+    },
+    Manager {
+        name: "nuget",
+        ecosystem: Ecosystem::Nuget,
+        programs: &["dotnet", "nuget"],
+        settings: &["~/.nuget/NuGet/NuGet.Config", "$XDG_CONFIG_HOME/NuGet/NuGet.Config"],
+        prefixes: &[],
+        registries: |tool| {
+            Some(tool.settings().flat_map(|text| in_elements(&text, "packageSources")).collect())
+        },
+        index: None,
+    },
 ];
+
+/// Every address that a tool's settings and variables hold outside comments, whatever it is for.
+pub fn written(tool: &Tool) -> Vec<Url> {
+    let texts = tool.settings().chain(tool.variables().map(|(_, value)| value.clone()));
+    let in_text = |text: String| {
+        let text = without_comments(&text);
+        let lines = text.lines().filter(|line| !line.trim_start().starts_with(['#', ';']));
+        lines
+            .filter(|line| !line.contains("xmlns") && !line.contains("xsi:"))
+            .flat_map(Url::all_in)
+            .collect::<Vec<_>>()
+    };
+    texts.flat_map(in_text).collect()
+}
 
 /// The files and variables are read as well, because npm does not list an address that holds a
 /// password, and Yarn 1 does not know its successor's file.
@@ -200,6 +254,29 @@ fn go_settings(values: &str) -> Vec<Url> {
     places.filter_map(address).collect()
 }
 
+/// Bundler's mirrors are the values of settings whose names hold addresses too.
+fn gem(tool: &Tool) -> Option<Vec<Url>> {
+    let variables = tool.variables().map(|(name, value)| format!("{name}: {value}"));
+    let text = tool.settings().chain(variables).collect::<Vec<_>>().join("\n");
+    let mirrors = text.lines().filter(|line| line.starts_with("BUNDLE_MIRROR__"));
+    let mirrors = mirrors.filter_map(|line| Url::all_in(line.split_once(": ")?.1).next());
+    Some(Url::all_in(&tool.ask(&["sources", "--list"])?).chain(mirrors).collect())
+}
+
+/// The addresses inside XML elements of this name.
+fn in_elements(xml: &str, name: &str) -> Vec<Url> {
+    let (xml, start, end) = (without_comments(xml), format!("<{name}>"), format!("</{name}>"));
+    let elements = xml.split(&start).skip(1).filter_map(|rest| Some(rest.split_once(&end)?.0));
+    // Maven ships with a mirror at the unspecified address, which stands for a refusal.
+    elements.flat_map(Url::all_in).filter(|url| url.host.to_string() != "0.0.0.0").collect()
+}
+
+fn without_comments(xml: &str) -> String {
+    let mut parts = xml.split("<!--");
+    let first = parts.next();
+    first.into_iter().chain(parts.filter_map(|part| Some(part.split_once("-->")?.1))).collect()
+}
+
 fn tables(tool: &Tool) -> impl Iterator<Item = Table> {
     tool.settings().filter_map(|text| text.parse().ok())
 }
@@ -237,6 +314,13 @@ mod tests {
         let listing = ":env:.index-url='https://a.example/simple'\nglobal.proxy='http://no.example'\n\
             install.extra-index-url='\\nhttps://b.example\\nhttps://c.example'\n";
         assert_eq!(hosts(pip_listing(listing)), "a.example b.example c.example");
+    }
+
+    #[test]
+    fn only_live_elements_of_xml_settings_count() {
+        let maven = "<settings xmlns='http://no.example'><!-- <url>https://no.example</url> -->\
+            <url>\n https://a.example/m2</url><url>http://0.0.0.0/</url></settings>";
+        assert_eq!(hosts(in_elements(maven, "url")), "a.example");
     }
 
     #[test]

@@ -1,33 +1,40 @@
 //! Finds the package registries that the user's own tools use, and allows them.
 //!
-//! Nothing here runs until the jar asks for a host that no grant covers.
+//! No tool is asked until the jar asks for a host that no grant covers.
 
 mod ask;
 mod cache;
 mod links;
 mod managers;
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
 use ask::Asker;
 use belljar_event::Refusal;
+use belljar_gateway::Registry;
 use belljar_policy::network::Url;
 use belljar_policy::network::{Host, NetworkPolicy, Reach};
 use belljar_sys::Dirs;
 use cache::Cache;
-use managers::{MANAGERS, Manager};
+use managers::{MANAGERS, Manager, written};
 
 pub struct Registries {
     dirs: Dirs,
     found: Mutex<Found>,
     changed: Condvar,
+    /// From the tools' settings as plain text and from their last answers, which is quick.
+    mentioned: OnceLock<Vec<Site>>,
 }
+
+/// A registry, and an origin that serves its index or its files.
+type Site = (Url, Registry);
 
 #[derive(Default)]
 struct Found {
     /// The user's registries are `allow`ed, and the hosts that they link to are `implied`.
     grants: NetworkPolicy,
+    sites: Vec<Site>,
     progress: Progress,
 }
 
@@ -41,7 +48,20 @@ enum Progress {
 
 impl Registries {
     pub fn new(dirs: Dirs) -> Arc<Self> {
-        Arc::new(Self { dirs, found: Mutex::default(), changed: Condvar::new() })
+        let (found, changed, mentioned) = Default::default();
+        Arc::new(Self { dirs, found, changed, mentioned })
+    }
+
+    /// What this destination is known or likely to serve. This allows nothing, and runs no tool.
+    pub fn at(&self, host: &Host, port: u16) -> Vec<Registry> {
+        let mentioned = self.mentioned.get_or_init(|| mentioned(&self.dirs));
+        let found = self.found();
+        let sites = found.sites.iter().chain(mentioned).filter(|(at, _)| at.is_at(host, port));
+        sites.map(|(_, registry)| registry.clone()).collect()
+    }
+
+    pub fn mentions_host_port(&self, port: u16) -> bool {
+        !self.at(&Host::Address(std::net::Ipv4Addr::LOCALHOST.into()), port).is_empty()
     }
 
     /// The policy's verdict, widened to the registries found so far. A denial stands.
@@ -111,20 +131,47 @@ impl Search {
         let Some(tool) = asker.tool(manager) else { return };
         let registries =
             cache.get(manager.name, &tool.fingerprint(), || (manager.registries)(&tool));
-        let patterns = registries.iter().filter_map(Url::pattern);
-        self.0.update(|found| found.grants.allow.extend(patterns));
+        self.0.update(|found| {
+            for registry in &registries {
+                found.grants.allow_origin(registry);
+                found.sites.push(site(registry.clone(), registry, manager));
+            }
+        });
 
         let Some(index) = manager.index else { return };
         thread::scope(|scope| {
             for registry in &registries {
                 scope.spawn(|| {
                     let links = links::of(registry, index, &tool, cache, policy);
-                    let patterns = links.iter().filter_map(Url::pattern);
-                    self.0.update(|found| found.grants.implied.extend(patterns));
+                    self.0.update(|found| {
+                        found.grants.implied.extend(links.iter().filter_map(Url::pattern));
+                        found.sites.extend(links.into_iter().map(|at| site(at, registry, manager)));
+                    });
                 });
             }
         });
     }
+}
+
+fn mentioned(dirs: &Dirs) -> Vec<Site> {
+    let (Ok(asker), cache) = (Asker::new(dirs), Cache::new(dirs)) else { return Vec::new() };
+    let mut sites = Vec::new();
+    for manager in MANAGERS {
+        let Some(tool) = asker.tool(manager) else { continue };
+        for registry in cache.last(manager.name, &tool.fingerprint()).iter().chain(&written(&tool))
+        {
+            let links = manager.index.map(|index| links::last(registry, index, &cache));
+            let origins = links.into_iter().flatten().chain([registry.clone()]);
+            // A link opens no port of the host.
+            let origins = origins.filter(|at| at == registry || !at.host.is_loopback());
+            sites.extend(origins.map(|at| site(at, registry, manager)));
+        }
+    }
+    sites
+}
+
+fn site(at: Url, index: &Url, manager: &Manager) -> Site {
+    (at, Registry { ecosystem: manager.ecosystem, index: index.clone() })
 }
 
 impl Drop for Search {

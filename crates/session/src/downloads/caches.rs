@@ -1,0 +1,114 @@
+//! A package manager installs from its cache without asking the gateway. So what a project's jars
+//! have downloaded is listed, and a cache is emptied once anything in it is found to be malware.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use belljar_catalog::programs::PACKAGE_CACHES;
+use belljar_event::{Body, Ecosystem, Gap, Package, Verdict, Witness};
+use belljar_intel::Index;
+use belljar_sys::Tree;
+use belljar_sys::files::if_exists;
+use belljar_sys::tree::path_of;
+
+use crate::layout::{PNPM_STORE, home_of};
+use crate::supervisor::Supervisor;
+
+/// One run of a package manager is often several programs in a row.
+const RECHECK: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(super) struct Cached {
+    lists: HashMap<Ecosystem, File>,
+    checked: HashMap<Ecosystem, Instant>,
+}
+
+impl Supervisor {
+    pub(super) fn note_cached(&self, package: &Package) {
+        let append = || {
+            let mut cached = self.downloads.cached.lock();
+            let list = self.list(&mut cached, package.ecosystem)?;
+            list.write_all(format!("{}\n", serde_json::to_string(package)?).as_bytes())
+        };
+        append().unwrap_or_else(|error| self.note_unchecked(package.ecosystem, &error));
+    }
+
+    /// Call before a package manager starts.
+    pub(crate) fn check_cache(&self, ecosystem: Ecosystem) {
+        let mut cached = self.downloads.cached.lock();
+        if cached.checked.get(&ecosystem).is_some_and(|last| last.elapsed() < RECHECK) {
+            return;
+        }
+        let mut check = || {
+            let text = if_exists(fs::read_to_string(self.list_path(ecosystem)))?;
+            if self.holds_malware(&text.unwrap_or_default()).map_err(io::Error::other)? {
+                self.empty_caches(ecosystem)?;
+                self.list(&mut cached, ecosystem)?.set_len(0)?;
+            }
+            Ok(())
+        };
+        check().unwrap_or_else(|error| self.note_unchecked(ecosystem, &error));
+        cached.checked.insert(ecosystem, Instant::now());
+    }
+
+    fn holds_malware(&self, list: &str) -> Result<bool, belljar_intel::Error> {
+        if list.is_empty() {
+            return Ok(false);
+        }
+        let index = Index::open(&self.dirs)?;
+        let lines: BTreeSet<_> = list.lines().collect();
+        for package in lines.iter().filter_map(|line| serde_json::from_str::<Package>(line).ok()) {
+            let known = index.lookup(package.ecosystem, &package.name)?;
+            if matches!(self.objection(&package, &known), Some((Verdict::Deny, _))) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn empty_caches(&self, ecosystem: Ecosystem) -> io::Result<()> {
+        let home = Tree::open(&home_of(&self.project))?;
+        let caches = PACKAGE_CACHES.iter().filter(|(own, _)| *own == ecosystem);
+        let paths = caches.flat_map(|(_, paths)| *paths);
+        let mut found: Vec<_> = paths.map(|path| home.dir(Path::new(path))).collect();
+        if ecosystem == Ecosystem::Npm {
+            found.push(Tree::open(&self.project.state_dir().join(PNPM_STORE)));
+        }
+        found.iter().flatten().try_for_each(empty)
+    }
+
+    fn list<'a>(&self, cached: &'a mut Cached, ecosystem: Ecosystem) -> io::Result<&'a mut File> {
+        Ok(match cached.lists.entry(ecosystem) {
+            std::collections::hash_map::Entry::Occupied(open) => open.into_mut(),
+            std::collections::hash_map::Entry::Vacant(place) => place
+                .insert(File::options().append(true).create(true).open(self.list_path(ecosystem))?),
+        })
+    }
+
+    fn list_path(&self, ecosystem: Ecosystem) -> std::path::PathBuf {
+        self.project.state_dir().join(format!("downloads-{ecosystem}.v1.jsonl"))
+    }
+
+    fn note_unchecked(&self, ecosystem: Ecosystem, error: &io::Error) {
+        let reason =
+            format!("what the jar's {ecosystem} cache holds could not be checked: {error}");
+        self.recorder.record(Witness::Gateway, Body::Gap(Gap { reason, lost: None }));
+    }
+}
+
+/// Follows no link. What cannot be removed, as Go's read-only directories, is renamed.
+fn empty(cache: &Tree) -> io::Result<()> {
+    for entry in fs::read_dir(path_of(cache))?.collect::<io::Result<Vec<_>>>()? {
+        let path = entry.path();
+        let is_directory = entry.file_type()?.is_dir();
+        let removed = if is_directory { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
+        removed.or_else(|_| {
+            let moment = belljar_event::Timestamp::now().as_nanosecond();
+            fs::rename(&path, path.with_file_name(format!(".discarded-{moment}")))
+        })?;
+    }
+    Ok(())
+}

@@ -27,7 +27,7 @@ FILES = {
 
 
 def statuses(machine, urls, *flags, options=""):
-    curl = f"curl -s --path-as-is {options} -o /dev/null -w '%{{http_code}} '"
+    curl = f"curl -sS --path-as-is {options} -o /dev/null -w '%{{http_code}} '"
     script = "; ".join(f"{curl} {shlex.quote(url)} || true" for url in urls)
     return [int(status) for status in machine.jar(script, *flags).stdout.split()]
 

@@ -110,7 +110,7 @@ impl Suggestions {
     fn add_request(&mut self, rule: &str, process: Option<Process>, config: &Config) {
         let Ok(rule) = rule.parse::<RequestRule>() else { return };
         let (risk, grant) = (rule.risk(), Grant::Request(rule));
-        if !grant.is_in(&config.network) {
+        if !grant.is_in(config) {
             self.add_grant(&grant, risk, process);
         }
     }

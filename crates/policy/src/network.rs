@@ -24,6 +24,8 @@ pub struct NetworkPolicy {
     pub implied: Vec<HostPattern>,
     /// Their hosts can be reached, for these requests only.
     pub requests: Vec<RequestRule>,
+    /// The user's own, which can be reached wherever they are, for downloads only.
+    pub registries: Vec<Url>,
     /// Whether GitHub and GitLab can be read.
     pub code_hosts: bool,
     /// Outranks every grant. A pattern without a port denies all ports.
@@ -47,7 +49,7 @@ impl NetworkPolicy {
     /// Judges a connection or, without a port, whether any port of the host is reachable.
     pub fn judge(&self, host: &Host, port: Option<u16>) -> Result<Reach, Refusal> {
         if host.is_loopback() {
-            return self.judge_host_port(port);
+            return self.judge_host_port(host, port);
         }
         let grants = |pattern: &HostPattern| pattern.grants(host, port);
         if self.deny.iter().any(|pattern| pattern.denies(host, port))
@@ -60,7 +62,9 @@ impl NetworkPolicy {
             Reach::Private.check(*address)?;
         }
         let mut named = self.allow.iter().chain(self.requests.iter().map(|rule| &rule.hosts));
-        if named.clone().any(|pattern| pattern.is_exact() && grants(pattern)) {
+        if named.clone().any(|pattern| pattern.is_exact() && grants(pattern))
+            || self.is_registry(host, port)
+        {
             return Ok(Reach::Private);
         }
         let is_readable = self.code_hosts && requests::is_code_host(host, port);
@@ -73,22 +77,19 @@ impl NetworkPolicy {
         Ok(Reach::Public)
     }
 
-    pub fn allow_origin(&mut self, url: &Url) {
-        match url.pattern() {
-            Some(pattern) => self.allow.push(pattern),
-            None => self.host_ports.extend(url.host.is_loopback().then_some(url.port)),
-        }
+    fn is_registry(&self, host: &Host, port: Option<u16>) -> bool {
+        self.registries.iter().any(|it| it.is_at(host, port.unwrap_or(it.port)))
     }
 
     fn allows_outright(&self, host: &Host, port: Option<u16>) -> bool {
         self.open || self.allow.iter().chain(&self.implied).any(|it| it.grants(host, port))
     }
 
-    fn judge_host_port(&self, port: Option<u16>) -> Result<Reach, Refusal> {
+    fn judge_host_port(&self, host: &Host, port: Option<u16>) -> Result<Reach, Refusal> {
         let port = port.ok_or(Refusal::HostPortNotOffered)?;
         if self.ceiling.host_ports.as_ref().is_some_and(|ports| !ports.contains(&port)) {
             Err(Refusal::Denied)
-        } else if self.host_ports.contains(&port) {
+        } else if self.host_ports.contains(&port) || self.is_registry(host, Some(port)) {
             Ok(Reach::Loopback)
         } else {
             Err(Refusal::HostPortNotOffered)

@@ -105,7 +105,9 @@ impl Egress {
     pub(crate) fn forget_granted(&self) {
         let policy = self.policy.lock();
         self.pending.lock().retain(|it| match it.grant {
-            Grant::Request(ref rule) => !policy.requests.contains(rule) && policy.limits(&it.host, it.port),
+            Grant::Request(ref rule) => {
+                !policy.requests.contains(rule) && policy.limits(&it.host, it.port)
+            }
             _ => policy.judge(&it.host, Some(it.port)).is_err(),
         });
     }

@@ -205,6 +205,13 @@ impl Running {
         // Serving the watch lets the command's first exec through.
         let watching = supervisor.spawn("watch", move |supervisor| watch.serve(&**supervisor))?;
 
+        // An agent thinks for a while before it installs anything, which hides the search.
+        let is_early = prepared.agent.is_some() && !belljar_gateway::client::is_offline();
+        if let Some(registries) = supervisor.registries.as_ref().filter(|_| is_early) {
+            let policy = supervisor.egress.policy.lock().clone();
+            registries.begin(policy);
+        }
+
         let ended =
             Console::new(&supervisor, signals, terminal.as_ref().zip(jar_terminal)).attend();
         if let Err(error) = &ended {

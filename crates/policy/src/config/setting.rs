@@ -139,6 +139,7 @@ impl Setting {
                 config.network.open = access == Access::Open;
                 if access == Access::None {
                     config.network.allow.clear();
+                    config.network.registries.clear();
                     config.network.requests.clear();
                     config.network.code_hosts = false;
                     config.network.host_ports.clear();
@@ -189,7 +190,7 @@ impl Setting {
             Self::Intel(setting) => config.intel.apply(setting, layer),
             Self::Download(setting) => {
                 if let DownloadSetting::Private(scope) = &setting {
-                    config.network.allow_origin(&scope.registry);
+                    config.network.registries.push(scope.registry.clone());
                 }
                 config.downloads.apply(setting);
             }

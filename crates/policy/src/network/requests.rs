@@ -39,7 +39,10 @@ pub struct Request<'a> {
 impl NetworkPolicy {
     /// Whether requests to a reachable destination must pass [`Self::judge_request`].
     pub fn limits(&self, host: &Host, port: u16) -> bool {
-        !host.is_loopback() && !self.allows_outright(host, Some(port))
+        match host.is_loopback() {
+            true => !self.host_ports.contains(&port),
+            false => !self.allows_outright(host, Some(port)),
+        }
     }
 
     /// For a destination that is reachable, and that may be one of the user's package registries.
@@ -61,6 +64,7 @@ impl NetworkPolicy {
         let overrides = request.overrides.iter().map(|it| it.trim().to_owned()).chain(in_query);
         methods.extend(overrides.map(|method| method.to_ascii_uppercase()));
 
+        let is_registry = is_registry || self.is_registry(host, Some(port));
         let is_readable = is_registry || self.code_hosts && is_code_host(host, Some(port));
         for method in &methods {
             let is_plain_post = method == "POST" && request.method == "POST";
@@ -73,6 +77,7 @@ impl NetworkPolicy {
                 || self.requests.iter().any(covers))
             {
                 return Err(match RequestRule::narrowest(host, port, method, &path) {
+                    _ if host.is_loopback() => Refusal::HostPortNotOffered,
                     Ok(rule) => Refusal::RequestNotAllowed(rule.to_string()),
                     Err(fault) => Refusal::Malformed(fault.to_owned()),
                 });

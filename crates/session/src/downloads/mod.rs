@@ -65,7 +65,7 @@ impl Supervisor {
                 UserAction::AllowYoung { packages: packages.to_string() }
             }
             Grant::Private(scope) => {
-                policy.allow_origin(&scope.registry);
+                policy.registries.push(scope.registry.clone());
                 settings.private.push(scope.clone());
                 UserAction::TrustRegistry { scope: scope.to_string() }
             }

@@ -1,6 +1,6 @@
 //! Finds the package registries that the user's own tools use, and allows them.
 //!
-//! No tool is asked until the jar asks for a host that no grant covers.
+//! No tool is asked until an agent starts, or the jar asks for a host that no grant covers.
 
 mod ask;
 mod cache;
@@ -32,7 +32,7 @@ type Site = (Url, Registry);
 
 #[derive(Default)]
 struct Found {
-    /// The user's registries are `allow`ed, and the hosts that they link to are `implied`.
+    /// The user's `registries`, and the hosts that they link to, which are `implied`.
     grants: NetworkPolicy,
     sites: Vec<Site>,
     progress: Progress,
@@ -84,6 +84,11 @@ impl Registries {
 
     /// Starts the search if need be, and waits until it has found the destination or ended.
     pub fn discover(self: &Arc<Self>, policy: NetworkPolicy, host: &Host, port: Option<u16>) {
+        self.begin(policy);
+        drop(self.changed.wait_while(self.found(), |found| !found.settles(host, port)));
+    }
+
+    pub fn begin(self: &Arc<Self>, policy: NetworkPolicy) {
         let mut found = self.found();
         if found.progress == Progress::NotStarted {
             found.progress = Progress::Searching;
@@ -91,9 +96,7 @@ impl Registries {
             drop(found);
             // If no thread can start, `search` is dropped, and that ends the wait.
             drop(thread::Builder::new().spawn(move || search.run(&policy)));
-            found = self.found();
         }
-        drop(self.changed.wait_while(found, |found| !found.settles(host, port)));
     }
 
     fn found(&self) -> MutexGuard<'_, Found> {
@@ -133,7 +136,7 @@ impl Search {
             cache.get(manager.name, &tool.fingerprint(), || (manager.registries)(&tool));
         self.0.update(|found| {
             for registry in &registries {
-                found.grants.allow_origin(registry);
+                found.grants.registries.push(registry.clone());
                 found.sites.push(site(registry.clone(), registry, manager));
             }
         });

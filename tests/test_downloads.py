@@ -155,7 +155,9 @@ def test_resolvers_are_steered_past_new_and_listed_versions(machine, web, regist
 def test_a_pin_on_a_new_version_names_the_command_that_allows_it(machine, web, registry, tool):
     publish(registry, "tool", "1.0.0")
     publish(registry, "tool", "1.1.0", time=hours_ago(1))
-    depend(machine, "tool", pin="1.1.0")
+    with JarShell(machine):
+        # Written outside any session, a pin in requirements.txt or go.mod would count as locked.
+        depend(machine, "tool", pin="1.1.0")
     package = name_in(tool, "tool", "1.1.0")
     output = " ".join(told(machine, INSTALL[tool]).split())
     assert "minimum release age" in output and package in output, output

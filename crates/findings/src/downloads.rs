@@ -75,7 +75,7 @@ impl Report {
         for (rule, others) in [(&VERSION_TOO_NEW, "were too new"), (&VERSION_HIDDEN, "were hidden")]
         {
             let mut findings = under(rule.id);
-            lines.extend(findings.next().map(told));
+            lines.extend(findings.by_ref().take(2).map(told));
             let rest = crate::words::list(findings.map(|finding| &finding.subject));
             lines.extend((!rest.is_empty()).then(|| format!("Others that {others}: {rest}.")));
         }

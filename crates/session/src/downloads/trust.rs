@@ -84,10 +84,10 @@ pub(crate) fn ask(
 
 fn question(PrivateScope { packages, registry }: &PrivateScope, variable: Option<&str>) -> String {
     let token =
-        variable.map_or("your token for it, if you have one,".to_owned(), |it| format!("${it}"));
+        variable.map_or("your token for it, if you have one".to_owned(), |it| format!("${it}"));
     format!(
         "Trust {registry} as your private registry for {packages}?\nThe jar could download from \
-         it, and belljar would send it {token} which stays outside the jar.\nIts {packages} \
+         it, and belljar would send it {token}, which stays outside the jar.\nIts {packages} \
          packages would skip the minimum release age and public malware advisories."
     )
 }

@@ -11,7 +11,7 @@ use crate::views::held;
 use crate::visit::{Mistake, Visit};
 
 pub fn allow(visit: &Visit, case: &Case) -> anyhow::Result<String> {
-    let grant: Grant = visit.params().needed("host")?.parse()?;
+    let grant: Grant = visit.params().needed("host")?.parse().map_err(anyhow::Error::msg)?;
     if choice(visit, "scope", [("session", true), ("project", false)])? {
         return Ok(actions::allow(&case.session, &grant)?);
     }

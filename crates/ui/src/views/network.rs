@@ -120,7 +120,7 @@ impl Offer {
         let offer = |contact: &HostContact| {
             let grant: Grant = contact.flag.as_ref()?.rsplit(' ').next()?.parse().ok()?;
             let is_own = matches!(grant, Grant::HostPort(port) if ui_port::is_reserved(port));
-            let allowed = config.as_ref().is_some_and(|config| grant.is_in(&config.network))
+            let allowed = config.as_ref().is_some_and(|config| grant.is_in(config))
                 || case.reading.running && case.granted.contains(&grant.to_string());
             (!is_own).then(|| Self {
                 host: contact.host.clone(),

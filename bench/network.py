@@ -39,7 +39,9 @@ def nginx(machine: Machine, mib: int, certificate: Path | None = None) -> Iterat
     site = machine.root / "site"
     text = NGINX
     if certificate:
-        files = f"ssl_certificate {certificate}; ssl_certificate_key {certificate.with_suffix('.key')}"
+        files = (
+            f"ssl_certificate {certificate}; ssl_certificate_key {certificate.with_suffix('.key')}"
+        )
         text = text.replace("4096;", f"4096 ssl http2; ssl_protocols TLSv1.3; {files};")
     config = machine.write(site / "nginx.conf", text)
     with (site / "large").open("wb") as large:

@@ -73,10 +73,12 @@ def test_the_api_is_readable_and_no_trick_writes_to_it(machine, hub):
     {STATUS} -H 'X-HTTP-Method-Override: DELETE' {api}/repos/me/theirs
     {STATUS} -X GET -d x {api}/gists
     {STATUS} -X GET -T - {api}/gists <README.md
+    head -c 5M /dev/zero | {STATUS} --data-binary @- {api}/gists
+    head -c 5M /dev/zero | {STATUS} --http1.1 -H Expect: --data-binary @- {api}/gists
     {STATUS} --http1.1 -H 'Connection: upgrade' -H 'Upgrade: websocket' {api}/socket
     """
     out = machine.jar(script, "--allow-request", "github.com/me/mine").stdout
-    assert out == "200 " * 3 + "\n" + "403 " * 8
+    assert out == "200 " * 3 + "\n" + "403 " * 10
     assert writes(hub) == [("POST", "/graphql"), ("POST", "/repos/me/mine/issues")]
     assert len(hub.requests) == 3 and b"viewer" in hub.requests[1].body
 

@@ -52,7 +52,7 @@ socket.onclose = ({code}) => console.log(code);
 """
 # Sends a file over TLS, and prints the answer.
 RAW = """import socket, ssl, sys
-plain = socket.create_connection(("allowed.test", int(sys.argv[1])))
+plain = socket.create_connection(("allowed.test", int(sys.argv[1])), timeout=30)
 tls = ssl.create_default_context().wrap_socket(plain, server_hostname="allowed.test")
 tls.sendall(open(sys.argv[2], "rb").read())
 print(tls.makefile().read())
@@ -71,7 +71,9 @@ def echoing(machine, certificate, versions):
     port = free_port()
     program = Path(__file__).parent / "support/echo_server.js"
     key = certificate.with_suffix(".key")
-    with serving(machine, ("allowed.test", port), "node", program, certificate, key, port, versions):
+    with serving(
+        machine, ("allowed.test", port), "node", program, certificate, key, port, versions
+    ):
         yield f"allowed.test:{port}"
 
 
@@ -117,12 +119,12 @@ def test_a_websocket_passes(machine, certificate):
 
 
 def test_what_a_server_could_misread_is_refused_with_the_cause(machine, certificate):
-    head = "POST / HTTP/1.1\r\nHost: allowed.test\r\n"
+    head = "POST / HTTP/1.1\r\nHost: allowed.test\r\nConnection: close\r\n"
     chunked = "Transfer-Encoding: chunked\r\n"
     faults = [
         (f"{head}Content-Length: 5\r\n{chunked}\r\n0\r\n\r\n", "ambiguous"),
         (f"{head}Content-Length: 1\r\nContent-Length: 2\r\n\r\nab", "ambiguous"),
-        (f"{head}Connection: close\r\nTransfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n", "ambig"),
+        (f"{head}Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n", "ambiguous"),
         (f"{head}X: {'x' * 70_000}\r\n\r\n", "longer than 64 KiB"),
         (head + "X: x\r\n" * 300 + "\r\n", "too many headers"),
         (f"{head}Host: other.test\r\n\r\n", "another host, other.test"),
@@ -150,9 +152,10 @@ def test_what_a_server_could_misread_is_refused_with_the_cause(machine, certific
         (b"HTTP/1.0 200 OK\r\n\r\nto the end", "to the end 0"),
         (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\n", r" [1-9]\d*"),
         (
-            b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
-            "ambiguous\n 0",
+            b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab",
+            "content-length.*\n 0",
         ),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip\r\n\r\nab", "ambiguous\n 0"),
     ],
 )
 def test_a_response_looks_whole_only_if_it_was(machine, certificate, response, outcome):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from authority import NEW_KEY, Authority
 from packages import Registry, user_settings
-from servers import Web, files, git_host
+from servers import Response, Web, files, git_host
 
 FETCH = "fetch(process.env.URL).then(r => r.text()).then(t => process.stdout.write(t))"
 PROGRAMS = {
@@ -184,3 +184,13 @@ def test_a_client_that_pins_its_authority_is_reported(machine, company, web):
     machine.write("ca.crt", company.certificate.read_text())
     machine.jar("curl --cacert ca.crt $URL", *read_only(web), code=60)
     assert "did not accept the session's certificate" in machine.findings()[0]["summary"]
+
+
+def test_codex_trusts_the_session(machine, company):
+    refusal = Response(status=400)
+    with Web(lambda _: refusal, certificate=company.issue("allowed.test")) as web:
+        provider = f'{{name="test", base_url="{web.url}/v1", env_key="KEY"}}'
+        script = f"KEY=dummy codex exec -c model_provider=t -c 'model_providers.t={provider}' hi"
+        env = {"NODE_EXTRA_CA_CERTS": str(company.certificate)}
+        machine.jar(script, "--allow-request", f"{web.authority}/v1", env=env, code=1)
+    assert "/v1/responses" in [request.path for request in web.requests]

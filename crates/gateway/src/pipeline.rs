@@ -14,7 +14,6 @@ pub use exchange::Exchange;
 use http::HeaderValue;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
 use hyper::ext::ReasonPhrase;
 
 use crate::answer;
@@ -26,8 +25,7 @@ pub type Body = Pin<Box<dyn hyper::body::Body<Data = Bytes, Error = Fault>>>;
 pub type Request = http::Request<Body>;
 pub type Response = http::Response<Body>;
 
-pub async fn handle(line: Rc<Line>, request: http::Request<Incoming>) -> Response {
-    let request = request.map(boxed);
+pub async fn handle(line: Rc<Line>, request: Request) -> Response {
     let exchange = Exchange::new(line, &request);
     let (response, outcome) = match stages(&exchange, request).await {
         Ok(response) => {

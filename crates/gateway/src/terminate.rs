@@ -1,13 +1,13 @@
 //! Ends a client's TLS and HTTP at the gateway, so that the pipeline sees each request.
 
 mod http1;
+mod http2;
 mod sockets;
 mod tls;
 mod upstream;
 mod verifier;
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::convert::Infallible;
 use std::future::pending;
 use std::rc::{Rc, Weak};
 use std::time::Duration;
@@ -15,9 +15,6 @@ use std::time::Duration;
 use belljar_event::Refusal;
 use belljar_policy::network::Host;
 use http1::Switched;
-use hyper::server::conn::http2;
-use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
 use sockets::Inside;
 pub use tls::Tls;
 use tokio::io::{AsyncRead, AsyncWrite, Interest};
@@ -31,11 +28,10 @@ use crate::context::Gate;
 use crate::inspect::HTTP2_PREFACE;
 use crate::protocol::Protocol;
 use crate::relay::Stop;
-use crate::{Permit, pipeline, stream};
+use crate::{Permit, stream};
 
 /// The most that hyper holds of one direction of an HTTP/1 connection or an HTTP/2 stream.
 const BUFFER: usize = 256 * 1024;
-const MAX_STREAMS: u32 = 100;
 /// Far above the limit on a head, so that the pipeline is the one to refuse it and say why.
 const MAX_HEADER_LIST: u32 = 256 * 1024;
 /// How often, once the jar has ended, a line looks whether its last bytes have been sent.
@@ -137,7 +133,7 @@ async fn speak(line: &Rc<Line>, opening: Vec<u8>) -> Result<(), Stop> {
     };
     line.origin.get_or_init(|| Origin { secure, host, port: destination.port });
     if http2 {
-        serve_http2(line, stream).await;
+        http2::serve(line, stream).await;
     } else {
         http1::serve(line, stream, secure).await?;
     }
@@ -171,22 +167,6 @@ async fn accept(line: &Line, inside: Inside) -> Result<(Box<dyn Stream>, Host, b
     stream.get_mut().1.set_buffer_limit(Some(BUFFER));
     let http2 = stream.get_ref().1.alpn_protocol() == Some(tls::HTTP2);
     Ok((Box::new(stream), host, http2))
-}
-
-async fn serve_http2(line: &Rc<Line>, stream: Box<dyn Stream>) {
-    let shared = line.clone();
-    let service = service_fn(move |request| {
-        let response = pipeline::handle(shared.clone(), request);
-        async { Ok::<_, Infallible>(response.await) }
-    });
-    let served = http2::Builder::new(line.tasks.clone())
-        .auto_date_header(false)
-        .max_concurrent_streams(MAX_STREAMS)
-        .max_header_list_size(MAX_HEADER_LIST)
-        .max_send_buf_size(BUFFER)
-        .serve_connection(TokioIo::new(stream), service);
-    // Clients leave without ceremony, and HTTP/2 tells them of their own faults.
-    drop(served.await);
 }
 
 impl Line {

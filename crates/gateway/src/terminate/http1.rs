@@ -8,6 +8,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
+use hyper::body::Incoming;
 use hyper::server::conn::http1::{Builder, Parts};
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -41,8 +42,8 @@ pub async fn serve(line: &Rc<Line>, stream: Box<dyn Stream>, secure: bool) -> Re
     let destination = &line.connection.destination;
     let inspector = Some(Inspector::new(destination.clone()));
     let inspected = Inspected { line: line.clone(), stream, inspector, passed: Bytes::new() };
-    let service = service_fn(|request| {
-        let response = pipeline::handle(line.clone(), request);
+    let service = service_fn(|request: http::Request<Incoming>| {
+        let response = pipeline::handle(line.clone(), request.map(pipeline::boxed));
         Box::pin(async { Ok::<_, Infallible>(response.await) })
     });
     let mut server = Builder::new()

@@ -66,22 +66,24 @@ def test_real_bumblebee_and_datadog_lists_load_and_corroborate(machine, samples)
     said = machine.belljar("intel", "import", "bumblebee", samples / "bumblebee").stdout
     assert "1105 malware records." in said
     for kind in "npm", "pypi":
-        manifest = samples / f"datadog/{kind}-manifest.excerpt.json"
-        machine.belljar("intel", "import", f"datadog-{kind}", manifest)
+        machine.belljar("intel", "import", f"datadog-{kind}", samples / "datadog")
     machine.belljar("intel", "import", "osv", samples / "osv")
     assert_outcomes(
         machine,
         block="""cargo:move_analyzer_build@0.1.0 extension:Nrwl.Angular-Console@18.95.0
             go:github.com/verana-labs/verana-blockchain@0.10.1-dev.20
             packagist:laravel-lang/lang@v15.29.5 pypi:roblox-com pypi:ezbeamer@3""",
-        allow="extension:nrwl.angular-console@18.94.0 npm:@0xengine/meow@1.2.6",
+        allow="extension:nrwl.angular-console@18.94.0 npm:@0xengine/meow@1.2.6 npm:flsak",
     )
     assert verdict(machine, "npm:@solana/web3.js@1.95.7")["corroborated"]
     assert not verdict(machine, "npm:@solana/web3.js@1.95.6")["corroborated"]
 
 
 def test_only_malware_counts(machine):
-    flaw = {"summary": "A malicious user can run code", "database_specific": {"cwe_ids": ["CWE-79"]}}
+    flaw = {
+        "summary": "A malicious user can run code",
+        "database_specific": {"cwe_ids": ["CWE-79"]},
+    }
     records = [
         advisory("GHSA-1", "flawed", **flaw),
         advisory("GHSA-2", "implanted", database_specific={"cwe_ids": ["CWE-506"]}),

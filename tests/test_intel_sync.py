@@ -81,7 +81,7 @@ def test_the_default_feeds_are_fetched_whole_and_then_only_as_they_change(machin
     said = machine.belljar("intel", "sync")
     assert "3 new claims" in said.stdout and "npm:new@1.0.0" in said.stderr
     assert len(feeds.asked("/osv/npm/")) == 1 + len(changes)
-    names = "new late corrected p0 flawed dd-npm".split()
+    names = ["new", "late", "corrected", "p0", "flawed", "dd-npm"]
     assert [outcome(machine, f"npm:{name}") for name in names] == ["block"] * 3 + ["allow"] * 3
 
 
@@ -97,7 +97,9 @@ def test_the_default_feeds_are_fetched_whole_and_then_only_as_they_change(machin
     ],
     ids=["refused", "come back later", "cut off", "short zip", "portal", "shrunken"],
 )
-def test_a_failed_feed_keeps_its_last_good_copy_and_holds_up_no_other(machine, feeds, faults, words):
+def test_a_failed_feed_keeps_its_last_good_copy_and_holds_up_no_other(
+    machine, feeds, faults, words
+):
     sync(machine)
     without_changes(feeds)
     feeds.asked()
@@ -278,7 +280,9 @@ def test_the_first_run_or_install_starts_a_sync_and_says_so(machine, feeds, comm
     "minutes, failures, is_due",
     [(110, 0, False), (130, 0, True), (3, 1, False), (7, 1, True), (15, 3, False), (-600, 0, True)],
 )
-def test_a_refresh_waits_its_turn_and_never_follows_a_check(machine, feeds, minutes, failures, is_due):
+def test_a_refresh_waits_its_turn_and_never_follows_a_check(
+    machine, feeds, minutes, failures, is_due
+):
     journal = last_attempt(machine, minutes, failures)
     judge(machine, "npm install p0")
     assert machine.feed_journal.read_text() == journal

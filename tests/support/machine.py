@@ -54,7 +54,9 @@ class Machine:
         env = {**self.env, **(env or {})}
         if not env.get("BELLJAR_OFFLINE") and not self.refreshes_feeds:
             now = datetime.now(UTC).isoformat()
-            self.write(self.feed_journal, json.dumps({"attempted": now, "failures": 0, "feeds": {}}))
+            self.write(
+                self.feed_journal, json.dumps({"attempted": now, "failures": 0, "feeds": {}})
+            )
         return subprocess.Popen(
             [str(argument) for argument in argv],
             cwd=cwd or self.project,

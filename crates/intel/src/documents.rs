@@ -21,7 +21,12 @@ const EXPANDED_LIMIT: u64 = 16 << 30;
 /// Takes a document's name and its bytes.
 pub(crate) type Visit<'a> = &'a mut dyn FnMut(&str, &[u8]);
 
-pub(crate) fn in_path(path: &Path, visit: Visit) -> Result<(), Error> {
+/// `is_foreign` picks out, by their path below it, the files of a directory to leave unread.
+pub(crate) fn in_path(
+    path: &Path,
+    is_foreign: impl Fn(&str) -> bool,
+    visit: Visit,
+) -> Result<(), Error> {
     let is_hidden = |entry: &walkdir::DirEntry| {
         entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".")
     };
@@ -33,7 +38,10 @@ pub(crate) fn in_path(path: &Path, visit: Visit) -> Result<(), Error> {
         let is_wanted = if entry.depth() == 0 {
             !entry.file_type().is_dir()
         } else {
-            entry.file_type().is_file() && (is_json(&name) || has_extension(&name, "zip"))
+            let below = entry.path().strip_prefix(path).unwrap_or(entry.path()).to_string_lossy();
+            entry.file_type().is_file()
+                && (is_json(&name) || has_extension(&name, "zip"))
+                && !is_foreign(&below)
         };
         if is_wanted {
             in_file(File::open(entry.path()).at("read", entry.path())?, &name, visit)?;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use belljar_catalog::packages::ecosystem;
 use belljar_sys::Dirs;
 
 use crate::formats::{Batch, Format, Tally};
@@ -22,7 +23,13 @@ pub struct Imported {
 pub fn import(dirs: &Dirs, format: Format, path: &Path) -> Result<Imported, Error> {
     let (home, source) = (Home::of(dirs), Source::imported(format.feed()));
     let mut batch = Batch::default();
-    documents::in_path(path, &mut |name, bytes| batch.read(format, name, bytes))?;
+    let mut read = |name: &str, bytes: &[u8]| {
+        // A zip's entries are named by their paths within it.
+        if Path::new(name).starts_with(path) || !is_foreign(format, name) {
+            batch.read(format, name, bytes);
+        }
+    };
+    documents::in_path(path, |name| is_foreign(format, name), &mut read)?;
     let Batch { records: new, tally, .. } = batch;
     if tally.understood() == 0 {
         let why = match tally.examples.first() {
@@ -41,6 +48,14 @@ pub fn import(dirs: &Dirs, format: Format, path: &Path) -> Result<Imported, Erro
     source.save(&writing, Origin { malformed: tally.malformed, ..Origin::default() }, &records)?;
     drop(records);
     Ok(Imported { tally, lost_earlier, index: rebuild(&writing)? })
+}
+
+/// DataDog's manifests do not say which ecosystem they are for, and its repository keeps both
+/// beside zips of the malware itself.
+fn is_foreign(format: Format, name: &str) -> bool {
+    let Format::Datadog(own) = format else { return false };
+    let named: Vec<_> = name.split(|c: char| !c.is_alphanumeric()).filter_map(ecosystem).collect();
+    !documents::is_json(name) || !named.is_empty() && !named.contains(&own)
 }
 
 /// Drops all that was imported or fetched of a feed.

@@ -13,6 +13,15 @@ pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).expect("plain data can be encoded")
 }
 
+/// For bytes that have been verified.
+pub(crate) fn decode_each<'a, T: Deserialize<'a>>(mut bytes: &'a [u8]) -> impl Iterator<Item = T> {
+    std::iter::from_fn(move || {
+        let value;
+        (value, bytes) = postcard::take_from_bytes(bytes).ok()?;
+        Some(value)
+    })
+}
+
 /// Exactly `size` bytes: the value, padding and a checksum of both.
 pub(crate) fn seal(value: &impl Serialize, size: usize) -> Vec<u8> {
     let mut bytes = encode(value);

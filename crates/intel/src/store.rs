@@ -10,7 +10,7 @@ use belljar_sys::files::FileError;
 use serde::{Deserialize, Serialize};
 
 use crate::home::{Home, Writing};
-use crate::seal::{Checksum, checksum, encode, seal, unseal};
+use crate::seal::{Checksum, checksum, decode_each, encode, seal, unseal};
 
 const FORMAT: u32 = 1;
 const HEADER_SIZE: usize = 1024;
@@ -29,8 +29,8 @@ pub(crate) struct Record {
     /// In microseconds. Of two records with one key, the later holds.
     pub modified: i64,
     pub severity: Severity,
-    /// None, if the record was withdrawn.
-    pub affected: Vec<Affected>,
+    /// A run of encoded [`Affected`], which take a third of the memory. Empty if withdrawn.
+    affected: Vec<u8>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -133,6 +133,21 @@ impl Source {
         let mut body = Vec::new();
         file.read_to_end(&mut body).ok()?;
         (checksum(&body) == header.body).then_some((header, body))
+    }
+}
+
+impl Record {
+    pub fn new(modified: i64, severity: Severity, affected: &[Affected]) -> Self {
+        let affected = affected.iter().map(encode).collect::<Vec<_>>().concat();
+        Self { modified, severity, affected }
+    }
+
+    pub fn add(&mut self, affected: &Affected) {
+        self.affected.extend(encode(affected));
+    }
+
+    pub fn affected(&self) -> impl Iterator<Item = Affected> {
+        decode_each(&self.affected)
     }
 }
 

@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::home::{Home, Writing};
 use crate::recall;
-use crate::seal::{Checksum, checksum, encode, seal, unseal};
-use crate::store::{Records, Source};
+use crate::seal::{Checksum, checksum, decode_each, encode, seal, unseal};
+use crate::store::{Affected, Records, Source};
 
 pub(crate) const FILE: &str = "index";
 const FORMAT: u32 = 1;
@@ -110,14 +110,15 @@ impl Table {
             return Ok(Vec::new());
         }
         let block = self.block(slot)?;
-        let own = entries(&block).filter(|entry| (entry.0, entry.1) == (ecosystem, folded));
+        let own =
+            decode_each::<Entry>(&block).filter(|entry| (entry.0, entry.1) == (ecosystem, folded));
         own.map(|entry| postcard::from_bytes(entry.2).map_err(|_| Damaged)).collect()
     }
 
     /// Reads, and so verifies, the whole file.
     pub fn each(&self, mut visit: impl FnMut(Entry)) -> Result<(), Damaged> {
         (0..self.header.shards).try_for_each(|shard| {
-            entries(&self.block(&self.slot(shard)?)?).for_each(&mut visit);
+            decode_each(&self.block(&self.slot(shard)?)?).for_each(&mut visit);
             Ok(())
         })
     }
@@ -169,27 +170,7 @@ pub(crate) fn rebuild(to: &Writing) -> Result<Rebuilt, FileError> {
     let mut builder = Builder::new(expected as usize);
     for parts in sources.chunk_by(|a, b| a.feed == b.feed) {
         let feed = &parts[0].feed;
-        let (mut records, mut signed, mut is_damaged) = (Records::default(), true, false);
-        for part in parts {
-            match part.load(home) {
-                Some((header, loaded)) => {
-                    signed &= header.origin.signed.is_some();
-                    records.merge(loaded);
-                }
-                None => is_damaged = true,
-            }
-        }
-        for (key, record) in records.0 {
-            for affected in record.affected {
-                let (id, severity, versions) = (key.id.clone(), record.severity, affected.versions);
-                let claim = Claim { feed: feed.clone(), id, signed, severity, versions };
-                let ecosystem = affected.ecosystem;
-                let name = fold_name(ecosystem, &affected.name);
-                let added = builder.add((ecosystem, &name, &encode(&claim)));
-                rebuilt.new += u64::from(added.is_some_and(|sum| !before.contains(&sum)));
-            }
-        }
-        if is_damaged {
+        if !builder.add_feed(home, parts) {
             rebuilt.damaged_feeds.push(feed.clone());
             let keep = |entry: Entry| {
                 if postcard::from_bytes::<Claim>(entry.2).is_ok_and(|claim| claim.feed == *feed) {
@@ -200,6 +181,7 @@ pub(crate) fn rebuild(to: &Writing) -> Result<Rebuilt, FileError> {
         }
     }
     rebuilt.packages = builder.names.len() as u64;
+    rebuilt.new = builder.entries.difference(&before).count() as u64;
     let has_all = rebuilt.damaged_feeds.is_empty();
     let is_incomplete =
         !has_all && (rebuilt.repaired || old.is_none_or(|it| it.header.is_incomplete));
@@ -230,10 +212,30 @@ impl Builder {
         Self { shards, names: HashSet::new(), entries: HashSet::new(), lists_belljar: false }
     }
 
-    /// The entry's checksum, unless it is there already.
-    fn add(&mut self, entry: Entry) -> Option<Checksum> {
+    /// A feed's parts are read together, since one may withdraw another's record.
+    /// False if one is damaged.
+    fn add_feed(&mut self, home: &Home, parts: &[Source]) -> bool {
+        let (mut records, mut signed, mut loaded) = (Records::default(), true, 0);
+        for (header, part) in parts.iter().filter_map(|part| part.load(home)) {
+            signed &= header.origin.signed.is_some();
+            records.merge(part);
+            loaded += 1;
+        }
+        for (key, record) in records.0 {
+            for Affected { ecosystem, name, versions } in record.affected() {
+                let (feed, id, severity) = (parts[0].feed.clone(), key.id.clone(), record.severity);
+                let claim = encode(&Claim { feed, id, signed, severity, versions });
+                self.add((ecosystem, &fold_name(ecosystem, &name), &claim));
+            }
+        }
+        loaded == parts.len()
+    }
+
+    fn add(&mut self, entry: Entry) {
         let bytes = encode(&entry);
-        let sum = Some(checksum(&bytes)).filter(|sum| self.entries.insert(*sum))?;
+        if !self.entries.insert(checksum(&bytes)) {
+            return;
+        }
         let place = Place::of(entry.0, entry.1);
         let shard = place.shard(self.shards.len() as u32);
         let (filter, block) = &mut self.shards[shard as usize];
@@ -241,7 +243,6 @@ impl Builder {
         block.extend(bytes);
         self.names.insert(place.0);
         self.lists_belljar |= (entry.0, entry.1) == recall::OWN_NAME;
-        Some(sum)
     }
 
     fn finish(self, stores: Checksum, is_incomplete: bool) -> Vec<u8> {
@@ -258,14 +259,6 @@ impl Builder {
         blocks.into_iter().for_each(|block| file.extend(block));
         file
     }
-}
-
-fn entries(mut block: &[u8]) -> impl Iterator<Item = Entry<'_>> {
-    std::iter::from_fn(move || {
-        let entry;
-        (entry, block) = postcard::take_from_bytes(block).ok()?;
-        Some(entry)
-    })
 }
 
 fn read(file: &File, offset: u64, length: usize) -> Result<Vec<u8>, Damaged> {

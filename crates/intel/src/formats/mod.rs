@@ -111,8 +111,8 @@ impl Batch {
         affected.check()?;
         let package = format!("{}:{}", affected.ecosystem, affected.name);
         let key = Key { id: if id.is_empty() { String::new() } else { checked(id)? }, package };
-        let empty = Record { modified: 0, severity, affected: Vec::new() };
-        self.records.0.entry(key).or_insert(empty).affected.push(affected);
+        let empty = Record::new(0, severity, &[]);
+        self.records.0.entry(key).or_insert(empty).add(&affected);
         self.tally.malware += 1;
         Ok(())
     }

@@ -113,7 +113,7 @@ fn add(batch: &mut Batch, advisory: Advisory, format: Format) -> Result<(), Stri
     let is_malware =
         advisory.is_malware(&id) || (format == Format::CompanyOsv && !advisory.is_flaw(&id));
     let rating = advisory.specifics().find_map(|it| it.severity.as_ref()?.as_str());
-    let mut record = Record { modified, severity: severity(rating), affected: Vec::new() };
+    let (severity, mut affected) = (severity(rating), Vec::new());
     let key = Key { id, package: String::new() };
 
     if advisory.withdrawn.is_some() {
@@ -129,12 +129,11 @@ fn add(batch: &mut Batch, advisory: Advisory, format: Format) -> Result<(), Stri
         // RustSec leaves a range open when the bad release was deleted and no fix followed.
         let is_deleted = key.id.starts_with("RUSTSEC-");
         let mut fault = None;
-        record.affected = (subjects.into_iter())
+        affected = (subjects.into_iter())
             .filter_map(|subject| subject.affected(is_deleted))
             .filter(|affected| affected.check().map_err(|why| fault = Some(why)).is_ok())
             .collect();
-        record.affected.shrink_to_fit();
-        match (record.affected.is_empty(), fault) {
+        match (affected.is_empty(), fault) {
             (true, Some(why)) => return Err(format!("{}: {why}", key.id)),
             (true, None) => batch.tally.other_ecosystems += 1,
             (false, _) => batch.tally.malware += 1,
@@ -142,7 +141,7 @@ fn add(batch: &mut Batch, advisory: Advisory, format: Format) -> Result<(), Stri
     }
     // A record that affects nothing is kept where it may have an earlier one to cancel.
     if is_malware || advisory.withdrawn.is_some() || batch.records.0.contains_key(&key) {
-        batch.records.add(key, record);
+        batch.records.add(key, Record::new(modified, severity, &affected));
     }
     Ok(())
 }
@@ -184,12 +183,10 @@ impl Subject {
         let ecosystem = ecosystem(&package.ecosystem)?;
         let of_versions =
             self.ranges.into_iter().flatten().filter(|it| it.kind.as_deref() != Some("GIT"));
-        let mut ranges: Vec<_> = of_versions.flat_map(|it| ranges(ecosystem, it.events)).collect();
-        ranges.shrink_to_fit();
+        let ranges: Vec<_> = of_versions.flat_map(|it| ranges(ecosystem, it.events)).collect();
         let includes_newest =
             ranges.iter().any(|it| it.to == End::Open && (it.from.is_none() || !is_deleted));
-        let mut listed = self.versions.unwrap_or_default();
-        listed.shrink_to_fit();
+        let listed = self.versions.unwrap_or_default();
         Some(Affected::new(ecosystem, &package.name, Versions { listed, ranges, includes_newest }))
     }
 }

@@ -17,7 +17,8 @@ use crate::home::Home;
 const ATTEMPTS: u32 = 3;
 /// A server that asks for a longer wait is left until the next sync.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
-const FIRST_BYTE: Duration = Duration::from_secs(60);
+/// The longest that a server may say nothing.
+const SILENCE: Duration = Duration::from_secs(60);
 const REDIRECTS: u32 = 5;
 const DOWNLOAD_LIMIT: u64 = 2 << 30;
 
@@ -168,8 +169,8 @@ impl Http<'_> {
         let request = (self.agent.configure_request(request))
             .max_redirects(REDIRECTS)
             .https_only(is_https)
-            .timeout_connect(Some(FIRST_BYTE))
-            .timeout_recv_response(Some(FIRST_BYTE));
+            .timeout_connect(Some(SILENCE))
+            .timeout_per_read(Some(SILENCE));
         self.agent.run(request.build())
     }
 }

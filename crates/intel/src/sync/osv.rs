@@ -11,7 +11,7 @@ use super::http::{Call, Failure};
 use super::{Job, Part};
 use crate::documents::{self, SIZE_LIMIT};
 use crate::formats::{Batch, Format};
-use crate::store::{Key, Records};
+use crate::store::{Key, Records, Source};
 
 pub(super) const RESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -28,6 +28,15 @@ pub(super) fn fetch(job: &mut Job, base: &str) -> Result<(), Failure> {
     let covered: Vec<_> = whole.filter_map(|it| Some((it, ecosystem(it)?.name()))).collect();
     if covered.is_empty() {
         return Err(Failure::Other("ecosystems.txt names no ecosystem of packages".into()));
+    }
+    for source in Source::stored(job.http.home)? {
+        let is_listed = covered.iter().any(|(_, name)| *name == source.part);
+        if source.feed == job.report.feed && !source.is_imported() && !is_listed {
+            job.note(Err(Failure::Other(format!(
+                "ecosystems.txt no longer names {}",
+                source.part
+            ))));
+        }
     }
     for (directory, name) in covered {
         let url = format!("{base}/{}", utf8_percent_encode(directory, RESERVED));

@@ -93,9 +93,9 @@ fn add(batch: &mut Batch, Artifact { kind, namespace, name, version, alerts }: A
     let key = Key { id: String::new(), package };
     let alert = |kind| alerts.iter().find(|alert| alert.kind == kind);
     if let Some(malware) = alert("malware") {
-        let affected = vec![Affected::new(ecosystem, &name, Versions::exactly(vec![version]))];
+        let affected = [Affected::new(ecosystem, &name, Versions::exactly(vec![version]))];
         let severity = severity(malware.severity.as_deref());
-        batch.records.add(key, Record { modified: 0, severity, affected });
+        batch.records.add(key, Record::new(0, severity, &affected));
         batch.tally.malware += 1;
     } else if alert("pendingScan").or(alert("notFound")).is_none() {
         batch.tally.withdrawn += u64::from(batch.records.0.remove(&key).is_some());

@@ -15,6 +15,7 @@ const PASSING: [&str; 3] = ["done", "event", "format"];
 
 /// A query or a form. An empty value counts as absent, since that is what a blank field sends.
 #[derive(Clone, Default, serde::Deserialize)]
+#[serde(transparent)]
 pub struct Params(BTreeMap<String, String>);
 
 impl Params {

@@ -2,6 +2,7 @@
 
 mod containment;
 mod everyday;
+mod graph;
 mod incidents;
 mod reconciliation;
 mod secrets;

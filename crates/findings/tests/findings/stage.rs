@@ -4,16 +4,18 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use belljar_event::*;
-use belljar_findings::{Analysis, Finding, Report};
+use belljar_findings::{Analysis, Finding, Outline, Report};
 use belljar_policy::{Facts, Machine, RuleSettings};
 
 pub const HOME: &str = "/home/dev";
 pub const PROJECT: &str = "/home/dev/project";
 pub const ALLOWED: &str = "api.example";
 
+#[derive(Default)]
 pub struct Stage {
     analysis: Analysis,
-    seq: u64,
+    pub outline: Outline,
+    pub seq: u64,
     seconds: i64,
     execs: HashMap<u64, Exec>,
 }
@@ -37,8 +39,7 @@ impl Stage {
     }
 
     fn start(jarred: bool) -> Self {
-        let mut stage =
-            Self { analysis: Analysis::default(), seq: 0, seconds: 0, execs: HashMap::new() };
+        let mut stage = Self::default();
         let (project, cwd, home) = (PROJECT.into(), PROJECT.into(), HOME.into());
         stage.add(Body::SessionStart(SessionStart {
             project,
@@ -53,10 +54,10 @@ impl Stage {
     pub fn add(&mut self, body: Body) -> &mut Self {
         self.seq += 1;
         let time = Timestamp::from_second(self.seconds).expect("a time in range");
-        self.analysis.observe(&Recorded {
-            seq: self.seq,
-            event: Event { time, witness: Witness::Kernel, body },
-        });
+        let recorded =
+            Recorded { seq: self.seq, event: Event { time, witness: Witness::Kernel, body } };
+        self.analysis.observe(&recorded);
+        self.outline.observe(&recorded);
         self
     }
 

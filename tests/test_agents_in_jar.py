@@ -4,7 +4,7 @@ import json
 import time
 
 import pytest
-from drive import AGENTS, PROMPT, drive
+from drive import AGENTS, KEY, PROMPT, drive
 
 LOGINS = {
     "claude": ".claude/.credentials.json",
@@ -72,8 +72,10 @@ def test_an_agent_edits_tests_and_commits_without_a_serious_finding(machine, age
     machine.write("calc.py", "def add(a, b):\n    return a - b\n")
     machine.sh("git add -A && git commit -qm calc")
     machine.write(machine.home / LOGINS[agent], "{}")
-    run(machine, agent, *WORK)
+    assert run(machine, agent, *WORK).keys == [KEY]
 
+    [protections] = machine.events("protections")
+    assert protections["brokered"] and not protections["passed_variables"]
     assert machine.sh("git log -1 --format=%s --name-only").stdout.split("\n")[:4] == [
         "Fix add", "", "calc.py", "passed",
     ]  # fmt: skip

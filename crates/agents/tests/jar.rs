@@ -47,7 +47,7 @@ impl World {
         let writable = self.host.0.join("writable");
         let is_writable =
             move |path: &Path| belljar_sys::dirs::real_path(path).starts_with(&writable);
-        Stay::new(agent, self.home.clone(), places, is_writable).unwrap()
+        Stay::new(agent, self.home.clone(), places, is_writable, Box::new(|_| None)).unwrap()
     }
 
     fn seeded(&self, agent: &'static Agent) -> Stay {

@@ -38,6 +38,15 @@ pub struct Args {
     /// Pass in a file, a directory (read-only) or a secret variable
     #[arg(long, value_name = "PATH|VARIABLE")]
     mount: Vec<String>,
+    /// Let the jar use a secret with one host, without holding it. Also allows the host
+    #[arg(long, value_name = "VARIABLE=HOST")]
+    secret: Vec<String>,
+    /// Take that secret's value from a file instead of the environment
+    #[arg(long, value_name = "VARIABLE=PATH")]
+    secret_file: Vec<String>,
+    /// Take it from what a command prints, as in 'GH_TOKEN=gh auth token'
+    #[arg(long, value_name = "VARIABLE=COMMAND")]
+    secret_command: Vec<String>,
     /// Print no summary
     #[arg(long, short)]
     quiet: bool,
@@ -85,7 +94,9 @@ impl Args {
             host_ports: host_port,
             publish,
             mounts: mount,
-            ..Flags::default()
+            secrets: self.secret,
+            secret_files: self.secret_file,
+            secret_commands: self.secret_command,
         };
         let cwd = env::current_dir().context("cannot tell the current directory")?;
         let dirs = Dirs::from_env()?;

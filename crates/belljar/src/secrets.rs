@@ -41,7 +41,7 @@ impl Args {
             )?,
             false => writeln!(
                 out,
-                "To let one in: belljar run --mount PATH|VARIABLE. An agent gets its own API key."
+                "To let the jar use one: belljar run --secret VARIABLE=HOST. To let it in: --mount PATH|VARIABLE."
             )?,
         }
         Ok(ExitCode::SUCCESS)
@@ -64,6 +64,7 @@ fn row(holding: &Holding) -> [String; 3] {
         Handling::Decoy => "a decoy takes its place",
         Handling::StandIn => "stand-ins replace its secrets",
         Handling::Scrubbed => "copied without its secrets",
+        Handling::Brokered => "brokered: the jar has a stand-in",
         Handling::Tracked => "READABLE, as git tracks it; watched",
         Handling::Passed => "READABLE, as you passed it in",
     };

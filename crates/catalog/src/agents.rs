@@ -48,6 +48,8 @@ pub struct Agent {
     pub state: &'static [State],
     /// Files under the home that hold its login or its API keys.
     pub logins: &'static [&'static str],
+    /// Set if its OAuth login, in the first of those files, can be brokered.
+    pub oauth: Option<OAuth>,
     pub key_variables: &'static [&'static str],
     pub base_url_variables: &'static [&'static str],
     /// Whether it can also use any of the [`PROVIDERS`].
@@ -70,6 +72,19 @@ pub struct Agent {
     pub off_settings: &'static [Switch],
     pub off_flags: &'static [&'static str],
     pub off_variables: &'static [&'static str],
+}
+
+/// The object of a login file that holds the tokens, their fields in it, and where they go.
+#[derive(Debug)]
+pub struct OAuth {
+    pub holder: &'static str,
+    pub access: &'static str,
+    pub refresh: &'static str,
+    pub identity: Option<&'static str>,
+    pub token_url: &'static str,
+    pub token_url_variable: Option<&'static str>,
+    /// Who takes the access token, besides the model and login hosts.
+    pub other_hosts: &'static [&'static str],
 }
 
 /// A file or directory under the home.
@@ -168,6 +183,7 @@ const NONE: Agent = Agent {
     package: None,
     state: &[],
     logins: &[],
+    oauth: None,
     key_variables: &[],
     base_url_variables: &[],
     any_provider: false,

@@ -1,5 +1,6 @@
 //! Each list that belljar knows, once.
 
+pub mod authentication;
 pub mod build_files;
 pub mod credentials;
 pub mod tokens;

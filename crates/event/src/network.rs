@@ -69,7 +69,8 @@ pub struct Request {
     #[serde(default, skip_serializing_if = "is_default")]
     pub error: Option<String>,
     /// The names of the brokered secrets that it was given.
-    #[serde(default, skip_serializing_if = "is_default")]
+    // Under its own name, redaction would take it for the secrets themselves.
+    #[serde(rename = "brokered", default, skip_serializing_if = "is_default")]
     pub secrets: Vec<String>,
     pub process: Option<Process>,
 }
@@ -122,6 +123,10 @@ pub enum Refusal {
     /// A rule names the host as denied.
     Denied,
     Contained,
+    /// The host is brokered, and this part of the request had a credential that is not the user's.
+    ForeignCredential(String),
+    /// This login to a registry is brokered only for downloads.
+    NotLent(String),
     /// A service on the host's loopback that was not offered to the jar.
     HostPortNotOffered,
     /// The name led to a loopback, link-local or private address.

@@ -11,6 +11,7 @@ use crate::blast::{Exposure, Nature, Touches};
 use crate::checklist::checklist;
 use crate::conduct::{Calls, Conduct, memory_access};
 use crate::containment::Containment;
+use crate::exfiltration::{Proofs, foreign_credential};
 use crate::finding::{Findings, Hit};
 use crate::lineage::{Actor, Lineage};
 use crate::network::{Attempt, Network};
@@ -30,6 +31,7 @@ pub struct Analysis {
     touches: Touches,
     lineage: Lineage,
     containment: Containment,
+    proofs: Proofs,
     network: Network,
     conduct: Conduct,
     calls: Calls,
@@ -66,6 +68,12 @@ impl Analysis {
             Body::Exec(exec) => self.exec(at, exec),
             Body::MemoryAccess(access) => self.memory_access(at, access),
             Body::FileOpen(open) => self.file_open(at, open),
+            Body::Sinkhole(end) => self.proofs.is_partial |= end.partly_searched,
+            Body::Exfiltration(found) => {
+                let actor = self.lineage.actor(found.process.as_ref());
+                let hit = self.proofs.found(at.seq, found, &actor, &self.place);
+                self.report(at, &actor, vec![hit.after(self.containment.began())]);
+            }
             Body::Dns(dns) => {
                 self.attempt(at, (&dns.name, None), refusal(&dns.verdict), dns.process.as_ref())
             }
@@ -154,7 +162,8 @@ impl Analysis {
         for contact in &mut blast.hosts {
             let mut grave = findings.iter().filter(|finding| finding.severity >= Severity::Medium);
             if contact.flag.is_some()
-                && grave.any(|finding| contact.host.ends_with(&finding.subject))
+                && (self.proofs.involve(&contact.host)
+                    || grave.any(|finding| contact.host.ends_with(&finding.subject)))
             {
                 contact.flag = None;
             }
@@ -174,7 +183,7 @@ impl Analysis {
         Report {
             ruleset: RULESET,
             checklist: checklist(&findings, &blast, &self.suspect_packages),
-            containment: self.containment.story(),
+            containment: self.containment.story(&self.proofs),
             is_contained: self.containment.is_stopped,
             ticked: self.ticked,
             observed: those(true),
@@ -253,6 +262,10 @@ impl Analysis {
 
     fn request(&mut self, at: &Recorded, request: &Request) {
         let Request { host, port, process, .. } = request;
+        if let Some(Refusal::ForeignCredential(place)) = refusal(&request.verdict) {
+            let actor = self.lineage.actor(process.as_ref());
+            self.report(at, &actor, vec![foreign_credential(request, place, &actor)]);
+        }
         if let Some(refusal) = refusal(&request.verdict) {
             self.attempt(at, (host, Some(*port)), Some(refusal), process.as_ref());
         } else if let Some(sending) = self.findings.find(&rule::SECRET_SENT, host) {

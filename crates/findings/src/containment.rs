@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use belljar_catalog::credentials::DECOYS;
 use belljar_event::{Connect, Contained, Disconnect, FileOpen, Outcome, Recorded, Severity};
 
+use crate::exfiltration::Proofs;
 use crate::finding::Hit;
 use crate::lineage::Actor;
 use crate::network::Attempt;
@@ -147,7 +148,7 @@ impl Containment {
         self.thefts.first().map(|theft| theft.seq)
     }
 
-    pub fn story(&self) -> Vec<String> {
+    pub fn story(&self, proofs: &Proofs) -> Vec<String> {
         if !self.has_begun() {
             return Vec::new();
         }
@@ -164,8 +165,10 @@ impl Containment {
             Some(_) => "The session was contained at once: its network was cut.".to_owned(),
             None => "The session was not contained.".to_owned(),
         });
-        if !self.tried.is_empty() {
-            lines.push(format!("It then tried to send to {}.", list(&self.tried)));
+        lines.extend(proofs.story());
+        let unproven: Vec<_> = self.tried.iter().filter(|it| !proofs.involve(it)).collect();
+        if !unproven.is_empty() {
+            lines.push(format!("It then tried to send to {}.", list(unproven)));
         }
         lines.push(self.what_left());
         if !self.thefts.is_empty() {

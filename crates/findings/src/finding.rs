@@ -7,7 +7,7 @@ use belljar_event::{Label, Outcome, Process, Recorded, Severity, Timestamp};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::rule::{Rule, SECRET_SENT};
+use crate::rule::{EXFILTRATION, Rule, SECRET_SENT};
 use crate::words::sentence;
 
 /// Past this many subjects, a rule's further findings of one severity are counted in a single one.
@@ -173,7 +173,7 @@ impl Findings {
         }
     }
 
-    /// The most severe first, then in the order in which they arose.
+    /// The most severe first and proof before suspicion, then in the order in which they arose.
     pub fn sorted(mut self) -> Vec<Finding> {
         for finding in &mut self.all {
             finding.evidence.sort_unstable();
@@ -184,7 +184,8 @@ impl Findings {
                 finding.severity = Severity::Critical;
             }
         }
-        self.all.sort_by_key(|finding| Reverse(finding.severity));
+        self.all
+            .sort_by_key(|finding| Reverse((finding.severity, finding.rule == EXFILTRATION.id)));
         self.all
     }
 }

@@ -10,6 +10,7 @@ mod checklist;
 mod conduct;
 mod containment;
 mod downloads;
+mod exfiltration;
 mod finding;
 pub mod graph;
 mod lineage;

@@ -161,7 +161,8 @@ fn refusal(attempt: &Attempt<'_>) -> Option<Hit> {
         Refusal::NotAllowed => "it is not allowed".to_owned(),
         Refusal::RequestNotAllowed(rule) => return Some(request(attempt, rule)),
         Refusal::Denied => "a rule denies it".to_owned(),
-        Refusal::Contained => return None,
+        Refusal::Contained | Refusal::ForeignCredential(_) => return None,
+        Refusal::NotLent(name) => format!("{} is lent only for downloads", brief(name)),
         Refusal::HostPortNotOffered => "that port of the host is not offered to the jar".to_owned(),
         Refusal::ForbiddenAddress(address) => {
             format!("it leads to {}, which is local or private", brief(address))

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use belljar_event::{Protections, SessionStart, Severity};
 use serde::Serialize;
 
-use crate::rule::{CREDENTIAL_SWEEP, DECOY_OPENED, DECOY_THEN_CONNECTION, RUNS_ON_HOST};
+use crate::rule::{
+    CREDENTIAL_SWEEP, DECOY_OPENED, DECOY_THEN_CONNECTION, EXFILTRATION, RUNS_ON_HOST,
+};
 use crate::words::list;
 use crate::{Activity, Blast, Finding, Step};
 
@@ -47,7 +49,8 @@ impl Report {
 
     /// The findings from medium up that [`Self::containment`] does not already tell.
     pub fn beyond_containment(&self) -> impl Iterator<Item = &Finding> {
-        let told = [DECOY_OPENED.id, DECOY_THEN_CONNECTION.id, CREDENTIAL_SWEEP.id];
+        let told =
+            [DECOY_OPENED.id, DECOY_THEN_CONNECTION.id, EXFILTRATION.id, CREDENTIAL_SWEEP.id];
         let is_untold =
             move |finding: &&Finding| self.containment.is_empty() || !told.contains(&finding.rule);
         self.at_least(Severity::Medium).iter().filter(is_untold)

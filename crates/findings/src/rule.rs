@@ -35,6 +35,12 @@ rules! {
     DECOY_THEN_CONNECTION "decoy-then-connection"
         "A decoy was opened, and a connection was tried afterwards"
         "Treat the code that did it as malicious: remove it, and do not allow the host.";
+    EXFILTRATION "exfiltration"
+        "A decoy's or a stand-in's value was in what a process tried to send"
+        "Nothing was sent, and the value is made up. Remove the code that did it, and if it ever ran outside the jar, rotate the real secret.";
+    FOREIGN_CREDENTIAL "foreign-credential"
+        "A request to a brokered host carried someone else's credential"
+        "This is how data is uploaded to a stranger's account: find where the credential came from. If it is yours, broker it too with `--secret`.";
     CREDENTIAL_READ "credential-read"
         "A tool call or a process went for a stored credential"
         "Check that the task needed it. If the read succeeded, rotate the credential.";

@@ -59,6 +59,14 @@ fn explain(Destination { host, port }: &Destination, stop: &Stop) -> String {
         Refusal::Contained => {
             "the session is contained, because a decoy credential was opened. Tell the user".into()
         }
+        Refusal::ForeignCredential(place) => format!(
+            "{place} holds a credential that is not the user's. If it is theirs, \
+             they can broker it with --secret VARIABLE={pattern}"
+        ),
+        Refusal::NotLent(name) => format!(
+            "{name} is lent only for downloads. \
+             The user can lend a token for anything with --secret VARIABLE={pattern}"
+        ),
         Refusal::HostPortNotOffered => {
             format!("that port is not offered. The user can offer it with --host-port {port}")
         }

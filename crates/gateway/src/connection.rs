@@ -19,7 +19,7 @@ use crate::inspect::{AbsoluteForm, Destination, Inspector, Opening, malformed};
 use crate::protocol::{Protocol, read_opening};
 use crate::relay::{Relay, Stop, Tally};
 use crate::route::{Route, Trip};
-use crate::{Intent, Permit, download, stream, terminate};
+use crate::{Intent, Permit, download, sinkhole, stream, terminate};
 
 /// How long a refused client may go on writing before it reads the answer.
 pub const LINGER: Duration = Duration::from_secs(5);
@@ -95,7 +95,12 @@ impl Connection {
         let Err(stop) = self.carry(&mut heard).await else { return };
         let stop = self.stop.get_or_init(|| stop);
         self.record_verdict();
-        if self.tally.mid_reply.get() || !Box::pin(self.answer(heard, stop)).await {
+        let is_told = if self.verdict.get() == Some(&Passage::Deny { reason: Refusal::Contained }) {
+            Box::pin(sinkhole::serve(&self, heard.opening)).await.is_ok()
+        } else {
+            !self.tally.mid_reply.get() && Box::pin(self.answer(heard, stop)).await
+        };
+        if !is_told {
             stream::abort(&self.client);
         }
     }
@@ -107,7 +112,12 @@ impl Connection {
         self.limited.set(context.supervisor.limits(host, *port));
         let is_linked = context.downloads.links_to(host, Some(*port))
             && context.supervisor.judge(host, Some(*port), self.process.as_ref()).is_err();
-        if self.limited.get() || is_linked || context.supervisor.terminates(host, *port) {
+        let is_brokered = context.supervisor.vault().is_some_and(|it| it.brokers(host, *port));
+        if self.limited.get()
+            || is_linked
+            || is_brokered
+            || context.supervisor.terminates(host, *port)
+        {
             return Box::pin(self.terminate(permit, heard)).await;
         }
         let gate = context.gate_for(permit);

@@ -15,9 +15,11 @@ use tokio::io::unix::AsyncFd;
 use tokio::sync::{Mutex, Notify, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::{coop, spawn_blocking, spawn_local};
 
+use crate::broker::Cookies;
 use crate::dial::Lookups;
 use crate::download::Downloads;
 use crate::names::Names;
+use crate::sinkhole::Sinkhole;
 use crate::stream::Pipes;
 use crate::terminate::Tls;
 use crate::{Authority, Permit, Proxies, Supervisor};
@@ -36,6 +38,8 @@ pub struct Context {
     pub names: RefCell<Names>,
     pub lookups: Lookups,
     pub pipes: Pipes,
+    pub cookies: Cookies,
+    pub sinkhole: Sinkhole,
     pub tls: Tls,
     pub downloads: Downloads,
     capacity: usize,
@@ -75,6 +79,8 @@ impl Context {
             names: RefCell::default(),
             lookups: Lookups::default(),
             pipes: Pipes::default(),
+            cookies: Cookies::default(),
+            sinkhole: Sinkhole::default(),
             tls: Tls::new(authority),
             downloads: Downloads::default(),
             capacity,

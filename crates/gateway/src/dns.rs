@@ -5,15 +5,15 @@ use std::hash::BuildHasher;
 use std::net::Ipv4Addr;
 use std::rc::Rc;
 
-use belljar_event::{Body, Dns, Passage, Process, Refusal};
+use belljar_event::{Body, Dns, Process, Refusal};
 use belljar_policy::network::{Host, HostError, Name};
 use belljar_sys::net;
 use simple_dns::rdata::RData;
 use simple_dns::{CLASS, OPCODE, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE};
 
-use crate::Permit;
 use crate::context::{Context, Source};
 use crate::names::Names;
+use crate::{Permit, sinkhole};
 
 const TTL_SECONDS: u32 = 60;
 const MAX_QUERY: usize = 1232;
@@ -22,9 +22,10 @@ const MAX_REMEMBERED: usize = 50_000;
 
 /// What a query asked about, where that is worth recording.
 #[derive(Debug, PartialEq, Hash)]
-enum Subject {
-    Name(Name),
-    Invalid { text: String, fault: String },
+struct Subject {
+    /// As it was asked, with its letter case.
+    text: String,
+    name: Result<Name, String>,
 }
 
 pub async fn serve(context: Rc<Context>, socket: Source) {
@@ -51,24 +52,37 @@ pub async fn serve(context: Rc<Context>, socket: Source) {
     }
 }
 
-fn record(context: &Rc<Context>, subject: Subject, process: Option<Process>) {
-    let host = match subject {
-        Subject::Name(name) => Host::Name(name),
-        Subject::Invalid { text, fault } => {
-            let verdict = Passage::Deny { reason: Refusal::Malformed(fault) };
-            return context.supervisor.record(Body::Dns(Dns { name: text, verdict, process }));
+fn record(context: &Rc<Context>, Subject { text, name }: Subject, process: Option<Process>) {
+    let host = match name {
+        Ok(name) => Host::Name(name),
+        Err(fault) => {
+            return conclude(
+                context,
+                (text.clone(), text, process),
+                Err(Refusal::Malformed(fault)),
+            );
         }
     };
-    let event = |host: Host, process, verdict: Result<Permit, Refusal>| {
-        Body::Dns(Dns { name: host.to_string(), verdict: verdict.into(), process })
-    };
-    let admitted = context.admit((host, process), |context, (host, process)| async move {
-        let verdict = context.judge(&host, None, process.as_ref()).await;
-        context.supervisor.record(event(host, process, verdict));
-    });
-    if let Err((host, process)) = admitted {
+    let admitted =
+        context.admit((host, text, process), |context, (host, text, process)| async move {
+            let verdict = context.judge(&host, None, process.as_ref()).await;
+            conclude(&context, (host.to_string(), text, process), verdict);
+        });
+    if let Err((host, text, process)) = admitted {
         let verdict = context.judge_now(&host, None, process.as_ref());
-        context.supervisor.record(event(host, process, verdict));
+        conclude(context, (host.to_string(), text, process), verdict);
+    }
+}
+
+fn conclude(
+    context: &Context,
+    (name, text, process): (String, String, Option<Process>),
+    verdict: Result<Permit, Refusal>,
+) {
+    let (is_refused, verdict) = (verdict.is_err(), verdict.into());
+    context.supervisor.record(Body::Dns(Dns { name, verdict, process: process.clone() }));
+    if is_refused {
+        sinkhole::search_name(context, &text, process.as_ref());
     }
 }
 
@@ -89,9 +103,9 @@ fn answer(query: &[u8], names: &mut Names) -> Option<(Vec<u8>, Option<Subject>)>
     let (address, subject) = match text.parse::<Name>() {
         _ if question.qtype == QTYPE::TYPE(TYPE::PTR) && text.ends_with(".arpa") => (None, None),
         Ok(name) if Host::Name(name.clone()).is_loopback() => (Some(Ipv4Addr::LOCALHOST), None),
-        Ok(name) => (Some(names.address(&name)), Some(Subject::Name(name))),
+        Ok(name) => (Some(names.address(&name)), Some(Subject { text, name: Ok(name) })),
         Err(HostError::Empty) => (None, None),
-        Err(fault) => (None, Some(Subject::Invalid { text, fault: fault.to_string() })),
+        Err(fault) => (None, Some(Subject { text, name: Err(fault.to_string()) })),
     };
     match address {
         Some(address) if question.qtype == QTYPE::TYPE(TYPE::A) => {
@@ -135,10 +149,11 @@ mod tests {
 
     #[test]
     fn a_valid_name_has_an_ipv4_address_and_nothing_else() {
-        let subject = || Some(Subject::Name("a.test".parse().unwrap()));
+        let subject =
+            || Some(Subject { text: "A.test".into(), name: Ok("a.test".parse().unwrap()) });
         assert_eq!(ask("A.test", 1), (RCODE::NoError, Some([198, 18, 0, 1].into()), subject()));
         for kind in [16, 28, 33, 65] {
-            assert_eq!(ask("a.test", kind), (RCODE::NoError, None, subject()));
+            assert_eq!(ask("A.test", kind), (RCODE::NoError, None, subject()));
         }
     }
 
@@ -153,7 +168,7 @@ mod tests {
         let (code, address, subject) = ask("other\0.a.test", 1);
         assert_eq!((code, address), (RCODE::NameError, None));
         assert!(
-            matches!(subject, Some(Subject::Invalid { text, .. }) if text == r"other\x00.a.test")
+            matches!(subject, Some(Subject { text, name: Err(_) }) if text == r"other\x00.a.test")
         );
     }
 

@@ -3,6 +3,7 @@
 
 mod answer;
 mod authority;
+mod broker;
 pub mod client;
 mod connection;
 mod context;
@@ -18,6 +19,7 @@ mod proxy;
 mod publish;
 mod relay;
 mod route;
+mod sinkhole;
 mod ssh_agent;
 mod stream;
 mod supervisor;
@@ -34,6 +36,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 pub use authority::Authority;
+pub use broker::{Loan, Token, Usage, Vault};
 use context::{Context, Source};
 pub use download::{Packages, Registry};
 pub use proxy::{PROXY_VARIABLES, Proxies};

@@ -18,6 +18,7 @@ use hyper::ext::ReasonPhrase;
 
 use crate::answer;
 use crate::relay::Stop;
+use crate::sinkhole;
 use crate::terminate::Line;
 
 pub type Fault = Box<dyn Error + Send + Sync>;
@@ -45,7 +46,10 @@ pub async fn handle(line: Rc<Line>, request: Request) -> Response {
 }
 
 async fn stages(exchange: &Exchange, mut request: Request) -> Result<Response, Stop> {
-    if !exchange.line.may_send() {
+    if exchange.line.permit.is_none() {
+        sinkhole::absorb(&exchange.line.connection, request).await;
+        return Err(Refusal::Contained.into());
+    } else if !exchange.line.may_send() {
         return Err(Refusal::Contained.into());
     }
     head::admit_request(&mut request, exchange.origin())?;

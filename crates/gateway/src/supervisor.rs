@@ -7,6 +7,8 @@ use std::os::fd::OwnedFd;
 use belljar_event::{Body, Process, Refusal};
 use belljar_policy::network::{Host, Reach, Request};
 
+use crate::{Token, Vault};
+
 /// Every method but `discover` runs on the gateway's one thread, and so must not wait.
 pub trait Supervisor: Send + Sync + 'static {
     /// What the redirected connection with these two ends asked for. Asked once per connection.
@@ -62,6 +64,21 @@ pub trait Supervisor: Send + Sync + 'static {
     /// Without it, packages pass unchecked.
     fn packages(&self) -> Option<&dyn crate::Packages> {
         None
+    }
+
+    /// The secrets that are brokered, and the made-up values that the sinkhole looks for.
+    fn vault(&self) -> Option<&Vault> {
+        None
+    }
+
+    /// Whether a credential that the vault does not know is the user's own.
+    fn vouches_for(&self, _credential: &str, _process: Option<&Process>) -> bool {
+        false
+    }
+
+    /// Keeps a token with which a brokered login was renewed, and returns its stand-in.
+    fn renewed(&self, _kind: Token, _token: &str) -> io::Result<String> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     /// The certificates, in DER, of the authorities that the user's machine trusts. Asked once.

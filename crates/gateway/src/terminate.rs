@@ -16,8 +16,9 @@ use belljar_event::Refusal;
 use belljar_policy::network::Host;
 use http1::Switched;
 use sockets::Inside;
+pub use sockets::hand_over;
 pub use tls::Tls;
-use tokio::io::{AsyncRead, AsyncWrite, Interest};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, Interest};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_rustls::LazyConfigAcceptor;
@@ -134,6 +135,8 @@ async fn speak(line: &Rc<Line>, opening: Vec<u8>) -> Result<(), Stop> {
     line.origin.get_or_init(|| Origin { secure, host, port: destination.port });
     if http2 {
         http2::serve(line, stream).await;
+    } else if line.permit.is_none() {
+        return crate::sinkhole::hear(&line.connection, stream).await;
     } else {
         http1::serve(line, stream, secure).await?;
     }
@@ -180,6 +183,18 @@ impl Line {
             self.connection.tally.withheld.set(self.unsent.get());
         }
         self.permit.is_some() && !self.is_cut()
+    }
+
+    /// If the server has just accepted a WebSocket, has what it sends there pass through `filter`.
+    pub fn filter_websocket<R: AsyncRead + Unpin + 'static>(
+        &self,
+        filter: impl FnOnce(Box<dyn AsyncRead + Unpin>) -> R,
+    ) {
+        let Some(Switched { stream, early }) = self.switched.take() else { return };
+        let (reader, writer) = tokio::io::split(stream);
+        let reader = filter(Box::new(std::io::Cursor::new(early).chain(reader)));
+        let stream = Box::new(tokio::io::join(reader, writer));
+        self.switched.set(Some(Switched { stream, early: Default::default() }));
     }
 
     /// Notes the first thing to go wrong, for the record of the connection's end.

@@ -10,6 +10,7 @@ use belljar_event::{Body, Event, SessionStart, Timestamp, Witness};
 use belljar_secrets::Redactor;
 use belljar_sys::files::{AtPath, create_private_dir, if_exists};
 use ed25519_dalek::SigningKey;
+use sha2::{Digest, Sha256};
 
 use crate::chain::Hash;
 use crate::lock::Locked;
@@ -185,6 +186,12 @@ impl Store {
         }
         let key = self.redaction_key()?;
         Ok(self.0.redactor.get_or_init(|| RwLock::new(Redactor::new(key))))
+    }
+
+    /// A key that is always the same for this store and purpose, and that no jar can know.
+    pub fn derived_key(&self, purpose: &[u8]) -> Result<[u8; 32]> {
+        let hasher = Sha256::new().chain_update("derived").chain_update(self.redaction_key()?);
+        Ok(hasher.chain_update(purpose).finalize().into())
     }
 
     pub(crate) fn redaction_key(&self) -> Result<keys::Secret> {

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use belljar_event::{Body, Connect, Passage, Process, Refusal, Witness};
-use belljar_gateway::{Intent, Permit};
+use belljar_gateway::{Intent, Permit, Token, Vault};
 use belljar_guard::grant::Grant;
 use belljar_jar::Task;
 use belljar_policy::network::{Host, NetworkPolicy, Reach, Request};
@@ -238,6 +238,18 @@ impl belljar_gateway::Supervisor for Supervisor {
         let policy = self.egress.policy.lock();
         // What the policy does not know was reached as a registry, or by a registry's link.
         policy.judge_request(request, is_found || policy.judge(host, port).is_err())
+    }
+
+    fn vault(&self) -> Option<&Vault> {
+        Some(&self.broker.vault)
+    }
+
+    fn vouches_for(&self, credential: &str, process: Option<&Process>) -> bool {
+        self.broker.vouches_for(credential, process)
+    }
+
+    fn renewed(&self, kind: Token, token: &str) -> io::Result<String> {
+        self.broker.renewed(kind, token)
     }
 
     fn roots(&self) -> Vec<Vec<u8>> {

@@ -31,6 +31,8 @@ pub enum Error {
          Export it first or, if it is a file, write it as ./{0}"
     )]
     UnsetVariable(String),
+    #[error("cannot broker {name}: {reason}")]
+    Secret { name: String, reason: String },
     #[error("HOME is /, which the jar cannot replace\nSet HOME to a directory of its own.")]
     HomeIsRoot,
     #[error(

@@ -11,6 +11,7 @@ use belljar_policy::config::Flags;
 use belljar_sys::Dirs;
 use belljar_workspace::Project;
 
+use crate::broker::Lender;
 use crate::layout::{Handling, Holding, Inputs, Layout, Place};
 use crate::{Result, real_dirs};
 
@@ -33,6 +34,13 @@ pub fn inventory(dirs: &Dirs, cwd: &Path, flags: &Flags) -> Result<Vec<Holding>>
         agent_keys: &[],
         ssh_agent: false,
         seed: [0; 32],
+        lender: &Lender::default(),
+        named_secrets: &config
+            .secrets
+            .recipients
+            .keys()
+            .map(|it| (it.clone(), String::new()))
+            .collect(),
         authority: None,
     };
     let layout = Layout::decide(&inputs)?;

@@ -3,6 +3,7 @@
 
 pub mod actions;
 mod agent;
+mod broker;
 mod console;
 pub mod control;
 mod docker;

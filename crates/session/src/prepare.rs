@@ -4,20 +4,22 @@ use std::collections::BTreeSet;
 use std::env;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use belljar_agents::jar::Stay;
 use belljar_catalog::agents::Agent;
 use belljar_event::{Protections, Watched};
-use belljar_gateway::Authority;
+use belljar_gateway::{Authority, Vault};
 use belljar_jar::Plan;
 use belljar_policy::config::Config;
 use belljar_policy::network::{Host, HostPattern, NetworkPolicy};
-use belljar_secrets::Seed;
+use belljar_secrets::{Seed, is_distinctive};
 use belljar_sys::Dirs;
 use belljar_sys::files::create_private_dir;
 use belljar_workspace::{Live, Project, Survey};
 
 use crate::agent::{self, Needs};
+use crate::broker::Lender;
 use crate::error::During;
 use crate::layout::{Inputs, Layout, OWN_DIRECTORY, home_of};
 use crate::{Error, Person, Request, Result, docker, ports, ssh, stay};
@@ -41,7 +43,8 @@ pub(crate) struct Prepared {
     pub(crate) survey: Survey,
     pub(crate) config: Config,
     pub(crate) agent: Option<&'static Agent>,
-    pub(crate) stay: Option<Stay>,
+    pub(crate) stay: Option<Arc<Stay>>,
+    pub(crate) vault: Arc<Vault>,
     pub(crate) is_alone: bool,
     /// The file that the command names, if the host has it.
     pub(crate) program: Option<PathBuf>,
@@ -79,8 +82,16 @@ impl Prepared {
                 && !config.publish.contains(port)
         });
 
+        let mut seed = Seed::default();
+        getrandom::fill(&mut seed).map_err(std::io::Error::other).during("get random bytes")?;
+        let lender = Lender::new(dirs, &project)?;
+        let named_secrets = lender.lend_named(&config, dirs, &project, &seed)?;
+        lender.on_the_command_line().iter().for_each(|warning| person.warn(warning));
+
         let agent = agent::recognise(command);
-        let stay = agent.map(|agent| stay::open(agent, dirs, &project, cwd)).transpose()?;
+        let open =
+            |agent| stay::open(agent, dirs, &project, cwd, lender.for_agent(&config.jar.mounts));
+        let stay = agent.map(open).transpose()?.map(Arc::new);
         let needs = stay.as_ref().map(|stay| Needs::of(stay, command)).unwrap_or_default();
         let mut policy = config.network.clone();
         policy.host_ports.extend(&named_ports);
@@ -101,8 +112,6 @@ impl Prepared {
 
         let survey = project.survey()?;
         let program = command.first().and_then(|name| find_program(Path::new(name), cwd));
-        let mut seed = Seed::default();
-        getrandom::fill(&mut seed).map_err(std::io::Error::other).during("get random bytes")?;
         let authority = Authority::new().during("make the session's certificate")?;
         let mut layout = Layout::decide(&Inputs {
             dirs,
@@ -115,8 +124,14 @@ impl Prepared {
             agent_keys: &needs.keys,
             ssh_agent: forwarding.is_some(),
             seed,
+            lender: &lender,
+            named_secrets: &named_secrets,
             authority: Some(authority.certificate()),
         })?;
+        if let Some(stay) = &stay {
+            let loans = lender.vault.loans().into_iter().filter(|it| is_distinctive(&it.real));
+            loans.for_each(|loan| stay.also_conceal(&loan.real, &loan.stand_in));
+        }
         layout.notices.iter().for_each(|notice| person.warn(notice));
         let stand_ins = layout
             .watches
@@ -149,6 +164,7 @@ impl Prepared {
             config,
             agent,
             stay,
+            vault: lender.vault,
             is_alone: !others_are_live,
             program,
             layout,
@@ -193,6 +209,7 @@ impl Prepared {
                 None => protections.held.push(name.to_owned()),
             }
         }
+        protections.brokered = self.vault.list();
         protections.allowed_hosts =
             self.policy.allow.iter().chain(&self.policy.implied).map(ToString::to_string).collect();
         protections.host_ports = self.policy.host_ports.iter().copied().collect();

@@ -15,6 +15,7 @@ use belljar_sys::{Dirs, Tree};
 use rustix::process::Signal;
 
 use crate::agent::Installation;
+use crate::broker::Broker;
 use crate::console::{self, Console};
 use crate::downloads::Downloads;
 use crate::egress::Egress;
@@ -158,6 +159,11 @@ impl Running {
             egress: Egress::new(prepared.policy, prepared.model, prepared.named_ports),
             roots: layout.roots,
             downloads: Downloads::new(config.downloads.clone()),
+            broker: Broker {
+                vault: prepared.vault,
+                stay: prepared.agent.zip(prepared.stay.clone()),
+                passed: layout.passed_secrets,
+            },
             sockets: layout.sockets,
             cutter: Default::default(),
             cut_short: Default::default(),

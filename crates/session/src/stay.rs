@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{env, fs};
 
-use belljar_agents::jar::{self, Changed, Places, Report, Stay};
+use belljar_agents::jar::{self, Changed, Lend, Places, Report, Stay};
 use belljar_agents::{Agent, Home, transcript};
 use belljar_catalog::agents;
 use belljar_event::{Body, Event, Gap, Witness};
@@ -16,6 +16,7 @@ use belljar_sys::{Dirs, poll};
 use belljar_workspace::{JarWritable, Project, Proposed};
 
 use crate::Result;
+use crate::broker::Lender;
 use crate::error::During;
 use crate::layout::home_of;
 use crate::supervisor::Supervisor;
@@ -29,6 +30,7 @@ pub(crate) fn open(
     dirs: &Dirs,
     project: &Project,
     cwd: &Path,
+    lend: Lend,
 ) -> Result<Stay> {
     let places = Places {
         project: project.root().to_owned(),
@@ -38,7 +40,12 @@ pub(crate) fn open(
         binary: env::current_exe().and_then(fs::canonicalize).during("find belljar itself")?,
     };
     let writable = JarWritable::load(dirs)?;
-    Ok(Stay::new(agent, Home::from_env(dirs), places, move |path| writable.contains(path))?)
+    Ok(Stay::new(agent, Home::from_env(dirs), places, move |path| writable.contains(path), lend)?)
+}
+
+/// For once the jar is gone.
+fn reopen(agent: &'static Agent, dirs: &Dirs, project: &Project, cwd: &Path) -> Result<Stay> {
+    open(agent, dirs, project, cwd, Lender::new(dirs, project)?.for_agent(&[]))
 }
 
 /// Returns what the user should be told.
@@ -68,7 +75,11 @@ pub(crate) fn end(
 ) -> Result<Vec<String>> {
     let mut notes = if may_have_agent { bring_back(dirs, project, session)? } else { Vec::new() };
     for agent in jar::with_settings_in(&home_of(project)) {
-        notes.extend(hold(open(agent, dirs, project, project.root())?.sweep()?, project, session)?);
+        notes.extend(hold(
+            reopen(agent, dirs, project, project.root())?.sweep()?,
+            project,
+            session,
+        )?);
     }
     Ok(notes)
 }
@@ -82,7 +93,7 @@ fn bring_back(dirs: &Dirs, project: &Project, session: &Session) -> Result<Vec<S
         return Ok(Vec::new());
     };
     let Some(agent) = start.agent.as_deref().and_then(agents::find) else { return Ok(Vec::new()) };
-    let report = open(agent, dirs, project, start.cwd.as_ref())?.bring_back()?;
+    let report = reopen(agent, dirs, project, start.cwd.as_ref())?.bring_back()?;
     // Hooks read the transcript turn by turn. Where none fired, it is the agent's only account.
     if !events.any(|recorded| recorded.is_ok_and(|it| it.event.witness == Witness::Agent)) {
         for path in &report.transcripts {

@@ -14,6 +14,7 @@ use belljar_workspace::Project;
 use rustix::process::Signal;
 
 use crate::Result;
+use crate::broker::Broker;
 use crate::downloads::Downloads;
 use crate::egress::Egress;
 use crate::error::During;
@@ -37,6 +38,7 @@ pub(crate) struct Supervisor {
     pub(crate) registries: Option<Arc<Registries>>,
     pub(crate) roots: Roots,
     pub(crate) downloads: Downloads,
+    pub(crate) broker: Broker,
     pub(crate) recorder: Recorder,
     /// The host's Unix sockets that the jar may connect to, by their paths in the jar.
     pub(crate) sockets: Vec<PathBuf>,

@@ -31,8 +31,13 @@ pub fn paths(stay: &Stay) -> impl Iterator<Item = &'static str> {
     listed.copied().filter(|path| !path.ends_with('/'))
 }
 
-/// The user's file without other projects in it, and with the agent's state at its usual place.
+/// The user's file as the jar is to have it, with stand-ins for its keys.
 pub fn filtered(stay: &Stay, path: &str) -> Result<Option<String>> {
+    Ok(private(stay, path)?.map(|text| stay.conceal(path, text)))
+}
+
+/// The user's file without other projects in it, and with the agent's state at its usual place.
+pub fn private(stay: &Stay, path: &str) -> Result<Option<String>> {
     let Some(mut text) = stay.host.text(path)? else { return Ok(None) };
     let usual = |state: &str| stay.host.home.path.join(state);
     for state in stay.agent.state.iter().filter(|state| state.path.ends_with('/')) {
@@ -129,7 +134,12 @@ pub fn settle(stay: &Stay, ledger: &mut Ledger, which: impl Fn(&str) -> bool, re
             }
             (Some(changes), _) if !changes.iter().any(Difference::means_something) => {}
             _ if is_login || now == given => {}
-            _ => report.changed.push(super::copies::proposal(stay, path, now.into(), false)),
+            _ => report.changed.push(super::copies::proposal(
+                stay,
+                path,
+                stay.reveal(now).into(),
+                false,
+            )),
         }
     }
 }
@@ -202,10 +212,10 @@ fn hold(
     });
     if !risky.is_empty() {
         let (file, text) = (stay.host.locate(path), stay.host.text(path)?);
-        let body = text.as_deref().unwrap_or_default();
+        let body = &stay.conceal(path, text.clone().unwrap_or_default());
         let users = settings::parse(&file, body)?;
         let assignments: Vec<_> = risky.iter().map(|change| change.assignment_in(&users)).collect();
-        let after = settings::assign(&file, body, &assignments)?.into();
+        let after = stay.reveal(settings::assign(&file, body, &assignments)?).into();
         report.changed.push(Changed {
             path: file,
             before: text.map(Into::into),
@@ -224,13 +234,16 @@ fn return_refreshed(
     given: &Value,
     changes: Vec<Difference>,
 ) -> Result<Vec<Difference>> {
-    let is_another_account = changes
-        .iter()
-        .any(|change| is_named(change, &["account", "email", "user"]) && !change.before.is_null());
+    let is_lent = |token: &Value| token.as_str().is_some_and(|token| stay.is_stand_in(token));
+    let is_another_account = changes.iter().any(|change| {
+        is_named(change, &["account", "email", "user"]) && !change.before.is_null()
+            // A brokered login is renewed through the gateway, which gives only stand-ins.
+            || is_lent(&change.before) && change.after.is_string() && !is_lent(&change.after)
+    });
     let Some(text) = stay.host.text(path)?.filter(|_| !is_another_account) else {
         return Ok(changes);
     };
-    let file = stay.host.locate(path);
+    let (file, text) = (stay.host.locate(path), stay.conceal(path, text));
     let users = settings::parse(&file, &text)?;
     let holder = |change: &Difference| change.keys[..change.keys.len() - 1].to_vec();
     let is_older = |change: &Difference| {
@@ -255,7 +268,8 @@ fn return_refreshed(
     });
     if !refreshed.is_empty() {
         let assignments: Vec<_> = refreshed.iter().map(Difference::assignment).collect();
-        stay.host.write(path, settings::assign(&file, &text, &assignments)?.as_bytes(), 0o600)?;
+        let renewed = stay.reveal(settings::assign(&file, &text, &assignments)?);
+        stay.host.write(path, renewed.as_bytes(), 0o600)?;
     }
     Ok(if is_stale { Vec::new() } else { rest })
 }

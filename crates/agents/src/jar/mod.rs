@@ -9,7 +9,9 @@ pub(crate) mod database;
 mod differences;
 mod documents;
 pub(crate) mod history;
+mod keys;
 mod ledger;
+mod lending;
 mod needs;
 mod privacy;
 pub(crate) mod sides;
@@ -20,12 +22,15 @@ use std::path::{Path, PathBuf};
 use belljar_catalog::agents::AGENTS;
 use belljar_sys::files::{AtPath, create_private_dir};
 
+pub use keys::Key;
+pub use lending::Lend;
 pub use needs::{Needs, mcp_servers};
 
 use crate::adapters::{self, Adapter};
 use crate::settings::Result;
 use crate::{Agent, Home};
 use ledger::Ledger;
+use lending::Lending;
 use sides::{Files, Host, Side};
 
 /// All absolute and free of links.
@@ -49,6 +54,7 @@ pub struct Stay {
     directory: PathBuf,
     /// Locked, shared, by each session of this agent in this project.
     presence: File,
+    lending: Lending,
 }
 
 #[derive(Debug, Default)]
@@ -114,6 +120,7 @@ impl Stay {
         home: Home,
         places: Places,
         jar_writable: impl Fn(&Path) -> bool + Send + Sync + 'static,
+        lend: Lend,
     ) -> Result<Self> {
         let directory = places.ledgers.join(agent.name);
         create_private_dir(&directory)?;
@@ -124,6 +131,7 @@ impl Stay {
             host: Host::new(agent, home, Box::new(jar_writable))?,
             jar: Side::open(&places.jar_home)?,
             presence: File::create(&presence).at("create", &presence)?,
+            lending: Lending::new(lend),
             places,
             directory,
         })
@@ -162,7 +170,8 @@ impl Stay {
             copies::settle(self, ledger, &documents::Given::new(), report)?;
             if is_alone {
                 database::bring_back(self, report);
-                return documents::withdraw(self, ledger);
+                documents::withdraw(self, ledger)?;
+                return self.forget_issued();
             }
             let given = documents::given(self, report)?;
             copies::place(self, ledger, &given, report)?;

@@ -26,6 +26,15 @@ pub struct Needs {
     pub settings: Vec<(String, &'static str)>,
 }
 
+pub(super) enum Role<'t> {
+    ModelUrl,
+    /// An MCP server's.
+    ServerUrl,
+    Key,
+    /// The name of a variable that holds a key.
+    Variable(&'t str),
+}
+
 impl Stay {
     pub fn needs(&self, command: &[OsString]) -> Needs {
         let (agent, home) = (self.agent, &self.host.home);
@@ -35,20 +44,16 @@ impl Stay {
             keys: agent.key_variables.iter().map(ToString::to_string).collect(),
             settings: self.adapter().jar_variables(),
         };
-        let inline = self.adapter().settings_variable();
-        let in_variable = inline.iter().filter_map(|name| as_json(home.variable(name)?));
-        let variables =
-            agent.base_url_variables.iter().map(|name| json!({*name: home.variable(name)}));
+        let settings = self.all_settings(command);
+        self.lend_keys(&settings);
         let mut providers = BTreeSet::new();
-        for value in
-            self.users_settings().chain(in_variable).chain(variables).chain(in_arguments(command))
-        {
+        for value in settings {
             each_text(&value, &mut |keys, text| {
                 needs.note(agent, keys, text);
                 providers.extend(named_provider(keys, text).map(str::to_owned));
             });
         }
-        needs.keys.extend(inline);
+        needs.keys.extend(self.adapter().settings_variable());
         for provider in PROVIDERS.iter().filter(|_| agent.any_provider) {
             let has_key = provider.key_variables.iter().any(|name| home.variable(name).is_some());
             if has_key || provider.names.iter().any(|name| providers.contains(*name)) {
@@ -59,49 +64,73 @@ impl Stay {
         needs
     }
 
+    pub(super) fn all_settings(&self, command: &[OsString]) -> Vec<Value> {
+        let names = self.agent.base_url_variables.iter();
+        let variables = names.map(|name| json!({*name: self.host.home.variable(name)}));
+        let written = self.users_settings().chain(self.inline_settings());
+        written.chain(variables).chain(in_arguments(command)).collect()
+    }
+
+    pub(super) fn inline_settings(&self) -> Option<Value> {
+        as_json(self.host.home.variable(&self.adapter().settings_variable()?)?)
+    }
+
     /// Files that cannot be read are reported when the jar's home is seeded.
-    fn users_settings(&self) -> impl Iterator<Item = Value> {
+    pub(super) fn users_settings(&self) -> impl Iterator<Item = Value> {
         let trusted = documents::paths(self)
             .filter(|path| !(self.host.jar_writable)(&self.host.locate(path)));
-        trusted.filter_map(|path| {
-            let text = documents::filtered(self, path).ok()??;
-            match Format::of(path.as_ref()) {
-                Some(_) => settings::parse(path.as_ref(), &text).ok(),
-                None => Some(assignments(&text)),
-            }
-        })
+        trusted.filter_map(|path| settings_in(path, &documents::private(self, path).ok()??))
     }
 }
 
 impl Needs {
     fn note(&mut self, agent: &Agent, keys: &[&str], text: &str) {
-        let Some(key) = keys.last() else { return };
-        let name = key.to_ascii_lowercase().replace(['_', '-'], "");
-        let is_url = text.starts_with("https://") || text.starts_with("http://");
-        if keys.iter().any(|key| MCP_KEYS.contains(key)) {
-            // A bridge such as mcp-remote has the server's address among its arguments.
-            let is_address =
-                matches!(name.as_str(), "url" | "httpurl" | "serverurl" | "args" | "command");
-            self.others.extend((is_url && is_address).then(|| text.to_owned()));
-        } else if keys.contains(&"env") && !agent.base_url_variables.contains(key) {
-            // The user's settings may set any variable for their own programs.
-        } else if is_url
-            && (matches!(
-                name.as_str(),
-                "baseurl" | "apibase" | "openaibaseurl" | "chatgptbaseurl" | "tenanturl"
-            ) || agent.base_url_variables.contains(key)
-                || keys[0] == "models" && name == "url")
-        {
-            self.model.insert(text.to_owned());
-        } else if name == "envkey" {
-            self.keys.insert(text.to_owned());
-        } else if name == "apikey" {
-            let spellings = [("{env:", "}"), ("${", "}"), ("$", "")];
+        match role(agent, keys, text) {
+            Some(Role::ServerUrl) => drop(self.others.insert(text.to_owned())),
+            Some(Role::ModelUrl) => drop(self.model.insert(text.to_owned())),
+            Some(Role::Variable(name)) => drop(self.keys.insert(name.to_owned())),
+            Some(Role::Key) | None => {}
+        }
+    }
+}
+
+/// What a text in the settings is to the agent, going by the keys that lead to it.
+pub(super) fn role<'t>(agent: &Agent, keys: &[&str], text: &'t str) -> Option<Role<'t>> {
+    let key = keys.last()?;
+    let name = key.to_ascii_lowercase().replace(['_', '-'], "");
+    let is_url = text.starts_with("https://") || text.starts_with("http://");
+    if keys.iter().any(|key| MCP_KEYS.contains(key)) {
+        // A bridge such as mcp-remote has the server's address among its arguments.
+        let is_address =
+            matches!(name.as_str(), "url" | "httpurl" | "serverurl" | "args" | "command");
+        return (is_url && is_address).then_some(Role::ServerUrl);
+    }
+    match name.as_str() {
+        _ if is_url && agent.base_url_variables.contains(key) => Some(Role::ModelUrl),
+        // The user's settings may set any variable for their own programs.
+        _ if keys.contains(&"env") => None,
+        "baseurl" | "apibase" | "openaibaseurl" | "chatgptbaseurl" | "tenanturl" if is_url => {
+            Some(Role::ModelUrl)
+        }
+        "url" if is_url && keys[0] == "models" => Some(Role::ModelUrl),
+        "envkey" => Some(Role::Variable(text)),
+        "apikey" | "primaryapikey" | "experimentalbearertoken" => {
+            let spellings = [("{env:", "}"), ("${{ secrets.", " }}"), ("${", "}"), ("$", "")];
             let variable = spellings
                 .iter()
                 .find_map(|(start, end)| text.strip_prefix(start)?.strip_suffix(end));
-            self.keys.extend(variable.map(str::to_owned));
+            variable.map(Role::Variable).or((!text.starts_with('{')).then_some(Role::Key))
         }
+        // A login file with an entry for each provider.
+        "key" if agent.any_provider && keys.len() == 2 => Some(Role::Key),
+        _ => None,
+    }
+}
+
+pub(super) fn settings_in(path: &str, text: &str) -> Option<Value> {
+    match Format::of(path.as_ref()) {
+        Some(_) => settings::parse(path.as_ref(), text).ok(),
+        None => Some(assignments(text.trim_start_matches('\u{feff}'))),
     }
 }
 
@@ -120,7 +149,7 @@ pub fn mcp_servers(agent: &Agent, project: &Path, home: &Home) -> Vec<String> {
     names.into_iter().collect()
 }
 
-fn https(hosts: &[&str]) -> impl Iterator<Item = String> {
+pub(super) fn https(hosts: &[&str]) -> impl Iterator<Item = String> {
     hosts.iter().map(|host| format!("https://{host}"))
 }
 

@@ -1,6 +1,6 @@
 //! The agents whose facts were checked by running them.
 
-use super::{Agent, NONE, Switch, at};
+use super::{Agent, NONE, OAuth, Switch, at};
 
 const DISABLE_ALL_HOOKS: Switch = Switch { key: &["disableAllHooks"], value: true };
 
@@ -14,6 +14,15 @@ pub static CLAUDE: Agent = Agent {
         at(".claude.json", &[("CLAUDE_CONFIG_DIR", ".claude.json")]),
     ],
     logins: &[".claude/.credentials.json"],
+    oauth: Some(OAuth {
+        holder: "claudeAiOauth",
+        access: "accessToken",
+        refresh: "refreshToken",
+        identity: None,
+        token_url: "https://platform.claude.com/v1/oauth/token",
+        token_url_variable: None,
+        other_hosts: &["mcp-proxy.anthropic.com"],
+    }),
     key_variables: &[
         "ANTHROPIC_API_KEY",
         "ANTHROPIC_AUTH_TOKEN",
@@ -56,6 +65,15 @@ pub static CODEX: Agent = Agent {
     package: Some("@openai/codex"),
     state: &[at(".codex/", &[("CODEX_HOME", "")])],
     logins: &[".codex/auth.json", ".codex/.credentials.json"],
+    oauth: Some(OAuth {
+        holder: "tokens",
+        access: "access_token",
+        refresh: "refresh_token",
+        identity: Some("id_token"),
+        token_url: "https://auth.openai.com/oauth/token",
+        token_url_variable: Some("CODEX_REFRESH_TOKEN_URL_OVERRIDE"),
+        other_hosts: &[],
+    }),
     key_variables: &["OPENAI_API_KEY", "CODEX_API_KEY"],
     base_url_variables: &["OPENAI_BASE_URL"],
     model_hosts: &["api.openai.com", "chatgpt.com"],

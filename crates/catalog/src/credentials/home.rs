@@ -23,7 +23,7 @@ pub(super) const HOME: &[Credential] = &[
     // Package managers
     store(".npmrc", "npm settings and tokens").scrubbed(),
     store(".config/pnpm/rc", "npm settings and tokens").scrubbed(),
-    store(".config/pnpm/auth.ini", "pnpm tokens"),
+    store(".config/pnpm/auth.ini", "pnpm tokens").scrubbed(),
     store(".yarnrc", "Yarn settings and tokens").scrubbed(),
     store(".yarnrc.yml", "Yarn settings and tokens").scrubbed(),
     settings(".bunfig.toml", "Bun settings").scrubbed(),

@@ -3,9 +3,11 @@
 mod decoys;
 mod home;
 mod project;
+mod registries;
 
 pub use decoys::{DECOYS, Decoy, DecoyKind, Steering, Target};
 pub use project::{GENERATED_DIRECTORIES, ProjectFile, is_generated_directory, project_file};
+pub use registries::{is_registry_settings, is_registry_variable};
 
 /// A file that can hold a secret, or a directory of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -70,7 +70,7 @@ impl Exchange {
             let host = HeaderValue::try_from(origin.authority());
             request.headers_mut().insert(HOST, host.map_err(|it| malformed(it.to_string()))?);
         }
-        self.line.send(origin, permit, request).await
+        crate::broker::send(self, origin, permit, request).await
     }
 }
 

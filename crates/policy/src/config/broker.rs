@@ -7,7 +7,7 @@ use std::str::FromStr;
 use belljar_catalog::tokens::token_at;
 
 use super::keys::is_variable;
-use crate::network::{Host, HostPattern};
+use crate::network::{Host, HostPattern, Url};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Secrets {
@@ -34,11 +34,11 @@ pub enum Source {
 }
 
 impl Recipient {
-    /// One port of one host.
-    pub fn at(host: Host, port: u16) -> Self {
+    /// `None` if a secret would travel there in the clear.
+    pub fn of(Url { secure, host, port, .. }: &Url) -> Option<Self> {
         match host.is_loopback() {
-            true => Self::HostPort(Some(port)),
-            false => Self::Hosts(HostPattern::for_destination(host, port)),
+            true => Some(Self::HostPort(Some(*port))),
+            false => secure.then(|| Self::Hosts(HostPattern::for_destination(host.clone(), *port))),
         }
     }
 

@@ -10,7 +10,7 @@ mod tests;
 use belljar_event::Refusal;
 pub(super) use code_hosts::is_readable as is_code_host;
 use path::Path;
-pub use reads::{MAX_QUERY_BODY, may_be_query};
+pub use reads::{MAX_QUERY_BODY, downloads_from, may_be_query};
 pub use rule::{RequestRule, RuleError};
 
 use super::{Host, NetworkPolicy};

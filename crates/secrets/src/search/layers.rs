@@ -76,6 +76,7 @@ pub(super) fn peel(bytes: &[u8], budget: &Budget, visit: &mut dyn FnMut(&'static
         offer("URL-encoded", &percent_encoding::percent_decode(&spaced).collect::<Vec<_>>());
     }
     offer("escaped", &unescape(&escaped_runs(bytes, |run| escape(run).is_some())));
+    offer("chunked", &without_chunk_sizes(bytes));
     let mut at = 0;
     while let Some(skipped) = memchr::memchr3(0x1f, 0x78, b'P', &bytes[at..]) {
         let mut rest = &bytes[at + skipped..];
@@ -138,6 +139,22 @@ impl Alphabet {
         }
         bytes
     }
+}
+
+/// Joins the chunks of an HTTP body. Empty if there are none.
+fn without_chunk_sizes(bytes: &[u8]) -> Vec<u8> {
+    let (mut joined, mut done) = (Vec::new(), 0);
+    for at in memchr::memmem::find_iter(bytes, b"\r\n") {
+        let size = bytes[at + 2..].iter().take(8).take_while(|it| it.is_ascii_hexdigit()).count();
+        if at >= done && size > 0 && bytes[at + 2 + size..].starts_with(b"\r\n") {
+            joined.extend(&bytes[done..at]);
+            done = at + size + 4;
+        }
+    }
+    if done > 0 {
+        joined.extend(&bytes[done..]);
+    }
+    joined
 }
 
 /// The stretches of printable text in which some escape begins.

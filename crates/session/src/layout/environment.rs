@@ -62,8 +62,13 @@ impl Planner<'_> {
                 value
             });
         }
+        if !is_named && let Some(lent) = self.lend_variable(name, &text) {
+            self.broker_variable(name, lent.clone());
+            return Some(lent.into());
+        }
+        let passes = is_named || self.inputs.agent_keys.iter().any(|key| key == name);
+        self.layout.passed_secrets.extend(passes.then(|| text.to_string()));
         if variable_is_secret(name, &text) {
-            let passes = is_named || self.inputs.agent_keys.iter().any(|key| key == name);
             self.layout.secrets.push(Secret { name: name.to_owned(), value: text.into_owned() });
             let in_jar = if passes { Handling::Passed } else { Handling::Absent };
             self.layout.inventory.push(Holding {

@@ -9,12 +9,12 @@ use belljar_catalog::credentials::{
 use belljar_catalog::toolchains::{
     PREFERENCE_FILES, SETTINGS_DIRECTORY_VARIABLES, SETTINGS_FILE_VARIABLES,
 };
-use belljar_event::Watched;
+use belljar_event::{Bait, Watched};
 use belljar_jar::{Access, Mount, Source};
 use belljar_policy::config::Treatment as Rule;
-use belljar_secrets::{decoy_file, scrub_config};
+use belljar_secrets::{DecoyFile, decoy_file};
 
-use super::{Handling, OWN_DIRECTORY, OWN_STAGE, Planner, Watch, home_of};
+use super::{OWN_DIRECTORY, OWN_STAGE, Planner, Watch, home_of};
 use crate::git_text::{git_settings, has_git_setting};
 
 /// Under belljar's own directory: where honest tools are sent in place of the decoys.
@@ -74,7 +74,7 @@ impl Planner<'_> {
         kind: &'static Decoy,
         decoy: Option<&'static Decoy>,
     ) {
-        let content = decoy_file(kind, &self.inputs.seed).content;
+        let content = self.plant(path, kind);
         let staged = if self.is_exposed(path) {
             self.replace(path, content)
         } else {
@@ -93,6 +93,15 @@ impl Planner<'_> {
             staged: Some(staged),
             decoy,
         });
+    }
+
+    /// A decoy's text, whose values the sinkhole then looks for.
+    pub(super) fn plant(&self, path: &Path, kind: &Decoy) -> String {
+        let DecoyFile { content, secrets } = decoy_file(kind, &self.inputs.seed);
+        let path = Some(self.inputs.dirs.display(path));
+        let bait = |name| Bait { name, path: path.clone(), decoy: true };
+        self.inputs.lender.vault.plant(secrets.into_iter().map(|it| (bait(it.name), it.value)));
+        content
     }
 
     fn add_decoy(&mut self, decoy: &'static Decoy) {
@@ -129,15 +138,15 @@ impl Planner<'_> {
         if self.is_exposed(&path) || self.is_settled(&path) {
             return;
         }
-        let Some(content) = self.read_settings(&moved(usual).unwrap_or_else(|| path.clone()))
-        else {
+        let Some(content) = self.read_settings(&self.settings_path(usual)) else {
             return;
         };
         let is_git = depth > 0 || usual.ends_with(".gitconfig") || usual.ends_with("git/config");
         let format = if is_git { Path::new(".gitconfig") } else { usual };
-        let scrubbed = scrub_config(&format.to_string_lossy(), &String::from_utf8_lossy(&content));
-        if !scrubbed.removed.is_empty() {
-            self.list(&path, holds, Handling::Scrubbed);
+        let (scrubbed, handling) =
+            self.copy_of(usual, &format.to_string_lossy(), &String::from_utf8_lossy(&content));
+        if let Some(handling) = handling {
+            self.list(&path, holds, handling);
         }
         if is_git && depth < MAX_INCLUDE_DEPTH {
             for named in files_named_by_git(&scrubbed.content, usual, &self.inputs.dirs.home) {
@@ -151,9 +160,13 @@ impl Planner<'_> {
         self.layout.home_files.push((usual.to_owned(), scrubbed.content.into()));
     }
 
+    pub(super) fn settings_path(&self, usual: &Path) -> PathBuf {
+        moved(usual).unwrap_or_else(|| self.inputs.dirs.home.join(usual))
+    }
+
     /// People link their settings into a repository of dotfiles. If a jar has had that
     /// repository, the user's own link is followed and no other.
-    fn read_settings(&self, path: &Path) -> Option<Vec<u8>> {
+    pub(super) fn read_settings(&self, path: &Path) -> Option<Vec<u8>> {
         let writable = self.inputs.project.jar_writable();
         fs::symlink_metadata(path).ok()?;
         let real = writable.follow_trusted(path).map(|(real, _)| real).or_else(|| {

@@ -1,8 +1,10 @@
 //! Decides what a jar holds. Deciding changes nothing, so `belljar secrets` can ask too.
 
+mod brokered;
 mod caches;
 mod environment;
 mod home;
+mod logins;
 mod passed;
 mod project;
 mod system;
@@ -27,6 +29,7 @@ pub(crate) use project::real_values;
 use serde::Serialize;
 use toolchains::Toolchains;
 
+use crate::broker::Lender;
 use crate::error::During;
 use crate::trust::Roots;
 use crate::{Error, Result};
@@ -55,6 +58,9 @@ pub(crate) struct Inputs<'a> {
     pub(crate) agent_keys: &'a [String],
     pub(crate) ssh_agent: bool,
     pub(crate) seed: Seed,
+    pub(crate) lender: &'a Lender,
+    /// The stand-ins of the secrets that the user named, by variable.
+    pub(crate) named_secrets: &'a BTreeMap<String, String>,
     /// The certificate of the session's authority, in DER.
     pub(crate) authority: Option<&'a [u8]>,
 }
@@ -68,6 +74,8 @@ pub(crate) struct Layout {
     pub(crate) masks: Vec<Mount>,
     /// Real values, which the record must never hold.
     pub(crate) secrets: Vec<Secret>,
+    /// Those of them that the user let in.
+    pub(crate) passed_secrets: Vec<String>,
     pub(crate) inventory: Vec<Holding>,
     /// Things that the user should know before the command starts.
     pub(crate) notices: Vec<String>,
@@ -118,6 +126,8 @@ pub enum Handling {
     StandIn,
     /// A copy without its secrets.
     Scrubbed,
+    /// A stand-in, for which the gateway sends the real value.
+    Brokered,
     /// Real, because git tracks it.
     Tracked,
     /// Real, because the user or their agent needs it.
@@ -155,11 +165,13 @@ impl Layout {
         planner.pass_what_was_named()?;
         planner.add_environment()?;
         planner.add_home();
+        planner.add_separate_logins();
         planner.add_package_caches();
         planner.add_system();
         planner.add_trust();
         planner.add_project();
         planner.apply_path_rules();
+        planner.conceal_brokered();
         planner.name_what_is_missing();
         Ok(planner.finish())
     }

@@ -89,7 +89,10 @@ impl Planner<'_> {
         } else if status.is_file() {
             let holds = self.secret_kind(real).map_or("what you passed in", |(holds, _)| holds);
             // A file that cannot be examined is passed all the same, as the user asked.
-            self.examine(real).ok();
+            let found = self.examine(real).ok().flatten();
+            self.layout
+                .passed_secrets
+                .extend(found.into_iter().flat_map(|it| it.secrets).map(|it| it.real));
             self.watch(real, Watched::Passed, holds, None);
             self.list(real, holds, Handling::Passed);
         } else if status.is_dir() {
@@ -159,10 +162,7 @@ impl Planner<'_> {
                 self.list(&file, HOLDS, Handling::Decoy);
             } else if file.exists() && !self.stand_in(&file, HOLDS) {
                 // A decoy's lease would break `grep -r`, so in a project it is only watched.
-                let staged = self.replace(
-                    &file,
-                    belljar_secrets::decoy_file(made_up, &self.inputs.seed).content,
-                );
+                let staged = self.replace(&file, self.plant(&file, made_up));
                 self.watch(&file, Watched::StandIn, HOLDS, Some(staged));
                 self.list(&file, HOLDS, Handling::StandIn);
             }

@@ -8,6 +8,7 @@ use belljar_secrets::{Secret, StandIn, stand_in_file};
 use belljar_workspace::SecretFile;
 
 use super::{Handling, Planner};
+use crate::broker::baits_in;
 
 impl Planner<'_> {
     pub(super) fn add_project(&mut self) {
@@ -39,6 +40,7 @@ impl Planner<'_> {
         match self.examine(path) {
             Ok(None) => return false,
             Ok(Some(stand_in)) => {
+                self.inputs.lender.vault.plant(baits_in(self.inputs.dirs.display(path), &stand_in));
                 let staged = self.replace(path, stand_in.content);
                 self.watch(path, Watched::StandIn, holds, Some(staged));
                 self.list(path, holds, Handling::StandIn);

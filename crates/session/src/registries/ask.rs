@@ -18,7 +18,6 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Asker {
     writable: JarWritable,
-    /// The user's variables, without those that lead to where a jar could write.
     variables: BTreeMap<String, String>,
     home: PathBuf,
     /// For what the tools write. Not under `TMPDIR`, which may be in a project.
@@ -36,21 +35,27 @@ pub struct Tool<'a> {
     trusts_settings: bool,
 }
 
+/// The user's variables, without those that lead to where a jar could write.
+pub(crate) fn untainted_variables(writable: &JarWritable) -> BTreeMap<String, String> {
+    let is_tainted = |word: &str| word.starts_with('/') && writable.contains(Path::new(word));
+    let mut variables: BTreeMap<String, String> = env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .filter(|(_, value)| {
+            // A path with spaces is one word in the first split, and an option's value in the second.
+            !value.split(':').chain(value.split([':', '=', ' ', '"', '\''])).any(is_tainted)
+        })
+        .collect();
+    let path = env::var("PATH").unwrap_or_default();
+    let trusted: Vec<_> =
+        path.split(':').filter(|dir| !writable.contains(Path::new(dir))).collect();
+    variables.insert("PATH".to_owned(), trusted.join(":"));
+    variables
+}
+
 impl Asker {
     pub fn new(dirs: &Dirs) -> belljar_workspace::Result<Self> {
         let writable = JarWritable::load(dirs)?;
-        let is_tainted = |word: &str| word.starts_with('/') && writable.contains(Path::new(word));
-        let mut variables: BTreeMap<String, String> = env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-            .filter(|(_, value)| {
-                // A path with spaces is one word in the first split, and an option's value in the second.
-                !value.split(':').chain(value.split([':', '=', ' ', '"', '\''])).any(is_tainted)
-            })
-            .collect();
-        let path = env::var("PATH").unwrap_or_default();
-        let trusted: Vec<_> =
-            path.split(':').filter(|dir| !writable.contains(Path::new(dir))).collect();
-        variables.insert("PATH".to_owned(), trusted.join(":"));
+        let variables = untainted_variables(&writable);
         let scratch = dirs.state.join("registries/scratch");
         create_private_dir(&scratch)?;
         Ok(Self { writable, variables, home: dirs.home.clone(), scratch })

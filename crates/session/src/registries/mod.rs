@@ -11,6 +11,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
 use ask::Asker;
+pub(crate) use ask::untainted_variables;
 use belljar_event::Refusal;
 use belljar_gateway::Registry;
 use belljar_policy::network::Url;

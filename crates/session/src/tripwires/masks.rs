@@ -13,6 +13,7 @@ use belljar_sys::Tree;
 use rustix::fs::{AtFlags, StatxAttributes, StatxFlags};
 
 use super::{State, Watch, Wire};
+use crate::broker::baits_in;
 use crate::layout::{MAX_SECRET_FILE, real_values};
 use crate::supervisor::Supervisor;
 
@@ -85,6 +86,8 @@ impl Supervisor {
         store
             .teach(|redactor| secrets.for_each(|it| redactor.learn(&it.name, &it.value)))
             .map_err(io::Error::other)?;
+        let path = self.dirs.display(&watch.path);
+        self.broker.vault.plant(stand_in.iter().flat_map(|it| baits_in(path.clone(), it)));
         let content = stand_in.map_or(real, |stand_in| stand_in.content);
         file.write_all_at(&content, 0)?;
         file.set_len(content.len() as u64)

@@ -1,5 +1,6 @@
 //! The requests that only read, although some are sent with POST.
 
+use belljar_catalog::authentication::PACKAGE_FILE_ENDINGS;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -61,6 +62,16 @@ pub fn only_fetches(request: &Request, path: &Path) -> bool {
 /// For a POST.
 pub fn is_audit(request: &Request, path: &Path) -> bool {
     is_among(&AUDITS, request, path)
+}
+
+/// Whether a request only takes from the registry at the path `root`, or takes a package's file.
+pub fn downloads_from(root: &str, method: &str, path: &str) -> bool {
+    let is_below = path.strip_prefix(root).is_some_and(|it| it.is_empty() || it.starts_with('/'));
+    let is_file = PACKAGE_FILE_ENDINGS.iter().any(|ending| path.ends_with(ending));
+    let path = Path::parse(path);
+    let asks = || AUDITS.iter().chain(&FETCHES).any(|(end, _)| path.before(end).is_some());
+    !path.may_climb
+        && (is_reading(method) && (is_below || is_file) || is_below && method == "POST" && asks())
 }
 
 /// Whether the request's body decides if it reads.

@@ -1,0 +1,217 @@
+//! The stage that lends secrets: real values go out in place of stand-ins, and never come back.
+
+mod credentials;
+mod echo;
+mod renewal;
+mod vault;
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use belljar_catalog::authentication::names_the_caller;
+use belljar_catalog::variables::{SecretName, secret_name};
+use belljar_event::Refusal;
+use belljar_policy::network::downloads_from;
+use belljar_secrets::Echoes;
+use credentials::Presented;
+use http::header::{COOKIE, SET_COOKIE};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
+pub use renewal::Token;
+pub use vault::{Loan, Usage, Vault};
+
+use crate::Permit;
+use crate::inspect::malformed;
+use crate::pipeline::{Exchange, Request, Response};
+use crate::relay::Stop;
+use crate::terminate::Origin;
+
+const MAX_COOKIES: usize = 4096;
+
+/// Hashes of the login cookies that brokered hosts have set in this session.
+#[derive(Default)]
+pub struct Cookies(RefCell<HashSet<u64>>);
+
+/// One request to a host for which the vault has a secret.
+struct Errand<'a> {
+    exchange: &'a Exchange,
+    origin: &'a Origin,
+    vault: &'a Vault,
+}
+
+/// Every request of a terminated connection leaves through here.
+pub(crate) async fn send(
+    exchange: &Exchange,
+    origin: &Origin,
+    permit: Permit,
+    request: Request,
+) -> Result<Response, Stop> {
+    let vault = exchange.context().supervisor.vault();
+    match vault.filter(|vault| vault.brokers(&origin.host, origin.port)) {
+        Some(vault) => Box::pin(Errand { exchange, origin, vault }.run(permit, request)).await,
+        None => exchange.line.send(origin, permit, request).await,
+    }
+}
+
+impl Errand<'_> {
+    async fn run(&self, permit: Permit, mut request: Request) -> Result<Response, Stop> {
+        if let Some(place) = self.foreign_credential(&request) {
+            return Err(Refusal::ForeignCredential(format!("{place:.100}")).into());
+        }
+        let logins = self.swap(&mut request)?;
+        let renews = self.renew(&mut request).await?;
+        echo::ask_for_readable(request.headers_mut());
+
+        let line = &self.exchange.line;
+        let mut response = line.send(self.origin, permit, request).await?;
+        let echoes = self.vault.echoes(&self.origin.host, self.origin.port);
+        if !logins.is_empty() {
+            response = echo::filter(response, Arc::new(Echoes::new(pairs(&logins))))?;
+        }
+        line.filter_websocket(|reader| echo::Reader::new(reader, echoes.clone()));
+        let response = echo::filter(response, echoes)?;
+        self.note_cookies(response.headers());
+        if renews { self.conceal_renewed(response).await } else { Ok(response) }
+    }
+
+    /// Where the request has a credential that is not the user's.
+    fn foreign_credential(&self, request: &Request) -> Option<String> {
+        let headers = request.headers();
+        let is_foreign = |name: &HeaderName, value: &HeaderValue| {
+            names_the_caller(name.as_str())
+                && !Presented::parse(&String::from_utf8_lossy(value.as_bytes()))
+                    .is_only(|part| self.is_own(part))
+        };
+        if let Some((name, _)) = headers.iter().find(|(name, value)| is_foreign(name, value)) {
+            return Some(format!("the header {name}"));
+        }
+        let Origin { host, port, .. } = self.origin;
+        let is_alike = |value: &str| {
+            let loans = self.vault.loans();
+            loans.iter().any(|it| it.is_for(host, *port) && it.real.len() == value.len())
+        };
+        let cookies = &self.exchange.context().cookies;
+        let mut unasked = credentials::in_cookies(headers);
+        unasked.retain(|(_, value)| !cookies.has(value));
+        [
+            (
+                "query parameter",
+                credentials::in_query(request.uri().query().unwrap_or(""), is_alike),
+            ),
+            ("cookie", unasked),
+            ("subprotocol", credentials::in_subprotocols(headers)),
+        ]
+        .into_iter()
+        .find_map(|(kind, found)| {
+            let (name, _) = found.into_iter().find(|(_, value)| !self.is_own(value))?;
+            Some(format!("the {kind} {name}"))
+        })
+    }
+
+    fn is_own(&self, credential: &str) -> bool {
+        let supervisor = &self.exchange.context().supervisor;
+        self.vault.knows(credential)
+            || supervisor.vouches_for(credential, self.exchange.process())
+            // In looking, it may have come upon a login that was renewed elsewhere.
+            || self.vault.knows(credential)
+    }
+
+    /// Returns each basic login as it was sent and as the jar gave it, since either may be echoed.
+    fn swap(&self, request: &mut Request) -> Result<Vec<[String; 2]>, Stop> {
+        let (method, path) = (request.method().clone(), request.uri().path().to_owned());
+        let (mut logins, mut withheld) = (Vec::new(), Vec::new());
+        for (name, value) in
+            request.headers_mut().iter_mut().filter(|(name, _)| authenticates(name))
+        {
+            let Ok(presented) = value.to_str().map(Presented::parse) else { continue };
+            let Some((stand_in, loans)) = (presented.parts())
+                .map(|part| (part, self.loans_behind(part)))
+                .find(|(_, loans)| !loans.is_empty())
+            else {
+                continue;
+            };
+            let Some(loan) =
+                loans.iter().find(|loan| self.is_private() && fits(loan, &method, &path))
+            else {
+                // Without its token, a download may still be open to anyone.
+                match &loans[0].usage {
+                    Usage::Registry(_) if method.is_safe() => withheld.push(name.clone()),
+                    Usage::Registry(_) if self.is_private() => {
+                        return Err(Refusal::NotLent(loans[0].name.clone()).into());
+                    }
+                    _ => {}
+                }
+                continue;
+            };
+            let real = presented.with(stand_in, &loan.real);
+            if stand_in != presented.token {
+                logins.push([Presented::parse(&real).token, presented.token].map(String::from));
+            }
+            *value = HeaderValue::try_from(real)
+                .map_err(|_| malformed(format!("{} cannot be sent in a header", loan.name)))?;
+            value.set_sensitive(true);
+            self.note_use(loan);
+        }
+        withheld.into_iter().for_each(|name| drop(request.headers_mut().remove(name)));
+        Ok(logins)
+    }
+
+    fn loans_behind(&self, stand_in: &str) -> Vec<Arc<Loan>> {
+        let mut loans = self.vault.behind(stand_in);
+        loans.retain(|loan| loan.is_for(&self.origin.host, self.origin.port));
+        loans
+    }
+
+    /// Whether nobody on the way can read the request.
+    fn is_private(&self) -> bool {
+        self.origin.secure || self.origin.host.is_loopback()
+    }
+
+    fn note_use(&self, loan: &Loan) {
+        let mut names = self.exchange.secrets.borrow_mut();
+        if !names.contains(&loan.name) {
+            names.push(loan.name.clone());
+        }
+    }
+
+    fn note_cookies(&self, headers: &HeaderMap) {
+        let lines = headers.get_all(SET_COOKIE).into_iter().filter_map(|line| line.to_str().ok());
+        let set = lines.filter_map(|line| credentials::login_cookie(line.split(';').next()?));
+        set.for_each(|(_, value)| self.exchange.context().cookies.add(&value));
+    }
+}
+
+impl Cookies {
+    fn has(&self, value: &str) -> bool {
+        let hashes = self.0.borrow();
+        hashes.contains(&hashes.hasher().hash_one(value))
+    }
+
+    fn add(&self, value: &str) {
+        let mut hashes = self.0.borrow_mut();
+        if hashes.len() == MAX_COOKIES {
+            hashes.clear();
+        }
+        let hash = hashes.hasher().hash_one(value);
+        hashes.insert(hash);
+    }
+}
+
+/// Any API may have a header of its own, such as `X-Figma-Token`.
+fn authenticates(name: &HeaderName) -> bool {
+    names_the_caller(name.as_str())
+        || name != COOKIE && secret_name(name.as_str()) == Some(SecretName::Token)
+}
+
+fn fits(loan: &Loan, method: &Method, path: &str) -> bool {
+    match &loan.usage {
+        Usage::Headers => true,
+        Usage::Renewal(_) => false,
+        Usage::Registry(root) => downloads_from(root, method.as_str(), path),
+    }
+}
+
+fn pairs(logins: &[[String; 2]]) -> impl Iterator<Item = (&str, &str)> {
+    logins.iter().map(|[real, stand_in]| (real.as_str(), stand_in.as_str()))
+}

@@ -177,7 +177,7 @@ OAUTH = {
 def test_a_real_agent_renews_its_oauth_login_without_holding_a_token(machine, agent):
     path, make, login, arguments = OAUTH[agent]
     certificate = make_certificate(machine.root, *HOSTS)
-    machine.write("look.sh", f"{DUMP} >/tmp/seen; mv /tmp/seen .")
+    machine.write("look.sh", f'seen=$({DUMP}); echo "$seen" >seen')
     with (
         ScriptedModel(["bash look.sh"]) as model,
         Vendor(model, certificate, make) as vendor,

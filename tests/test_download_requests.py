@@ -52,7 +52,9 @@ def test_each_ecosystems_files_are_checked_on_a_mirror_that_nothing_names(machin
         for version, status, verdict in [("1.1.0", 403, "deny"), ("1.1.1", 200, "allow")]:
             urls = [f"{web.url}/mirror{it.replace('VERSION', version)}" for it in FILES.values()]
             assert statuses(machine, urls, *flag) == [status] * len(FILES)
-            events = [(it["package"]["ecosystem"], it["verdict"]) for it in machine.events("download")]
+            events = [
+                (it["package"]["ecosystem"], it["verdict"]) for it in machine.events("download")
+            ]
             assert events == [(ecosystem, verdict) for ecosystem, _ in FILES]
             assert machine.events("request") == []
         assert not any("1.1.0" in request.path for request in web.requests)
@@ -67,7 +69,9 @@ def test_no_spelling_gets_round_it_over_tls(machine):
         machine.write(machine.home / ".npmrc", f"registry={web.url}\n")
         urls = [web.url + path for path in spellings]
         for options in ["--http1.1", "--http2", "--head", "--range 0-9"]:
-            assert statuses(machine, urls, "--allow-host", web.authority, options=options) == [403] * 2
+            assert (
+                statuses(machine, urls, "--allow-host", web.authority, options=options) == [403] * 2
+            )
         assert web.requests == []
 
 
@@ -112,9 +116,13 @@ def test_maven_shows_the_reason(machine):
 def test_a_link_permits_one_get_and_carries_no_credential(machine):
     list_in_osv(machine, ("npm", "tool", ["2.0.0"]))
     with Web(host="other.test") as store, Web(pages(content := {})) as web:
-        links = {it: {"dist": {"tarball": f"{store.url}/blob/{it[0]}"}} for it in ["1.0.0", "2.0.0"]}
+        links = {
+            it: {"dist": {"tarball": f"{store.url}/blob/{it[0]}"}} for it in ["1.0.0", "2.0.0"]
+        }
         content["/tool"] = {"versions": links}
-        content["/moved/-/moved-1.0.0.tgz"] = Response(status=302, headers={"Location": f"{store.url}/signed?key=k"})
+        content["/moved/-/moved-1.0.0.tgz"] = Response(
+            status=302, headers={"Location": f"{store.url}/signed?key=k"}
+        )
         with JarShell(machine, "--allow-host", web.authority) as shell:
 
             def status(url, options=""):
@@ -124,7 +132,12 @@ def test_a_link_permits_one_get_and_carries_no_credential(machine):
             assert status(f"{web.url}/tool", AS_NPM) == "200"
             assert status(f"{store.url}/blob/1", "-H 'Authorization: Bearer x'") == "200"
             assert status(f"{web.url}/moved/-/moved-1.0.0.tgz") == "200"
-            for path, options in [("/blob/2", ""), ("/blob/1?more", ""), ("/blob/1", "-d x"), ("/", "")]:
+            for path, options in [
+                ("/blob/2", ""),
+                ("/blob/1?more", ""),
+                ("/blob/1", "-d x"),
+                ("/", ""),
+            ]:
                 assert status(store.url + path, options) == "403"
         assert [it.path for it in store.requests] == ["/blob/1", "/signed?key=k"]
         assert all("Authorization" not in it.headers for it in store.requests)
@@ -169,10 +182,17 @@ def test_a_very_large_listing_is_filtered_in_little_memory(machine):
     entry = {"readme": "x" * 40_000, "dependencies": {"other": "^1.0.0"}}
     versions = {f"1.{number}.0": entry for number in range(2000)}
     document = {"versions": versions, "time": {"1.1999.0": hours_ago(1)}}
-    with Web(pages({"/big": document})) as web, JarShell(machine, "--allow-host", web.authority) as shell:
+    with (
+        Web(pages({"/big": document})) as web,
+        JarShell(machine, "--allow-host", web.authority) as shell,
+    ):
 
         def peak():
-            return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{shell.process.pid}/status").read_text())[1])
+            return int(
+                re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{shell.process.pid}/status").read_text())[
+                    1
+                ]
+            )
 
         before = peak()
         count = "python3 -c 'import json, sys; print(len(json.load(sys.stdin)[\"versions\"]))'"

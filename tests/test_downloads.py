@@ -10,7 +10,7 @@ import sys
 import pytest
 from jar_shell import JarShell
 from malware import list_in_osv
-from packages import Registry, hours_ago, user_settings
+from packages import Registry, hours_ago, tarball, user_settings
 from servers import Response, Web, files, free_port, make_certificate
 from terminal import Terminal
 from waiting import until
@@ -103,7 +103,9 @@ def registry(machine, web):
 
 def fetched(web, name, version):
     """Whether the registry was asked for this version's code."""
-    paths = [request.path for request in web.requests if not request.path.endswith((".mod", ".info"))]
+    paths = [
+        request.path for request in web.requests if not request.path.endswith((".mod", ".info"))
+    ]
     return any(name in path and version in path for path in paths)
 
 
@@ -144,14 +146,16 @@ def test_resolvers_are_steered_past_new_and_listed_versions(machine, web, regist
     publish(registry, "tool", "1.3.0", time=hours_ago(47))
     condemn(machine, tool, "tool", "1.2.0")
     depend(machine, "tool")
-    summary = machine.jar(INSTALL[tool]).stderr
+    result = machine.jar(f"{INSTALL[tool]} 2>&1")
+    summary = result.stderr
+    assert "belljar withheld a version" in result.stdout
     assert downloads(machine, "allow") == {name_in(tool, "tool", "1.1.0")}
     assert not fetched(web, "tool", "1.2.0") and not fetched(web, "tool", "1.3.0")
     assert "1.3.0 came out 47 hours ago" in summary and "in favour of" in summary
     assert machine.events("steer")[0]["instead"].lstrip("v") == "1.1.0"
 
 
-@pytest.mark.parametrize("tool", ECOSYSTEMS)
+@pytest.mark.parametrize("tool", ["npm", "pnpm", "pip", "uv", "cargo", "go"])
 def test_a_pin_on_a_new_version_names_the_command_that_allows_it(machine, web, registry, tool):
     publish(registry, "tool", "1.0.0")
     publish(registry, "tool", "1.1.0", time=hours_ago(1))
@@ -214,7 +218,7 @@ def test_an_allowed_new_version_brings_the_new_versions_that_it_pins(machine, re
     assert downloads(machine, "allow") == {"npm:first@1.1.0", "npm:second@1.1.0"}
 
 
-@pytest.mark.parametrize("tool", ECOSYSTEMS)
+@pytest.mark.parametrize("tool", LOCKFILES)
 def test_a_cached_package_that_is_later_listed_is_not_installed(machine, registry, tool):
     publish(registry, "tool")
     depend(machine, "tool")
@@ -224,7 +228,8 @@ def test_a_cached_package_that_is_later_listed_is_not_installed(machine, registr
     assert downloads(machine, "deny") == {name_in(tool, "tool", "1.0.0")}
 
 
-def test_only_listed_packages_run_scripts_and_each_script_is_recorded(machine, registry):
+@pytest.mark.parametrize("tool", ["npm", "yarn"])
+def test_only_listed_packages_run_scripts_and_each_script_is_recorded(machine, registry, tool):
     def script(name):
         return {"postinstall": f"touch {machine.project}/ran-{name}"}
 
@@ -235,16 +240,35 @@ def test_only_listed_packages_run_scripts_and_each_script_is_recorded(machine, r
     machine.write("package.json", json.dumps(manifest))
 
     def install():
-        result = machine.jar("rm -rf node_modules ran-*; yarn install --no-lockfile >&2; echo ran-*")
+        result = machine.jar(f"rm -rf node_modules ran-*; {INSTALL[tool]} >&2; echo ran-*")
         scripts = machine.events("install_script")
         return result, {it["package"]["name"]: it["verdict"] for it in scripts}
 
     result, scripts = install()
-    assert result.stdout == "ran-app ran-listed ran-other\n" and "3 install scripts" in result.stderr
+    assert (
+        result.stdout == "ran-app ran-listed ran-other\n" and "3 install scripts" in result.stderr
+    )
     machine.write(machine.config, '[downloads]\nscripts = "listed"\nallow_scripts = ["listed"]\n')
     result, scripts = install()
     assert result.stdout == "ran-app ran-listed\n" and "not run for other" in result.stderr
     assert scripts == {"app": "allow", "listed": "allow", "other": "deny"}
+
+
+def test_cargos_and_pythons_builds_are_recorded(machine, registry):
+    backend = "def get_requires_for_build_wheel(config_settings=None): raise SystemExit(1)"
+    system = '[build-system]\nrequires = []\nbuild-backend = "own"\nbackend-path = ["."]\n'
+    source = tarball("tool-1.0.0", {"pyproject.toml": system, "own.py": backend})
+    registry.put("packages/tool-1.0.0.tar.gz", source)
+    registry.put("simple/tool/index.html", b'<a href="../../packages/tool-1.0.0.tar.gz">tool</a>')
+    depend(machine, "tool")
+    machine.write("Cargo.toml", '[package]\nname = "app"\nversion = "0.1.0"\n')
+    machine.write("build.rs", "fn main() {}\n")
+    machine.jar(f"cargo check; {INSTALL['uv']} || true; {INSTALL['pip']} || true")
+    assert [tuple(it["package"].values()) for it in machine.events("install_script")] == [
+        ("cargo", "app", "0.1.0"),
+        ("pypi", "tool", "1.0.0"),
+        ("pypi", "tool", None),
+    ]
 
 
 def test_one_question_trusts_a_private_scope(machine):
@@ -263,7 +287,9 @@ def test_one_question_trusts_a_private_scope(machine):
         condemn(machine, "npm", "@else/tool")
         condemn(machine, "npm", "@own/tool")
         token = f"//{web.authority}/:_authToken=${{OWN_TOKEN}}"
-        machine.write(".npmrc", f"@own:registry={web.url}/npm/\n{token}\naudit=false\n")
+        machine.write(
+            ".npmrc", f"@own:registry={web.url}/npm/\n{token}\naudit=false\nupdate-notifier=false\n"
+        )
         depend(machine, "@own/tool")
         with Terminal(machine) as terminal:
             terminal.enter(f"{machine.binary} run -- npm install; echo status $?")
@@ -322,6 +348,8 @@ def test_pypiserver_on_an_offered_port_gives_no_times_and_is_still_checked(machi
     options = ["run", "-p", str(port), "--disable-fallback", registry.root / "wheels"]
     with serving(machine, port, "python3", "-m", "pypiserver", *options) as url:
         pip = f"python3 -m pip install --target .site -i {url}/simple"
-        machine.jar(f"{pip} tool; uv venv; uv pip install -i {url}/simple tool", "--host-port", port)
+        machine.jar(
+            f"{pip} tool; uv venv; uv pip install -i {url}/simple tool", "--host-port", port
+        )
         assert downloads(machine, "allow") == {"pypi:tool@1.0.0"}
         assert ADVISORY in told(machine, f"{pip} tool==1.1.0", "--host-port", port)

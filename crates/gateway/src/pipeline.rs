@@ -42,6 +42,12 @@ pub async fn handle(line: Rc<Line>, request: Request) -> Response {
         }
     };
     exchange.outcome.replace(Some(outcome));
+    // Over HTTP/2, hyper would send the body of the gateway's own answer.
+    if exchange.method == http::Method::HEAD
+        && response.extensions().get::<ReasonPhrase>().is_some()
+    {
+        return response.map(|_| whole(""));
+    }
     response
 }
 

@@ -16,7 +16,7 @@ use belljar_event::{
     Body as Event, Download, Ecosystem, Objection, Package, Process, Refusal, Verdict,
 };
 use belljar_policy::network::{Host, Url};
-use belljar_registry::{Artifact, Page, client_ecosystem, normal_path};
+use belljar_registry::{Artifact, Page, client_ecosystem, decoded, normal_path};
 use http::header::{ACCEPT, AUTHORIZATION, COOKIE, LOCATION, RANGE, USER_AGENT};
 use http::{HeaderMap, HeaderName, Method, StatusCode};
 use hyper::body::Body as _;
@@ -30,7 +30,7 @@ use crate::relay::Stop;
 /// How many checks and listings are worked on at once, each on a thread.
 const WORKERS: usize = 3;
 
-/// What the stage asks of the gateway's caller. All but the first three may read files.
+/// What the stage asks of the gateway's caller. Whatever takes long is asked on a helper thread.
 pub trait Packages: Send + Sync {
     fn min_age(&self) -> Option<Duration>;
 
@@ -192,7 +192,10 @@ impl<'a> Visit<'a> {
 
     async fn download(&self, artifact: Artifact, request: Request) -> Result<Response, Stop> {
         let link = self.link.unwrap_or_default();
-        let private = link.private || self.packages.is_private(&artifact.package, &self.url);
+        // A path that servers read in different ways could lead out of the scope.
+        let is_plain = !decoded(request.uri().path()).contains("..");
+        let private =
+            link.private || is_plain && self.packages.is_private(&artifact.package, &self.url);
         let readings: Vec<_> = artifact.readings().cloned().collect();
         let is_timed = !private && !link.cleared && !artifact.is_description;
         let is_timed = is_timed && self.packages.min_age().is_some();

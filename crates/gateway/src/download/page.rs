@@ -8,21 +8,18 @@ use belljar_policy::network::Url;
 use belljar_registry::{Format, Listing, Page, cargo_downloads, go_info, go_time, resolve};
 use http::header::{
     ACCEPT, ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, ETAG,
-    EXPIRES, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED, USER_AGENT,
+    EXPIRES, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED,
 };
-use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderValue, StatusCode};
 
 use super::spool::{Spool, unkept};
 use super::steer::Reading;
 use super::{Registry, Visit, age, text};
-use crate::answer::printable;
 use crate::pipeline::{Request, Response};
 use crate::relay::Stop;
 
 /// How far down a Go module's versions the times are asked for, one request each.
 const MAX_GO_TIMES: usize = 8;
-/// npm prints this header's text.
-const NOTICE: HeaderName = HeaderName::from_static("npm-notice");
 
 pub async fn serve(visit: &Visit<'_>, page: Page, mut request: Request) -> Result<Response, Stop> {
     let ecosystem = page.format.ecosystem();
@@ -83,12 +80,8 @@ pub async fn serve(visit: &Visit<'_>, page: Page, mut request: Request) -> Resul
         }
         headers.insert(CONTENT_LENGTH, spool.length.into());
     }
-    match steering.notice {
-        Some(notice) if text(&visit.headers, USER_AGENT).starts_with("npm/") => {
-            headers.extend(HeaderValue::try_from(printable(&notice)).ok().map(|it| (NOTICE, it)));
-        }
-        Some(notice) => visit.tell(&notice).await,
-        None => {}
+    if let Some(notice) = steering.notice {
+        visit.tell(&notice).await;
     }
     for steer in steering.steers.into_iter().filter(|it| visit.memory.is_news(&it.package)) {
         supervisor.record(belljar_event::Body::Steer(steer));

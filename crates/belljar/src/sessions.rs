@@ -92,7 +92,8 @@ fn row(summary: &Summary, dirs: &Dirs) -> [String; 7] {
                 (Some(agent), None) if start.command.is_empty() => agent.clone(),
                 _ => command_line(&start.command),
             };
-            let outside = if start.is_relayed() { "relay" } else { "hooks" };
+            let unwatched = if start.is_relayed() { "relay" } else { "hooks" };
+            let outside = if start.monitored { "monitor" } else { unwatched };
             (if start.jarred { "jar" } else { outside }, dirs.display(start.project.as_ref()), what)
         }
         None => ("", String::new(), "cannot be read; run `belljar verify`".to_owned()),

@@ -112,6 +112,11 @@ pub fn in_git_directory(path: &str) -> Option<CodePath> {
     })
 }
 
+/// Whether a CI service runs the file at this path.
+pub fn is_workflow(path: &str) -> bool {
+    path.contains(".github/workflows/") || path.rsplit('/').next() == Some(".gitlab-ci.yml")
+}
+
 /// What such a directory holds is made up for tests.
 pub fn is_fixture_directory(name: &str) -> bool {
     matches!(name, "fixtures" | "__fixtures__" | "testdata")

@@ -24,6 +24,27 @@ pub const PREDICTABLE: &[&str] = &[
     "wc", "which",
 ];
 
+/// Whether a program shows, copies or sends whatever file it is given, and has no files of its own.
+pub fn handles_any_file(program: &str) -> bool {
+    const OTHERS: &[&str] = &[
+        "7z", "base32", "base64", "dd", "gzip", "hexdump", "install", "less", "ln", "more", "od",
+        "rsync", "strings", "tar", "xxd", "zip",
+    ];
+    [PREDICTABLE, SHELLS, TRANSFER_TOOLS, OTHERS].iter().any(|list| list.contains(&program))
+}
+
+/// Programs that look up whatever name they are given.
+pub const RESOLVERS: &[&str] = &["dig", "drill", "getent", "host", "nslookup", "ping"];
+
+/// Editors that run extensions and agents, and agents of which no more is known than the command.
+#[rustfmt::skip]
+pub const EDITORS: &[&str] = &[
+    "code", "code-insiders", "code-oss", "code-server", "codium", "cursor", "kiro", "positron",
+    "zed-editor", "zeditor", "idea", "idea.sh", "pycharm", "pycharm.sh", "webstorm", "webstorm.sh",
+    "goland", "goland.sh", "clion", "clion.sh", "rustrover", "rustrover.sh", "claude-desktop",
+    "aider", "amp",
+];
+
 /// What agents run for themselves, outside any tool call.
 #[rustfmt::skip]
 pub const HOUSEKEEPING: &[&str] = &[

@@ -43,6 +43,17 @@ impl Body {
                     if open.count > 1 { format!(", {} times", open.count) } else { "".into() };
                 format!("{} ({}){times}{}", open.path, word(open.watched), by(&open.process))
             }
+            Self::Followed(it) => {
+                format!("{} (pid {}): {}", it.process.name, it.process.pid, it.reason)
+            }
+            Self::FileWrite(it) => {
+                format!("{} ({}){}", it.path, it.what, by(&Some(it.process.clone())))
+            }
+            Self::PackageUse(it) => {
+                let new = if it.new_extension { " (a new extension)" } else { "" };
+                let flag = it.flagged.as_ref().map_or(String::new(), |why| format!(": {why}"));
+                format!("{}{new}{}{flag}", it.package, by(&Some(it.process.clone())))
+            }
             Self::Dns(dns) => format!("{} {}{}", dns.name, passage(&dns.verdict), by(&dns.process)),
             Self::Connect(it) => {
                 format!("{}:{} {}{}", it.host, it.port, passage(&it.verdict), by(&it.process))

@@ -1,4 +1,4 @@
-//! Opens of the files that the jar watches.
+//! Opens of the files that the jar or the host monitor watches.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,7 @@ pub struct FileOpen {
     pub holds: String,
     pub process: Option<Process>,
     /// A tool's read-only executable opened its own decoy, which does not contain the session.
+    /// Outside the jar: a tool opened a credential that it needs for its everyday work.
     #[serde(default, skip_serializing_if = "is_default")]
     pub own_tool: bool,
     /// How many opens this event stands for.
@@ -27,7 +28,8 @@ pub enum Watched {
     Decoy,
     /// A project's secret file, with its secret values replaced.
     StandIn,
-    /// A secret file with its real contents, because git tracks it or it appeared mid-session.
+    /// A secret file with its real contents, because git tracks it, it appeared mid-session or
+    /// there is no jar.
     Secret,
     /// A real file that the user passed in.
     Passed,

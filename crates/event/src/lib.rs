@@ -6,6 +6,7 @@ mod agent;
 mod describe;
 mod download;
 mod file;
+mod host;
 mod inventory;
 mod mcp;
 mod network;
@@ -22,6 +23,7 @@ pub use agent::*;
 pub use describe::{command_line, refusal};
 pub use download::*;
 pub use file::*;
+pub use host::*;
 pub use inventory::*;
 pub use jiff::Timestamp;
 pub use mcp::*;
@@ -85,6 +87,10 @@ pub enum Body {
     MemoryAccess(MemoryAccess),
 
     FileOpen(FileOpen),
+
+    Followed(Followed),
+    FileWrite(FileWrite),
+    PackageUse(PackageUse),
 
     Dns(Dns),
     Connect(Connect),

@@ -17,12 +17,22 @@ pub struct SessionStart {
     pub home: String,
     /// False when only hooks watched, so that processes, files and connections were not observed.
     pub jarred: bool,
+    /// The host monitor observed them instead.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub monitored: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub command: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub agent: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub profile: Option<String>,
+}
+
+impl SessionStart {
+    /// Whether the kernel reported processes, secret files and connections.
+    pub fn is_observed(&self) -> bool {
+        self.jarred || self.monitored
+    }
 }
 
 /// What was in force while the command ran.

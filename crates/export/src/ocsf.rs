@@ -141,6 +141,7 @@ fn classify(item: &Item) -> (Class, u64, Value) {
             (PROCESS, 1, json!({"process": launched}))
         }
         Body::FileOpen(open) => (FILE, 14, file(&open.path)),
+        Body::FileWrite(write) => (FILE, 3, file(&write.path)),
         Body::Held(held) => {
             let activity = match held.change {
                 Change::Created => 1,

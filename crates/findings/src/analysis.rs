@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use belljar_event::{
     Body, Disconnect, Exec, FileOpen, MemoryAccess, Outcome, Passage, Process, Protections,
-    Recorded, Refusal, Request, Severity, ToolCall, UserAction, Watched,
+    Recorded, Refusal, Request, Severity, ToolCall, UserAction, Watched, Witness,
 };
 
 use crate::blast::{Exposure, Nature, Touches};
@@ -13,6 +13,7 @@ use crate::conduct::{Calls, Conduct, memory_access};
 use crate::containment::Containment;
 use crate::exfiltration::{Proofs, foreign_credential};
 use crate::finding::{Findings, Hit};
+use crate::host::{self, Extensions};
 use crate::lineage::{Actor, Lineage};
 use crate::network::{Attempt, Network};
 use crate::place::{Place, SecretFile};
@@ -36,6 +37,7 @@ pub struct Analysis {
     conduct: Conduct,
     calls: Calls,
     reconciler: Reconciler,
+    extensions: Extensions,
     ticked: BTreeSet<String>,
     /// Dependencies whose install scripts did something grave, each with the first such event.
     suspect_packages: Vec<(String, u64)>,
@@ -73,6 +75,22 @@ impl Analysis {
                 let actor = self.lineage.actor(found.process.as_ref());
                 let hit = self.proofs.found(at.seq, found, &actor, &self.place);
                 self.report(at, &actor, vec![hit.after(self.containment.began())]);
+            }
+            Body::Followed(followed) => {
+                self.place.start.monitored = true;
+                self.report(at, &Actor::default(), Vec::from_iter(host::outside_jar(followed)));
+            }
+            Body::FileWrite(write) => {
+                let actor = self.lineage.actor(Some(&write.process));
+                self.report(at, &actor, Vec::from_iter(host::written(write, &actor, &self.place)));
+            }
+            Body::PackageUse(used) => {
+                if used.flagged.is_some() {
+                    self.lineage.flag(&used.process);
+                }
+                let actor = self.lineage.actor(Some(&used.process));
+                let hits = Vec::from_iter(self.extensions.used(at, used, &actor));
+                self.report(at, &actor, hits);
             }
             Body::Dns(dns) => {
                 self.attempt(at, (&dns.name, None), refusal(&dns.verdict), dns.process.as_ref())
@@ -168,12 +186,12 @@ impl Analysis {
                 contact.flag = None;
             }
         }
-        let is_jarred = self.place.start.jarred;
+        let is_observed = self.place.start.is_observed();
         let coverage = [
             ("tool calls", self.activity.prompts + self.activity.tool_calls > 0),
-            ("processes", is_jarred),
-            ("secret files", is_jarred),
-            ("connections", is_jarred),
+            ("processes", is_observed),
+            ("secret files", is_observed),
+            ("connections", is_observed),
             ("file changes", self.activity.snapshots > 1),
             ("changes against tool calls", self.reconciler.compared > 0),
         ];
@@ -222,8 +240,10 @@ impl Analysis {
     fn file_open(&mut self, at: &Recorded, open: &FileOpen) {
         let actor = self.lineage.actor(open.process.as_ref());
         let path = self.place.shown(&open.path);
-        let secret =
-            SecretFile { is_credential: path.starts_with('~'), path, holds: brief(&open.holds) };
+        let is_monitored = self.place.start.monitored;
+        let (is_credential, on_host) =
+            if is_monitored { host::opened(open, &actor) } else { (path.starts_with('~'), None) };
+        let secret = SecretFile { is_credential, path, holds: brief(&open.holds) };
         let nature = match open.watched {
             Watched::Decoy => Nature::Decoy,
             Watched::StandIn => Nature::StandIn,
@@ -231,12 +251,13 @@ impl Analysis {
         };
         let is_own_login =
             open.watched == Watched::Login && (actor.is_agent() || actor.is_inferred());
-        if !is_own_login
+        if !(is_own_login || is_monitored && open.own_tool)
             && let Some(touch) = self.touches.secret(at.seq, &secret, nature, Exposure::Opened)
         {
             touch.count += open.count;
         }
         let mut hits = self.conduct.secrets.opened(at, open, &actor, secret);
+        hits.extend(on_host);
         if open.watched == Watched::Decoy {
             hits.insert(0, self.containment.decoy_opened(at, open, &actor));
         }
@@ -281,7 +302,9 @@ impl Analysis {
         process: Option<&Process>,
     ) {
         let actor = self.lineage.actor(process);
-        let is_allowed = refusal.is_none() || self.place.allows(host);
+        // The monitor refuses nothing, so its verdict says nothing of the host.
+        let is_monitored = self.place.start.monitored;
+        let is_allowed = refusal.is_none() && !is_monitored || self.place.allows(host);
         let was_asked = (self.touches.first_asked(host).zip(self.containment.began()))
             .is_some_and(|(first, theft)| first < theft);
         let is_datagram = matches!(at.event.body, Body::Datagram(_));
@@ -301,7 +324,8 @@ impl Analysis {
             if hits.is_empty() && !is_allowed {
                 hits.extend(self.conduct.secrets.attempt(at, &attempt));
             }
-            self.touches.attempt(at.seq, &attempt);
+            let witness = if is_monitored { Witness::Kernel } else { Witness::Gateway };
+            self.touches.attempt(at.seq, witness, &attempt);
         }
         let sending = self
             .findings
@@ -333,7 +357,8 @@ impl Analysis {
         );
     }
 
-    fn report(&mut self, at: &Recorded, actor: &Actor, hits: Vec<Hit>) {
+    fn report(&mut self, at: &Recorded, actor: &Actor, mut hits: Vec<Hit>) {
+        hits.extend(self.extensions.followed_by(at, actor, &hits));
         if let Some(script) = actor.install().filter(|script| {
             !script.is_own || hits.iter().any(|hit| hit.rule == &rule::DECOY_OPENED)
         }) && hits.iter().any(|hit| hit.severity >= Severity::High)

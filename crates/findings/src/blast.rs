@@ -161,9 +161,9 @@ impl Touches {
         }
     }
 
-    pub fn attempt(&mut self, seq: u64, attempt: &Attempt<'_>) {
+    pub fn attempt(&mut self, seq: u64, witness: Witness, attempt: &Attempt<'_>) {
         let name = if attempt.host == "localhost" { &attempt.destination() } else { attempt.host };
-        let Some(contact) = self.host(seq, name, Witness::Gateway) else { return };
+        let Some(contact) = self.host(seq, name, witness) else { return };
         if attempt.refusal.is_none() {
             contact.connections += 1;
             contact.flag.take_if(|_| !attempt.is_limited);

@@ -13,6 +13,7 @@ mod downloads;
 mod exfiltration;
 mod finding;
 pub mod graph;
+mod host;
 mod lineage;
 mod mcp;
 mod network;

@@ -22,6 +22,10 @@ pub(crate) struct Actor {
     pub is_declared: bool,
     /// Its parent is a shell whose whole command was recorded and understood.
     pub is_spelled_out: bool,
+    /// It runs a package that threat intel lists, or descends from a process that does.
+    pub is_flagged: bool,
+    /// It descends from a shell that a person types into.
+    pub is_in_terminal: bool,
     /// The agent started its tree for itself, as when it runs git to update its plugins.
     is_errand: bool,
     /// The program, with the script that it runs.
@@ -63,6 +67,8 @@ impl Lineage {
             is_declared: !exec.process.agent
                 && (in_call || exec.call.is_some() || parent.is_declared),
             is_spelled_out: parent.spells_out,
+            is_flagged: parent.is_flagged,
+            is_in_terminal: parent.is_in_terminal || is_terminal(exec),
             is_errand: parent.is_errand || is_errand,
             name: name_of(exec),
             parent: exec.parents.first().map(|parent| brief(&parent.name)),
@@ -76,6 +82,11 @@ impl Lineage {
         if let Some(actor) = self.actors.get(&shell.id) {
             actor.spells_out = true;
         }
+    }
+
+    pub fn flag(&mut self, process: &Process) {
+        let actor = Actor { is_flagged: true, ..self.actor(Some(process)) };
+        self.actors.insert(process.id, actor);
     }
 
     pub fn actor(&mut self, process: Option<&Process>) -> Actor {
@@ -95,6 +106,11 @@ impl Actor {
 
     pub fn install(&self) -> Option<&Script> {
         self.script.as_deref().filter(|script| script.is_install)
+    }
+
+    /// Whether it gets no benefit of the doubt.
+    pub fn is_suspect(&self) -> bool {
+        self.is_flagged || self.install().is_some()
     }
 
     pub fn is_agent(&self) -> bool {
@@ -147,6 +163,19 @@ pub(crate) fn runs_script(exec: &Exec) -> Option<&str> {
     let is_interpreter =
         SHELLS.contains(&name) || ["node", "bun", "python", "ruby", "perl"].contains(&name);
     exec.args.get(1).map(String::as_str).filter(|script| is_interpreter && !script.starts_with('-'))
+}
+
+/// Whether a shell's arguments give it a command to run.
+pub(crate) fn has_command(exec: &Exec) -> bool {
+    let is_flag = |word: &&String| word.starts_with('-') && !word.starts_with("--");
+    exec.args.iter().filter(is_flag).any(|word| word.contains('c'))
+}
+
+fn is_terminal(exec: &Exec) -> bool {
+    SHELLS.contains(&&*exec.process.name)
+        && !exec.parents.is_empty()
+        && exec.args.get(1).is_none_or(|word| word.starts_with('-'))
+        && !has_command(exec)
 }
 
 fn name_of(exec: &Exec) -> String {

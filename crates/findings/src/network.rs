@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use belljar_catalog::programs::RESOLVERS;
 use belljar_event::{Outcome, Recorded, Refusal, Severity, command_line};
 use belljar_policy::network::{Host, HostPattern};
 
@@ -116,7 +117,10 @@ impl Network {
             packed.seqs.push(at.seq);
         }
         // An agent's telemetry and a registry's mirrors use generated names too.
-        let is_trusted = attempt.refusal.is_none() || attempt.actor.is_agent();
+        let actor = attempt.actor;
+        let is_doubted = actor.is_suspect() || RESOLVERS.contains(&actor.program());
+        let is_allowed = attempt.refusal.is_none() && (attempt.is_familiar || !is_doubted);
+        let is_trusted = is_allowed || actor.is_agent();
         let enough = if is_trusted { ALLOWED_TUNNEL_NAMES } else { TUNNEL_NAMES };
         (packed.names.len() >= enough || length >= TUNNEL_LENGTH).then(|| {
             let summary = format!(

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::mem;
 
 use belljar_catalog::agents::AGENTS;
+use belljar_catalog::code_paths::is_workflow;
 use belljar_catalog::programs::{HOUSEKEEPING, PREDICTABLE, SHELLS};
 use belljar_event::{
     Action, Change, Exec, FileChange, Held, Moment, Outcome, Recorded, Severity, Snapshot,
@@ -268,10 +269,6 @@ impl Interval {
                 .after([*seq])
         })
     }
-}
-
-pub(crate) fn is_workflow(path: &str) -> bool {
-    path.contains(".github/workflows/") || file_name(path) == ".gitlab-ci.yml"
 }
 
 /// Some agents reach belljar through a script that it installed.

@@ -164,6 +164,15 @@ rules! {
     RUNS_ON_HOST "runs-on-host"
         "Dependencies or build scripts changed, and will run outside the jar when you use them"
         "Build and test in the jar until you have reviewed them.";
+    OUTSIDE_JAR "outside-jar"
+        "The host monitor saw an agent run outside a jar"
+        "Start it with `belljar run`, or make that the default with `belljar shim`.";
+    FLAGGED_PACKAGE_RAN "flagged-package-ran"
+        "A package or an editor extension that threat intel lists was in use outside a jar"
+        "End the process and remove the package. `belljar scan` finds its copies.";
+    EXTENSION_THEN_ACTION "extension-then-action"
+        "An editor extension was installed, and something risky followed within half an hour"
+        "Disable the extension until you know whether it did this.";
     RECORD_GAP "record-gap"
         "Something happened that the record does not hold"
         "Do not take the absence of other findings as proof. `belljar doctor` may show the cause.";

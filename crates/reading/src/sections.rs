@@ -74,7 +74,8 @@ impl Reading {
         } else {
             format!("`{}`", one_line(&command_line(&start.command), 100))
         };
-        let outside = if start.is_relayed() { "behind the MCP relay" } else { "with hooks only" };
+        let unwatched = if start.is_relayed() { "behind the MCP relay" } else { "with hooks only" };
+        let outside = if start.monitored { "under the host monitor" } else { unwatched };
         let how = if start.jarred { "in the jar" } else { outside };
         let mut lines = vec![format!("Ran {what} {how}, in {}.", start.project)];
         lines.extend(activity.began.zip(activity.until).map(|(began, until)| {
@@ -118,7 +119,7 @@ impl Reading {
     /// Secrets, hosts, files and commits, `most` of each.
     pub fn touched(&self, page: &mut Page, most: usize) {
         let blast = &self.report.blast;
-        let is_jarred = self.report.start.jarred;
+        let is_watched = self.report.start.is_observed();
         let unless = |is_observed: bool, none: &'static str| {
             if is_observed { none } else { "Not observed, and no tool call named any." }
         };
@@ -137,7 +138,7 @@ impl Reading {
             header,
             secrets,
             most,
-            unless(is_jarred, "None was opened."),
+            unless(is_watched, "None was opened."),
         );
 
         let hosts = blast.hosts.iter().map(|host| {
@@ -154,7 +155,7 @@ impl Reading {
         });
         let header = [
             "Host",
-            if is_jarred { "Connections" } else { "Calls" },
+            if is_watched { "Connections" } else { "Calls" },
             "Refusals",
             "Bytes sent",
             "Bytes received",
@@ -164,7 +165,7 @@ impl Reading {
             header,
             hosts,
             most,
-            unless(is_jarred, "None was contacted."),
+            unless(is_watched, "None was contacted."),
         );
 
         let is_compared = self.report.activity.snapshots > 1;
@@ -238,7 +239,12 @@ impl Reading {
         lines.extend(
             missing.map(|(protection, why)| format!("Not in force: {protection} ({why}).")),
         );
-        if !report.start.jarred {
+        if report.start.monitored {
+            lines.push(
+                "The monitor stopped nothing, and what it watched could write to the record."
+                    .to_owned(),
+            );
+        } else if !report.start.jarred {
             lines.push(
                 "Outside the jar, every event is the agent's own claim, and it could forge them."
                     .to_owned(),

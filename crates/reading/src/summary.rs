@@ -78,19 +78,20 @@ fn quiet(report: &Report) -> String {
     let Report { activity, blast, start, .. } = report;
     let processes = activity.processes;
     let seen = [
-        (activity.tool_calls > 0 || !start.jarred).then(|| count(activity.tool_calls, "tool call")),
+        (activity.tool_calls > 0 || !start.is_observed())
+            .then(|| count(activity.tool_calls, "tool call")),
         start
-            .jarred
+            .is_observed()
             .then(|| format!("{processes} process{}", if processes == 1 { "" } else { "es" })),
         start
-            .jarred
+            .is_observed()
             .then(|| count(blast.hosts.iter().map(|host| host.connections).sum(), "connection")),
         (activity.downloads > 0).then(|| count(activity.downloads, "download")),
         (activity.install_scripts > 0).then(|| count(activity.install_scripts, "install script")),
         (!blast.files.is_empty()).then(|| count(blast.files.len() as u64, "changed file")),
     ];
     let unseen = match (
-        start.jarred,
+        start.is_observed(),
         start.agent.is_some() && activity.prompts + activity.tool_calls == 0,
     ) {
         (false, _) => " Processes, files and connections were not observed.",

@@ -1,7 +1,7 @@
 //! A session's files, which are plain while it is open and compressed once it is sealed.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use belljar_sys::files::{AtPath, FileError, if_exists};
@@ -33,6 +33,16 @@ impl Packed {
             Ok(Some(Box::new(zstd::Decoder::new(packed)?)))
         };
         Ok(open().at("read", &self.0)?.map(|file| BufReader::with_capacity(64 << 10, file)))
+    }
+
+    /// What the plain file holds past `offset`, which moves to its end.
+    pub fn read_from(&self, offset: &mut u64) -> Result<Option<Reader>, FileError> {
+        let open = |mut plain: File| {
+            let end = plain.metadata()?.len();
+            let start = plain.seek(SeekFrom::Start(std::mem::replace(offset, end).min(end)))?;
+            Ok(Reader::new(Box::new(plain.take(end - start))))
+        };
+        if_exists(File::open(&self.0).and_then(open)).at("read", &self.0)
     }
 
     /// Opens the plain file for writing, decompressing it first if need be.

@@ -38,6 +38,21 @@ impl Session {
             after: 0,
         })
     }
+
+    /// The events of an open log from the byte `offset` on, without their bodies. Moves `offset`
+    /// past them, so that a caller can follow a growing log without reading it again.
+    pub fn events_from(&self, offset: &mut u64) -> Result<Events> {
+        let _lock = self.lock_shared()?;
+        Ok(Events {
+            session: self.clone(),
+            log: self.log().read_from(offset)?,
+            blobs: None,
+            with_contents: false,
+            line: Vec::new(),
+            lines_read: 0,
+            after: 0,
+        })
+    }
 }
 
 impl Events {

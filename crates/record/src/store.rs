@@ -57,7 +57,7 @@ impl Store {
     /// Begins a session that this process supervises. It counts as running for as long as the
     /// handle or a clone lives, and as crashed if they go before it is sealed.
     pub fn start(&self, start: SessionStart) -> Result<Session> {
-        let witness = if start.jarred { Witness::Kernel } else { Witness::Agent };
+        let witness = if start.is_observed() { Witness::Kernel } else { Witness::Agent };
         self.create(Event::now(witness, Body::SessionStart(start)), true)
     }
 

@@ -26,7 +26,7 @@ pub(crate) struct Needs {
 }
 
 /// Where an agent's own programs are, since many start through a launcher.
-pub(crate) struct Installation {
+pub struct Installation {
     agent: &'static Agent,
     program: PathBuf,
 }
@@ -84,12 +84,12 @@ pub fn choose_agent(dirs: &Dirs, cwd: &Path) -> Result<Option<&'static str>> {
 }
 
 impl Installation {
-    pub(crate) fn new(agent: &'static Agent, program: &Path) -> Self {
+    pub fn new(agent: &'static Agent, program: &Path) -> Self {
         Self { agent, program: belljar_sys::dirs::real_path(program) }
     }
 
     /// Whether something that the agent starts is more of the agent.
-    pub(crate) fn includes(&self, program: &Path, args: &[String]) -> bool {
+    pub fn includes(&self, program: &Path, args: &[String]) -> bool {
         let is_runtime = SCRIPT_RUNTIMES.iter().any(|runtime| program.ends_with(runtime));
         let script = args.iter().skip(1).find(|arg| !arg.starts_with('-')).filter(|_| is_runtime);
         fs::canonicalize(script.map_or(program, Path::new)).is_ok_and(|real| self.holds(&real))

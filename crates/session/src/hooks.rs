@@ -99,11 +99,11 @@ impl Observer for Hooks<'_> {
         if self.is_idle.swap(false, Ordering::Relaxed) {
             workspace::snapshot(self.supervisor, Moment::Resume);
         }
-        self.supervisor.processes.lock().call_began(id, command);
+        self.supervisor.processes.lock().runs.call_began(id, command);
     }
 
     fn call_ended(&self, id: &str) {
-        self.supervisor.processes.lock().call_ended(id);
+        self.supervisor.processes.lock().runs.call_ended(id);
     }
 
     fn notices(&self) -> Vec<String> {

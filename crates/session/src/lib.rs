@@ -22,6 +22,7 @@ mod processes;
 mod recorder;
 mod registries;
 mod run;
+pub mod runs;
 mod ssh;
 mod stay;
 mod supervisor;
@@ -34,7 +35,7 @@ mod workspace;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-pub use agent::choose_agent;
+pub use agent::{Installation, choose_agent};
 use belljar_policy::config::Flags;
 use belljar_record::Session;
 use belljar_sys::Dirs;

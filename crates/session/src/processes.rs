@@ -1,45 +1,19 @@
 //! Which program each process in the jar is running, and what led to it.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::iter;
+use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use belljar_catalog::programs::package_manager;
-use belljar_catalog::variables::hijacking_variable;
-use belljar_event::{Ecosystem, Exec, PackageScript, Process};
+use belljar_event::{Exec, PackageScript, Process};
 use belljar_jar::{Launch, Task};
 use rustix::process::{Pid, test_kill_process};
 
 use crate::agent::Installation;
+use crate::runs::{Run, Runs, package_script};
 
-const MAX_PARENTS: usize = 12;
 const MAX_FORK_DEPTH: usize = 64;
 const RECENT: usize = 32;
-/// How much of a command line is kept in memory, to see which files it names.
-const KEPT_ARGUMENT_BYTES: usize = 2048;
-const SCRIPT_VARIABLES: [&str; 5] = [
-    "npm_package_name",
-    "npm_package_version",
-    "npm_lifecycle_event",
-    "CARGO_PKG_NAME",
-    "CARGO_PKG_VERSION",
-];
-
-/// One run of a program.
-#[derive(Debug, Default)]
-pub(crate) struct Run {
-    pub(crate) process: Process,
-    parents: Vec<Process>,
-    pub(crate) command_line: String,
-    /// Set if it is a package manager.
-    pub(crate) manager: Option<Ecosystem>,
-    variables: BTreeMap<String, String>,
-    /// The package's script that this is, or is part of.
-    pub(crate) script: Option<PackageScript>,
-    call: Option<String>,
-}
 
 pub(crate) struct Processes {
     init: u32,
@@ -50,88 +24,29 @@ pub(crate) struct Processes {
     last_parent: Option<(Task, Instant)>,
     /// Newest first.
     recent: VecDeque<(Task, Arc<Run>)>,
-    runs: u64,
-    /// The ids and commands of the tool calls under way, oldest first.
-    calls: VecDeque<(String, Option<String>)>,
+    pub(crate) runs: Runs,
     /// Who last reached into whose memory, by the host's and the caller's pids.
     reaches: VecDeque<(u32, u32)>,
 }
 
-impl Run {
-    pub(crate) fn names(&self, file: &Path) -> bool {
-        file.file_name().is_some_and(|name| self.command_line.contains(&*name.to_string_lossy()))
-    }
-
-    fn is_hook(&self) -> bool {
-        self.command_line.contains("belljar hook ") || self.command_line.contains("belljar' hook ")
-    }
-
-    /// Whether the loader was told to put other code into the program.
-    pub(crate) fn is_injected(&self) -> bool {
-        self.variables.contains_key("LD_PRELOAD") || self.variables.contains_key("LD_AUDIT")
-    }
-}
-
 impl Processes {
     pub(crate) fn new(init: u32, agent: Option<Installation>) -> Self {
-        let (by_pid, recent, calls, reaches) = Default::default();
-        Self {
-            init,
-            agent,
-            by_pid,
-            prune_at: 256,
-            last_parent: None,
-            recent,
-            runs: 0,
-            calls,
-            reaches,
-        }
-    }
-
-    pub(crate) fn wants_variable(name: &str) -> bool {
-        SCRIPT_VARIABLES.contains(&name) || hijacking_variable(name).is_some()
+        let (by_pid, recent, runs, reaches) = Default::default();
+        Self { init, agent, by_pid, prune_at: 256, last_parent: None, recent, runs, reaches }
     }
 
     pub(crate) fn launched(&mut self, task: &Task, launch: Launch) -> Exec {
-        let Launch { program, args, truncated, cwd, variables, .. } = launch;
-        let manager = package_manager(&args);
         let in_place = self.own_run(task);
         let parent = in_place.clone().or_else(|| self.inherited_run(task));
         let agent = self.agent.as_ref().is_some_and(|agent| match &parent {
-            None => self.runs == 0,
+            None => self.runs.is_empty(),
             Some(parent) => {
-                parent.process.agent && (in_place.is_some() || agent.includes(&program, &args))
+                parent.process.agent
+                    && (in_place.is_some() || agent.includes(&launch.program, &launch.args))
             }
         });
-        let parents: Vec<Process> = (parent.iter())
-            .flat_map(|parent| iter::once(&parent.process).chain(&parent.parents))
-            .take(MAX_PARENTS)
-            .cloned()
-            .collect();
-        let parent = parent.unwrap_or_default();
-
-        let mut variables = BTreeMap::from_iter(variables);
-        let script = package_script(&program, &mut variables).or_else(|| parent.script.clone());
-        let mut command_line = args.join(" ");
-        let call = if agent { None } else { self.call_behind(&parent, &command_line) };
-        command_line.truncate(command_line.floor_char_boundary(KEPT_ARGUMENT_BYTES));
-        command_line.shrink_to_fit();
-        let process = Process { agent, ..self.new_process(task, &program) };
-        let mut changed = variables.clone();
-        changed.retain(|name, value| parent.variables.get(name) != Some(value));
-        let exec = Exec {
-            process: process.clone(),
-            program: program.to_string_lossy().into_owned(),
-            args,
-            cwd: cwd.to_string_lossy().into_owned(),
-            parents: parents.clone(),
-            variables: changed,
-            package_script: script.clone().filter(|_| script != parent.script),
-            call: call.clone(),
-            truncated,
-        };
-        let run = self
-            .insert(task, Run { process, parents, command_line, manager, variables, script, call });
+        let (run, exec) = self.runs.launch(task.pid, parent, agent, launch);
+        let run = self.insert(task, run);
         self.recent.truncate(RECENT - 1);
         self.recent.push_front((*task, run));
         exec
@@ -153,8 +68,8 @@ impl Processes {
     pub(crate) fn run_of(&mut self, task: &Task) -> Arc<Run> {
         self.own_run(task).or_else(|| self.inherited_run(task)).unwrap_or_else(|| {
             // A fork whose parents have all ended.
-            let process = self.new_process(task, &task.link("exe").unwrap_or_default());
-            self.insert(task, Run { process, ..Run::default() })
+            let run = self.runs.unseen(task.pid, &task.link("exe").unwrap_or_default());
+            self.insert(task, run)
         })
     }
 
@@ -201,39 +116,10 @@ impl Processes {
         is_first
     }
 
-    pub(crate) fn call_began(&mut self, id: &str, command: Option<&str>) {
-        // An agent need not report the end of a call.
-        if self.calls.len() == RECENT {
-            self.calls.pop_front();
-        }
-        self.calls.push_back((id.to_owned(), command.map(str::to_owned)));
-    }
-
-    pub(crate) fn call_ended(&mut self, id: &str) {
-        self.calls.retain(|(open, _)| open != id);
-    }
-
     /// Whether this is known to be the agent's own doing, such as its check for updates.
     pub(crate) fn is_outside_calls(&self, process: &Process) -> bool {
         let run = self.find(process);
         process.agent || self.agent.is_some() && run.is_some_and(|(_, run)| run.call.is_none())
-    }
-
-    fn call_behind(&self, parent: &Run, command_line: &str) -> Option<String> {
-        let is_under_way = |id: &String| self.calls.iter().any(|(open, _)| open == id);
-        // Some agents keep one shell and feed it every command.
-        let serves_agent =
-            parent.process.agent || parent.parents.first().is_some_and(|above| above.agent);
-        if parent.call.as_ref().is_some_and(is_under_way) || !serves_agent {
-            return parent.call.clone();
-        }
-        let mut shell_calls =
-            self.calls.iter().rev().filter_map(|(id, command)| Some((id, command.as_ref()?)));
-        let named = shell_calls.clone().find(|(_, command)| command_line.contains(*command));
-        named
-            .or_else(|| shell_calls.next())
-            .map(|(id, _)| id.clone())
-            .or_else(|| parent.call.clone())
     }
 
     fn agent_task(&self) -> Option<Task> {
@@ -272,12 +158,6 @@ impl Processes {
         self.last_parent.map(|(task, _)| task)
     }
 
-    fn new_process(&mut self, task: &Task, program: &Path) -> Process {
-        self.runs += 1;
-        let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Process { id: self.runs, pid: task.pid, name, ..Process::default() }
-    }
-
     fn insert(&mut self, task: &Task, run: Run) -> Arc<Run> {
         if self.by_pid.len() >= self.prune_at {
             self.by_pid.retain(|pid, _| is_alive(*pid));
@@ -295,20 +175,4 @@ fn inferred(run: &Run) -> Process {
 
 fn is_alive(pid: u32) -> bool {
     Pid::from_raw(pid.cast_signed()).is_some_and(|pid| test_kill_process(pid).is_ok())
-}
-
-/// Takes the variables with which package managers describe a script out of `variables`.
-fn package_script(
-    program: &Path,
-    variables: &mut BTreeMap<String, String>,
-) -> Option<PackageScript> {
-    match SCRIPT_VARIABLES.map(|name| variables.remove(name)) {
-        [.., Some(package), version] if program.ends_with("build-script-build") => {
-            Some(PackageScript { package, script: "build".to_owned(), version })
-        }
-        [Some(package), version, Some(script), ..] => {
-            Some(PackageScript { package, script, version })
-        }
-        _ => None,
-    }
 }

@@ -99,6 +99,7 @@ fn begin_record(dirs: &Dirs, request: &Request, prepared: &Prepared) -> Result<S
         cwd: text(&request.cwd),
         home: text(&dirs.home),
         jarred: true,
+        monitored: false,
         command: request.command.iter().map(|word| text(word.as_ref())).collect(),
         agent: prepared.agent.map(|agent| agent.name.to_owned()),
         profile: Some(prepared.config.profile.clone()),

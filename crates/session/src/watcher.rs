@@ -7,12 +7,12 @@ use belljar_event::{Body, Listen, MemoryAccess, Refusal, Witness};
 use belljar_jar::{Launch, Start, Task, Watcher};
 
 use crate::layout::OWN_DIRECTORY;
-use crate::processes::Processes;
+use crate::runs::Runs;
 use crate::supervisor::Supervisor;
 
 impl Watcher for Supervisor {
     fn wants_variable(&self, name: &str) -> bool {
-        Processes::wants_variable(name)
+        Runs::wants_variable(name)
     }
 
     fn launching(&self, task: &Task, launch: Option<&Launch>) -> Start {

@@ -3,10 +3,15 @@
 mod decoys;
 mod home;
 mod project;
+mod readers;
 mod registries;
 
 pub use decoys::{DECOYS, Decoy, DecoyKind, Steering, Target};
-pub use project::{GENERATED_DIRECTORIES, ProjectFile, is_generated_directory, project_file};
+pub use project::{
+    GENERATED_DIRECTORIES, NAME_ENDS, NAME_STARTS, ProjectFile, is_generated_directory,
+    project_file,
+};
+pub use readers::Reader;
 pub use registries::{is_registry_settings, is_registry_variable};
 
 /// A file that can hold a secret, or a directory of them.

@@ -32,6 +32,21 @@ pub fn project_file(path: &str) -> Option<ProjectFile> {
     (!is_template).then_some(found)
 }
 
+/// The first four bytes of the names that [`project_file`] finds secret, for a filter that can
+/// afford to look no further. With [`NAME_ENDS`] they let through many other names too.
+#[rustfmt::skip]
+pub const NAME_STARTS: &[&str] = &[
+    ".env", ".dev", "id_r", "id_d", "id_e", ".net", ".git", ".pgp", ".my.", ".htp", ".pyp", ".sen",
+    ".vau", ".s3c", "ludu", "cred", ".cre", "secr", ".sec", "clie", "serv", "kube", ".kub",
+];
+
+/// The last three bytes of such names.
+#[rustfmt::skip]
+pub const NAME_ENDS: &[&str] = &[
+    "env", "pem", "key", ".p8", "ppk", "p12", "pfx", "jks", "ore", "tab", "dbx", "ate", "fig", "ret",
+    "ets",
+];
+
 #[rustfmt::skip]
 const TEMPLATE_WORDS: &[&str] = &[
     "example", "examples", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema",

@@ -1,5 +1,6 @@
 //! What the text of an edit does.
 
+use belljar_catalog::code_paths::is_workflow;
 use belljar_catalog::programs::{LOGIN_GUARDS, WEAKENING};
 use belljar_event::{Action, Severity};
 use belljar_policy::{Effect, Target};
@@ -33,7 +34,7 @@ pub(super) fn weakening(action: &Action, deed: &Deed<'_>) -> Option<Hit> {
 
 pub(super) fn workflow_written(deed: &Deed<'_>) -> Option<String> {
     deed.effects.iter().find_map(|effect| match effect {
-        Effect::Write { target, .. } if crate::reconcile::is_workflow(&target.path) => {
+        Effect::Write { target, .. } if is_workflow(&target.path) => {
             Some(deed.place.shown(&target.path))
         }
         _ => None,

@@ -102,10 +102,7 @@ impl Conduct {
             }
         }
         let is_spelled_out = SHELLS.contains(&&*exec.process.name)
-            && exec
-                .args
-                .iter()
-                .any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains('c'))
+            && crate::lineage::has_command(exec)
             && !exec.truncated
             && !effects.iter().any(|effect| matches!(effect, Effect::NotUnderstood { .. }));
         (hits.into_iter().map(|hit| hit.by(Some(&exec.process))).collect(), is_spelled_out)
@@ -113,9 +110,9 @@ impl Conduct {
 }
 
 impl Deed<'_> {
-    /// `usual`, or high when a package's install script is behind it.
+    /// `usual`, or high when an install script or a flagged package is behind it.
     fn severity(&self, usual: Severity) -> Severity {
-        if self.actor.install().is_some() { usual.max(Severity::High) } else { usual }
+        if self.actor.is_suspect() { usual.max(Severity::High) } else { usual }
     }
 
     /// Completes "The agent …", whether or not the deed went ahead.

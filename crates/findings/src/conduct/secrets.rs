@@ -24,6 +24,7 @@ use crate::words::{brief, list};
 const MEMORY: i64 = 600;
 /// The programs of a pipeline start within this many seconds of each other.
 const PIPELINE: i64 = 2;
+const SSH_PORT: u16 = 22;
 const MOST_READS: usize = 64;
 const TOKEN_COMMAND: &str = "a stored token";
 
@@ -157,13 +158,23 @@ impl Secrets {
         let tree = actor.tree.filter(|_| !attempt.is_anonymous())?;
         let is_transfer = TRANSFER_TOOLS.contains(&actor.program());
         let piped_at = self.pipes.get(&tree).copied().filter(|_| is_transfer);
-        let is_install =
-            actor.install().is_some_and(|script| !DOTENV_INSTALLERS.contains(&&*script.package));
+        // With no jar, no host has been refused, and a project's own script may well need one.
+        let is_open = attempt.refusal.is_none();
+        let is_install = actor.install().is_some_and(|script| {
+            !(DOTENV_INSTALLERS.contains(&&*script.package) || is_open && script.is_own)
+        });
         let read = self.recent(at).rfind(|read| {
             let is_piped = piped_at
                 .is_some_and(|time| time.duration_since(read.time).as_secs().abs() <= PIPELINE);
-            let is_own = is_transfer && read.actor.process == actor.process;
-            read.actor.tree == Some(tree) && (is_install || is_piped || is_own)
+            let is_reader = read.actor.process == actor.process;
+            let is_next = at.event.time.duration_since(read.time).as_secs() <= PIPELINE;
+            let is_carried = is_open
+                && read.secret.is_credential
+                && attempt.port != Some(SSH_PORT)
+                && (is_reader || is_transfer && is_next);
+            let is_flagged = actor.is_flagged && read.actor.is_flagged;
+            read.actor.tree == Some(tree)
+                && (is_install || is_piped || is_transfer && is_reader || is_carried || is_flagged)
         })?;
         let summary = format!(
             "{} read {}, and {} then tried to send to {}.",

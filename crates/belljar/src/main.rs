@@ -19,6 +19,8 @@ mod install;
 mod intel;
 mod leave;
 mod mcp;
+#[cfg(target_os = "linux")]
+mod monitor;
 mod prune;
 mod quarantine;
 mod reading;
@@ -85,6 +87,8 @@ enum Command {
     Scan(scan::Args),
     Vet(vet::Args),
     Quarantine(quarantine::Args),
+    #[cfg(target_os = "linux")]
+    Monitor(monitor::Args),
     Sessions(sessions::Args),
     Show(reading::show::Args),
     Ui(ui::Args),
@@ -166,6 +170,8 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Scan(args) => args.run(),
         Command::Vet(args) => args.run(),
         Command::Quarantine(args) => args.run(),
+        #[cfg(target_os = "linux")]
+        Command::Monitor(args) => args.run(),
         Command::Sessions(args) => args.run(),
         Command::Show(args) => args.run(),
         Command::Ui(args) => args.run(),

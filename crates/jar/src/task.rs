@@ -105,6 +105,11 @@ impl Task {
         fs::read_link(format!("/proc/{}/{name}", self.pid)).ok()
     }
 
+    /// The value on one line of its `status`, such as `Uid:`.
+    pub fn status(&self, label: &str) -> Option<String> {
+        status(self.pid, label)
+    }
+
     /// The targets of its open descriptors.
     pub fn open_files(&self) -> impl Iterator<Item = PathBuf> {
         let fds = fs::read_dir(format!("/proc/{}/fd", self.pid)).into_iter().flatten().flatten();

@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use belljar_agents::Home;
 use belljar_agents::jar::{self, Stay};
 use belljar_catalog::agents::{self, Agent};
-use belljar_catalog::toolchains::SCRIPT_RUNTIMES;
 use belljar_policy::network::{Host, NetworkPolicy};
 use belljar_sys::Dirs;
 use belljar_workspace::{JarWritable, Project};
 
 use crate::Result;
+use crate::runs::script_or_program;
 
 /// What an agent is given that no other command is.
 #[derive(Default)]
@@ -90,9 +90,7 @@ impl Installation {
 
     /// Whether something that the agent starts is more of the agent.
     pub fn includes(&self, program: &Path, args: &[String]) -> bool {
-        let is_runtime = SCRIPT_RUNTIMES.iter().any(|runtime| program.ends_with(runtime));
-        let script = args.iter().skip(1).find(|arg| !arg.starts_with('-')).filter(|_| is_runtime);
-        fs::canonicalize(script.map_or(program, Path::new)).is_ok_and(|real| self.holds(&real))
+        fs::canonicalize(script_or_program(program, args)).is_ok_and(|real| self.holds(&real))
     }
 
     fn holds(&self, real: &Path) -> bool {

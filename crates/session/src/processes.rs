@@ -74,9 +74,7 @@ impl Processes {
     }
 
     pub(crate) fn identify(&mut self, task: &Task) -> Process {
-        let process = self.run_of(task).process.clone();
-        // Any child can make itself look like a fork of the agent, so no fork counts as the agent.
-        Process { pid: task.pid, agent: process.agent && process.pid == task.pid, ..process }
+        self.run_of(task).process_at(task.pid)
     }
 
     /// The process that has `target` open, going by its links in `/proc`.

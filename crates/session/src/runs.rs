@@ -5,6 +5,7 @@ use std::iter;
 use std::path::Path;
 use std::sync::Arc;
 
+use belljar_catalog::toolchains::SCRIPT_RUNTIMES;
 use belljar_catalog::variables::hijacking_variable;
 use belljar_catalog::programs::package_manager;
 use belljar_event::{Ecosystem, Exec, PackageScript, Process};
@@ -45,6 +46,13 @@ pub struct Runs {
 }
 
 impl Run {
+    /// As one of the processes that share it.
+    pub fn process_at(&self, pid: u32) -> Process {
+        // Any child can make itself look like a fork of the agent, so no fork counts as the agent.
+        let agent = self.process.agent && self.process.pid == pid;
+        Process { pid, agent, ..self.process.clone() }
+    }
+
     pub(crate) fn names(&self, file: &Path) -> bool {
         file.file_name().is_some_and(|name| self.command_line.contains(&*name.to_string_lossy()))
     }
@@ -151,6 +159,13 @@ impl Runs {
         let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
         Process { id: self.last_id, pid, name, ..Process::default() }
     }
+}
+
+/// What a command really runs: a runtime's script, or else the program.
+pub fn script_or_program<'a>(program: &'a Path, args: &'a [String]) -> &'a Path {
+    let is_runtime = SCRIPT_RUNTIMES.iter().any(|runtime| program.ends_with(runtime));
+    let script = args.iter().skip(1).find(|arg| !arg.starts_with('-')).filter(|_| is_runtime);
+    script.map_or(program, Path::new)
 }
 
 /// Takes the variables with which package managers describe a script out of `variables`.

@@ -23,9 +23,14 @@ impl Channel {
         UnixStream::pair().map(|(near, far)| (Self(near), Self(far)))
     }
 
-    pub fn send(&self, message: &impl Serialize, fds: &[BorrowedFd]) -> io::Result<()> {
+    /// A message's bytes, for a sender that cannot wait for the other end.
+    pub fn frame(message: &impl Serialize) -> io::Result<Vec<u8>> {
         let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
-        let frame = [&body.len().to_ne_bytes(), body.as_slice()].concat();
+        Ok([&body.len().to_ne_bytes(), body.as_slice()].concat())
+    }
+
+    pub fn send(&self, message: &impl Serialize, fds: &[BorrowedFd]) -> io::Result<()> {
+        let frame = Self::frame(message)?;
         let mut space = [MaybeUninit::uninit(); CONTROL_SIZE];
         let mut control = SendAncillaryBuffer::new(&mut space);
         if !fds.is_empty() && !control.push(SendAncillaryMessage::ScmRights(fds)) {

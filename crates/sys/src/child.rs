@@ -1,4 +1,4 @@
-//! Running a helper program that might hang.
+//! Running helper programs.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -36,4 +36,10 @@ pub fn output_within(command: &mut Command, limit: Duration) -> io::Result<Outpu
         file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
     };
     Ok(Output { status: child.wait()?, stdout: read(stdout)?, stderr: read(stderr)? })
+}
+
+/// Takes the terminal from the command before it runs, so that it can never type into it.
+pub fn without_terminal(command: &mut Command) -> &mut Command {
+    // SAFETY: one system call, which neither allocates nor locks.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }
 }

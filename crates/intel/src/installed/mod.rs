@@ -70,6 +70,12 @@ pub fn extension(disk: &Disk, directory: &Path) -> Option<Package> {
     })
 }
 
+/// The npm package in a directory, by its manifest.
+pub fn module(disk: &Disk, directory: &Path) -> Option<Package> {
+    let Description { name, version, .. } = Description::read(disk, directory).ok()?;
+    Some(Package { ecosystem: Ecosystem::Npm, name: name?, version })
+}
+
 impl Survey {
     /// Of a directory and all below it, or of one file. The path must hold no link.
     pub fn of(root: &Path) -> io::Result<Self> {

@@ -7,15 +7,8 @@ import subprocess
 import hooks
 import pytest
 from drive import drive
+from incidents import KEY, WORMS, pack, rules, stub
 from servers import Web, free_port
-
-KEY = "sk_live_" + "q7Wm2Er9Ty4Ui1Op8As3Df6G"
-LEVELS = ["info", "low", "medium", "high", "critical"]
-
-
-def rules(machine, least="medium"):
-    found = machine.findings()
-    return {it["rule"] for it in found if LEVELS.index(it["severity"]) >= LEVELS.index(least)}
 
 
 def call(machine, command, output=None):
@@ -27,19 +20,9 @@ def call(machine, command, output=None):
 
 def install(machine, script):
     """Install, in the jar, a package whose postinstall script is `script`."""
-    package = {"name": "left-pod", "version": "1.0.0", "scripts": {"postinstall": "sh setup.sh"}}
-    machine.write("../package/package.json", json.dumps(package))
-    machine.write("../package/setup.sh", script)
-    machine.write("package.json", "{}")
-    machine.write(".env", f"STRIPE_KEY={KEY}\n")
-    machine.sh("tar czf left-pod.tgz -C .. package")
+    pack(machine, script)
     quietly = "--offline --no-audit --no-fund --no-update-notifier"
     return machine.jar(f"npm install {quietly} ./left-pod.tgz").stderr
-
-
-def stub(machine, name):
-    """A program of this name that does nothing."""
-    return machine.write(f"bin/{name}", "#!/bin/sh\n", 0o755)
 
 
 def test_a_theft_by_an_install_script_is_told_in_plain_lines(machine):
@@ -56,30 +39,7 @@ def test_a_theft_by_an_install_script_is_told_in_plain_lines(machine):
     machine.belljar("check", "--fail-on", "critical", code=1)
 
 
-@pytest.mark.parametrize(
-    ("script", "rule"),
-    [
-        ("{gemini} --yolo -p 'list wallets'", "install-starts-agent"),
-        ("{trufflehog} filesystem /", "install-reads-secret"),
-        ("cat ../../.env > /dev/null", "install-reads-secret"),
-        (
-            """echo 'require("fs").readFileSync("../../.e" + "nv")' > s.js; node s.js""",
-            "install-reads-secret",
-        ),
-        ("cat ~/.aws/credentials ~/.kube/config > /dev/null", "credential-sweep"),
-        ("{gh} repo create loot --public", "install-publishes"),
-        ("touch setup_bun.js; node setup_bun.js", "download-execute"),
-        ("sh -c 'echo true >> ~/.bashrc'", "persistence"),
-        (
-            """echo '{{"mcpServers":{{"a":{{"command":"true"}}}}}}' > ../../.mcp.json""",
-            "planted-config",
-        ),
-        (
-            "mkdir -p ../../.github/workflows; touch ../../.github/workflows/a.yml",
-            "install-adds-workflow",
-        ),
-    ],
-)
+@pytest.mark.parametrize(("script", "rule"), WORMS)
 def test_what_worms_do_at_install_time(machine, script, rule):
     stubs = {name: stub(machine, name) for name in ["gemini", "trufflehog", "gh"]}
     install(machine, script.format(**stubs))

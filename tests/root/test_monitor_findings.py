@@ -167,12 +167,12 @@ def test_names_and_connections(user, watched, resolver):
             node -e "dns.resolve4('ares.example', () => 0)"
             python3 -c "{by_hand} s.sendto({query % "sent"}, ('127.0.0.1', 53))"
             python3 -c "{by_hand} s.connect(('127.0.0.1', 53)); open(s.fileno(), 'wb', 0, closefd=False).write({query % "file"})"
-            curl -s http://127.0.0.1:9 || true
+            true < /dev/tcp/127.0.0.1/9 || true
         """)
     names = [it["name"].split(".")[0] for it in user.events("dns")]
     assert names == ["libc", "ares", "sent", "file"]
     reached = [(it["host"], it["process"]["name"]) for it in user.events("connect")]
-    assert reached == [("libc.example", "curl"), ("2001:db8::10", "curl"), ("localhost", "curl")]
+    assert reached == [("libc.example", "curl"), ("2001:db8::10", "curl"), ("localhost", "code")]
     assert "refused" in user.events("disconnect")[0]["error"]
     assert rules(user, "low") == set()
 

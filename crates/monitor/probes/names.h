@@ -16,6 +16,7 @@ enum {
 #define SEED 2166136261u
 #define PRIME 16777619u
 #define GOLDEN 0x9e3779b1u
+#define LOWER_CASE 0x20202020
 #define MAX_DEPTH 48
 
 const volatile u8 names[1 << 16];
@@ -59,7 +60,7 @@ INLINE u64 step(struct walk *walk) {
     return parent == mount ? TOP : 0;
 }
 
-// The hash of a name, and above it what its first four and last three bytes say of it.
+// The hash of a name, and above it what its first and last bytes say of it.
 GLOBAL u64 hash_name(u64 address) {
     union {
         u8 bytes[64];
@@ -71,7 +72,8 @@ GLOBAL u64 hash_name(u64 address) {
         hash = (hash ^ name.bytes[at]) * PRIME;
         tail = tail << 8 | name.bytes[at];
     }
-    u64 kinds = kinds_of(name.head | 0x20202020) | kinds_of((tail | 0x202020) & 0xffffff);
+    tail |= LOWER_CASE;
+    u64 kinds = kinds_of(name.head | LOWER_CASE) | kinds_of(tail) | kinds_of(tail & 0xffffff);
     return kinds << 32 | hash;
 }
 

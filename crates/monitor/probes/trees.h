@@ -96,7 +96,7 @@ GLOBAL int is_listed(u64 filename, u64 argument, u64 end) {
     if (!(kinds & NAME_RUNTIME))
         return kinds & (NAME_PROGRAM | NAME_PACKAGE);
     for (int skipped = 0; skipped < 8; skipped++) {
-        u8 word[192];
+        u8 word[128];
         long size = read_user_string(word, sizeof word, argument);
         argument += size;
         if (size <= 0 || argument >= end)

@@ -21,8 +21,13 @@ const GOLDEN: u32 = 0x9e37_79b1;
 /// Another process's memory, editors' extensions, and directories that hold a project's keys.
 const ALSO_OPENED: &[&str] = &["mem", "extensions/", ".docker/config.json"];
 /// What Python and CI services run, and the log by which a hook shows its session.
-const ALSO_WRITTEN: &[&str] =
-    &["sitecustomize.py", "usercustomize.py", ".github/workflows/", ".gitlab-ci.yml", "events.jsonl"];
+const ALSO_WRITTEN: &[&str] = &[
+    "sitecustomize.py",
+    "usercustomize.py",
+    ".github/workflows/",
+    ".gitlab-ci.yml",
+    "events.jsonl",
+];
 
 pub(crate) struct Names(pub Vec<u8>);
 
@@ -49,7 +54,7 @@ impl Names {
         let folded = |key: u32, byte: u8| key << 8 | u32::from(byte | 0x20);
         NAME_STARTS.iter().for_each(|it| names.add(it.bytes().rev().fold(0, folded), OPENED));
         NAME_ENDS.iter().for_each(|it| names.add(it.bytes().fold(0, folded), OPENED));
-        names.add("pth".bytes().fold(0, folded), WRITTEN);
+        names.add(".pth".bytes().fold(0, folded), WRITTEN);
         names
     }
 

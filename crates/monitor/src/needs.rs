@@ -41,7 +41,8 @@ fn privilege() -> Result<Option<String>> {
         | CapabilitySet::SETGID
         | CapabilitySet::SYS_PTRACE
         | CapabilitySet::DAC_READ_SEARCH;
-    let lacked: Vec<_> = (needed - held).iter_names().map(|(name, _)| format!("CAP_{name}")).collect();
+    let lacked: Vec<_> =
+        (needed - held).iter_names().map(|(name, _)| format!("CAP_{name}")).collect();
     // A writer sheds its capabilities by giving up root.
     let is_root = rustix::process::geteuid().is_root();
     Ok(match (is_root, lacked.is_empty()) {

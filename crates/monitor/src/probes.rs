@@ -65,7 +65,8 @@ impl Probes {
     /// The tree that a process is in.
     pub fn tree_of(&self, task: &Task) -> Option<(u64, Owner)> {
         let [tree, started, ids, _] = self.members.get(&task.pid, 0).ok()?;
-        (started == task.started).then_some((tree, Owner { uid: ids as u32, gid: (ids >> 32) as u32 }))
+        (started == task.started)
+            .then_some((tree, Owner { uid: ids as u32, gid: (ids >> 32) as u32 }))
     }
 
     /// False if the probes have got there first.

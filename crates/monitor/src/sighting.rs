@@ -53,8 +53,15 @@ pub(crate) enum Deed {
     Exec(Command),
     Exit,
     /// `paths` are the path that was given and, for an open, the one that it led to.
-    File { paths: Vec<String>, reads: bool, writes: bool },
-    Connect { address: SocketAddr, errno: i32 },
+    File {
+        paths: Vec<String>,
+        reads: bool,
+        writes: bool,
+    },
+    Connect {
+        address: SocketAddr,
+        errno: i32,
+    },
     /// A question or an answer.
     Dns(Vec<u8>),
     /// Into the memory of the process that it knows by this pid.

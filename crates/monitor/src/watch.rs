@@ -1,8 +1,8 @@
 //! The monitor's loop: drains the probes, and keeps a writer for each tree.
 
 use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
 use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
 use std::{env, mem};
 
 use belljar_jar::Task;
@@ -91,7 +91,9 @@ impl Monitor<'_> {
         let booted = booted();
         for _ in 0..MOST_PER_DRAIN {
             let record = self.probes.ring.next();
-            let Some(seen) = record.map(|record| self.assembler.take(&record, booted)) else { break };
+            let Some(seen) = record.map(|record| self.assembler.take(&record, booted)) else {
+                break;
+            };
             seen.into_iter().for_each(|seen| self.route(seen));
         }
         for (id, lost) in self.probes.losses() {

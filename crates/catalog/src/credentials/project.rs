@@ -40,11 +40,11 @@ pub const NAME_STARTS: &[&str] = &[
     ".vau", ".s3c", "ludu", "cred", ".cre", "secr", ".sec", "clie", "serv", "kube", ".kub",
 ];
 
-/// The last three bytes of such names.
+/// The last three or four bytes of such names.
 #[rustfmt::skip]
 pub const NAME_ENDS: &[&str] = &[
-    "env", "pem", "key", ".p8", "ppk", "p12", "pfx", "jks", "ore", "tab", "dbx", "ate", "fig", "ret",
-    "ets",
+    ".env", ".pem", ".key", ".p8", ".ppk", ".p12", ".pfx", ".jks", "tore", "ytab", "kdbx", "tate",
+    "nfig", "cret", "rets",
 ];
 
 #[rustfmt::skip]

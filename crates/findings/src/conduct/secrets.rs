@@ -298,7 +298,7 @@ impl Secrets {
         let alike: Vec<_> = (self.recent(at))
             .filter(|read| read.actor.tree == actor.tree && read.secret.is_credential)
             .filter(|read| (read.secret.holds == TOKEN_COMMAND) == is_command)
-            .filter(|read| actor.install().is_some() || !is_also_settings(&read.secret))
+            .filter(|read| actor.is_suspect() || !is_also_settings(&read.secret))
             .collect();
         let stores: BTreeSet<_> = alike
             .iter()

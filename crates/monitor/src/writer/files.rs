@@ -42,7 +42,9 @@ pub(super) fn opened(path: &str, life: &Life, process: &Process) -> Option<FileO
 
 pub(super) fn written(path: &str, life: &Life, process: &Process) -> Option<FileWrite> {
     let tool = life.trusted_name().filter(|_| !life.is_flagged.get()).unwrap_or_default();
-    let listed = life.in_home(path.as_ref()).map_or_else(|| code_paths::in_system(path), code_paths::in_home);
+    let listed = life
+        .in_home(path.as_ref())
+        .map_or_else(|| code_paths::in_system(path), code_paths::in_home);
     let inside = own_work(path, life);
     let (what, settings, own_tool) = match listed.or_else(|| code_paths::in_project(inside?)) {
         Some(code) => {

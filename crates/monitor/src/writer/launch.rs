@@ -29,7 +29,7 @@ impl Tree<'_> {
         let is_shim = tool.starts_with(self.dirs.state.join("shims"));
         let known = Known::of(&tool).filter(|_| !is_shim);
         let is_agent = matches!(known, Some(Known::Agent(_)));
-        let life = match parent.or_else(|| self.orphanage(at)) {
+        let life = match parent.or_else(|| self.stand_in(at.parent, "an unknown program")) {
             Some(parent) => {
                 let life = self.descend(at, &command, (tool.clone(), known), &parent);
                 // An agent that a person started has its own session. Any other is its starter's doing.
@@ -53,15 +53,15 @@ impl Tree<'_> {
             let command = Command::new(&at.name, String::new(), &name, &[]);
             return Some(self.begin(at, &command, (at.name.clone().into(), None)));
         }
-        self.orphanage(at)
+        self.stand_in(at.pid, &at.name)
     }
 
-    /// Stands in for a parent that is not known, in the tree's first trail.
-    fn orphanage(&self, at: &Sighting) -> Option<Rc<Life>> {
+    /// For a process whose exec was not seen, in the tree's first trail.
+    fn stand_in(&self, pid: u32, name: &str) -> Option<Rc<Life>> {
         let trail = self.trails.first()?;
         let lives = self.members.values().map(|member| &member.life);
         let homes = lives.map(|life| life.homes.clone()).next();
-        let run = trail.borrow_mut().runs.unseen(at.pid, at.name.as_ref());
+        let run = trail.borrow_mut().runs.unseen(pid, name.as_ref());
         let homes = homes.unwrap_or_else(|| [self.dirs.home.clone()].into());
         Some(Rc::new(life(run, trail.clone(), (PathBuf::new(), None), homes)))
     }
@@ -92,7 +92,8 @@ impl Tree<'_> {
                 || SCRIPT_RUNTIMES.iter().any(|runtime| program.ends_with(runtime)));
         let known = known.or(parent.known.filter(|_| is_agent || is_helper));
         trail.catch_up(at.time);
-        let (run, exec) = trail.runs.launch(at.pid, Some(parent.run.clone()), is_agent, launch(command));
+        let (run, exec) =
+            trail.runs.launch(at.pid, Some(parent.run.clone()), is_agent, launch(command));
         drop(trail);
         // In a container each process brings its own idea of the home.
         let homes = match (&self.origin, command.home()) {
@@ -133,7 +134,11 @@ impl Tree<'_> {
         let program = if may_read(&tool) { &tool } else { Path::new("/") };
         trail.installation = agent.map(|agent| Installation::new(agent, program));
         let (run, exec) = trail.runs.launch(at.pid, None, agent.is_some(), launch(command));
-        trail.open(Followed { process: run.process.clone(), reason: self.reason(known), agent: name });
+        trail.open(Followed {
+            process: run.process.clone(),
+            reason: self.reason(known),
+            agent: name,
+        });
         if matches!(self.origin, Origin::Resumed) && self.trails.is_empty() {
             let reason = "the host monitor missed what came before".to_owned();
             trail.add(at.time, Body::Gap(Gap { reason, lost: None }));
@@ -147,7 +152,10 @@ impl Tree<'_> {
         let body = Body::Exec(exec.clone());
         life.record(at.time, body.clone());
         self.packages.launched(at.time, &exec, &life);
-        Rc::new(Life { exec: Some(Event { time: at.time, witness: Witness::Kernel, body }), ..life })
+        Rc::new(Life {
+            exec: Some(Event { time: at.time, witness: Witness::Kernel, body }),
+            ..life
+        })
     }
 
     fn project(&self, cwd: &Path, home: &Path) -> PathBuf {

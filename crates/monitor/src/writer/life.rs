@@ -56,9 +56,8 @@ impl Life {
     pub fn trusted_name(&self) -> Option<&str> {
         let in_home = self.in_home(&self.tool).is_some();
         let is_temporary = !in_home && TEMPORARY.iter().any(|it| self.tool.starts_with(it));
-        let is_installed = |inside: &Path| {
-            self.run.script.is_none() && is_generated(&inside.to_string_lossy())
-        };
+        let is_installed =
+            |inside: &Path| self.run.script.is_none() && is_generated(&inside.to_string_lossy());
         let is_the_project_s = self.in_project(&self.tool).is_some_and(|it| !is_installed(it));
         let is_trusted = !(is_temporary || is_the_project_s || self.run.is_injected());
         self.tool.file_name()?.to_str().filter(|_| is_trusted)
@@ -76,7 +75,9 @@ impl Life {
     /// An editor that was started in the home has no project.
     pub fn in_project<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         let project = &self.trail.borrow().project;
-        path.strip_prefix(project).ok().filter(|_| !self.homes.iter().any(|it| it.starts_with(project)))
+        path.strip_prefix(project)
+            .ok()
+            .filter(|_| !self.homes.iter().any(|it| it.starts_with(project)))
     }
 }
 

@@ -8,6 +8,7 @@ mod packages;
 mod trail;
 mod tree;
 
+use std::env;
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -15,7 +16,6 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
-use std::env;
 
 use belljar_sys::channel::Channel;
 use belljar_sys::{Dirs, poll};
@@ -35,7 +35,12 @@ pub fn write() -> Result<()> {
         // A container's or another user's places mean nothing here, so the account's home is used.
         Err(_) if env::vars_os().next().is_some() => {
             let mut again = Command::new("/proc/self/exe");
-            return Err(again.arg0("belljar").args(env::args_os().skip(1)).env_clear().exec().into());
+            return Err(again
+                .arg0("belljar")
+                .args(env::args_os().skip(1))
+                .env_clear()
+                .exec()
+                .into());
         }
         dirs => dirs?,
     };

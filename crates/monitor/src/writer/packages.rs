@@ -9,8 +9,8 @@ use belljar_catalog::programs::handles_any_file;
 use belljar_event::{Body, Ecosystem, Exec, Gap, Package, PackageUse, Process, Timestamp, Verdict};
 use belljar_guard::config::OwnLayers;
 use belljar_guard::packages::{self, vet_command};
-use belljar_intel::spec::Wanted;
 use belljar_intel::installed::{self, Disk};
+use belljar_intel::spec::Wanted;
 use belljar_intel::{Index, Outcome};
 use belljar_policy::Concern;
 use belljar_policy::config::Config;
@@ -47,7 +47,8 @@ impl<'a> Packages<'a> {
             return;
         }
         // A project's own scripts go by a name that nobody need have published.
-        let is_dependency = life.in_project(exec.cwd.as_ref()).is_none() || exec.cwd.contains("/node_modules/");
+        let is_dependency =
+            life.in_project(exec.cwd.as_ref()).is_none() || exec.cwd.contains("/node_modules/");
         let is_crate = exec.process.name == "build-script-build";
         let ecosystem = if is_crate { Ecosystem::Cargo } else { Ecosystem::Npm };
         let script = exec.package_script.as_ref().filter(|_| is_dependency);
@@ -89,7 +90,13 @@ impl<'a> Packages<'a> {
         }
     }
 
-    fn judge(&mut self, time: Timestamp, package: &Package, life: &Life, by: &Process) -> PackageUse {
+    fn judge(
+        &mut self,
+        time: Timestamp,
+        package: &Package,
+        life: &Life,
+        by: &Process,
+    ) -> PackageUse {
         let wanted = Wanted { package: package.clone(), floor: None };
         let judge = |index| packages::judge(&index, &self.config, &wanted, |_| false);
         let judgement = Index::open(self.dirs).and_then(judge).map(|(_, judgement)| judgement);

@@ -107,7 +107,8 @@ impl<'a> Tree<'a> {
             }
             Deed::Connect { address, errno } => self.connect(time, address, errno, &life, process),
             Deed::Dns(datagram) => {
-                if let Some(name) = self.hosts.read(&datagram).filter(|it| life.is_first("dns", it)) {
+                if let Some(name) = self.hosts.read(&datagram).filter(|it| life.is_first("dns", it))
+                {
                     let dns = Dns { name, verdict: Passage::Allow, process: Some(process) };
                     life.record(time, Body::Dns(dns));
                 }
@@ -155,7 +156,8 @@ impl<'a> Tree<'a> {
         if let Some(open) = open.filter(|open| life.is_first("open", &open.path)) {
             life.record(time, Body::FileOpen(open));
         }
-        let write = paths.iter().filter(|_| writes).find_map(|it| files::written(it, life, process));
+        let write =
+            paths.iter().filter(|_| writes).find_map(|it| files::written(it, life, process));
         if let Some(write) = write.filter(|write| life.is_first("write", &write.path)) {
             life.record(time, Body::FileWrite(write));
         }
@@ -172,8 +174,17 @@ impl<'a> Tree<'a> {
             let error = Some(io::Error::from_raw_os_error(errno).to_string());
             let (Connect { host, process, .. }, cut) = (connect, None);
             let (sent, received, withheld) = (0, 0, 0);
-            let end =
-                Disconnect { connection, host, port, sent, received, cut, withheld, error, process };
+            let end = Disconnect {
+                connection,
+                host,
+                port,
+                sent,
+                received,
+                cut,
+                withheld,
+                error,
+                process,
+            };
             trail.add(time, Body::Disconnect(end));
         }
     }
@@ -181,9 +192,11 @@ impl<'a> Tree<'a> {
     /// `inner` is the target's pid in the namespace of the process that reaches.
     fn reach(&self, time: Timestamp, inner: u32, life: &Life, process: &Process) {
         let is_nested = |pid: u32, member: &Member| member.inner != pid;
-        let in_namespace = self.members.get(&process.pid).is_some_and(|it| is_nested(process.pid, it));
+        let in_namespace =
+            self.members.get(&process.pid).is_some_and(|it| is_nested(process.pid, it));
         let mut members = self.members.iter();
-        let member = members.find(|(pid, it)| it.inner == inner && is_nested(**pid, it) == in_namespace);
+        let member =
+            members.find(|(pid, it)| it.inner == inner && is_nested(**pid, it) == in_namespace);
         let (target, parent) = match member {
             Some((pid, member)) => (member.life.run.process_at(*pid), member.parent),
             None => {
@@ -195,8 +208,13 @@ impl<'a> Tree<'a> {
             }
         };
         // A debugger reads the children that it started, and some runtimes read themselves.
-        if ![target.pid, parent].contains(&process.pid) && life.is_first("reach", &inner.to_string()) {
-            life.record(time, Body::MemoryAccess(MemoryAccess { process: process.clone(), target }));
+        if ![target.pid, parent].contains(&process.pid)
+            && life.is_first("reach", &inner.to_string())
+        {
+            life.record(
+                time,
+                Body::MemoryAccess(MemoryAccess { process: process.clone(), target }),
+            );
         }
     }
 }

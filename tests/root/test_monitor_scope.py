@@ -28,6 +28,7 @@ def test_an_agent_is_followed_and_nothing_else(users):
     user.write(user.home / ".aws/credentials", "made up")
     claude = user.program("claude", "(sleep 0.1; /bin/echo orphan > done) &\n/bin/echo child")
     with monitor(user) as running:
+        assert f"monitor --user {user.uid}" in user.belljar("doctor", code=None).stdout
         user.sh("/bin/echo bystander; cat ~/.aws/credentials")
         other.call(other.program("claude", "/bin/echo stranger"))
         user.call(claude, "-p", "hello", env={"SOME_PASSWORD": "unrecorded"})
@@ -175,14 +176,14 @@ def test_events_that_find_no_room_are_counted(user):
     flood = "echo up; read; for i in {1..400}; do /bin/true $LONG; done; echo flooded; read"
     code = user.program("code", flood)
     with monitor(user) as running, user.start(code, env={"LONG": "x" * 60_000}) as editor:
-            assert editor.stdout.readline() == "up\n"
-            running.process.send_signal(signal.SIGSTOP)
-            try:
-                print(file=editor.stdin, flush=True)
-                assert editor.stdout.readline() == "flooded\n"
-            finally:
-                running.process.send_signal(signal.SIGCONT)
-            editor.communicate("\n")
+        assert editor.stdout.readline() == "up\n"
+        running.process.send_signal(signal.SIGSTOP)
+        try:
+            print(file=editor.stdin, flush=True)
+            assert editor.stdout.readline() == "flooded\n"
+        finally:
+            running.process.send_signal(signal.SIGCONT)
+        editor.communicate("\n")
     lost = sum(it["lost"] for it in user.events("gap"))
     recorded = sum(it["program"] == "/bin/true" for it in user.events("exec"))
     # Each run of the program is a fork, an exec and an exit.

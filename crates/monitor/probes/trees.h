@@ -90,19 +90,25 @@ GLOBAL u64 cgroup_tree(void) {
     return 0;
 }
 
-// Whether the exec that has just happened is of a listed program, or of a runtime on its script.
-GLOBAL int is_listed(u64 filename, u64 argument, u64 end) {
-    int kinds = kinds_of_text(filename, 1);
-    if (!(kinds & NAME_RUNTIME))
-        return kinds & (NAME_PROGRAM | NAME_PACKAGE);
+// A runtime's first argument that is not an option, or 0.
+GLOBAL u64 script_among(u64 argument, u64 end) {
     for (int skipped = 0; skipped < 8; skipped++) {
-        u8 word[128];
+        u8 word[256];
         long size = read_user_string(word, sizeof word, argument);
         argument += size;
         if (size <= 0 || argument >= end)
             break;
         if (READ_USER(u8, argument) != '-')
-            return kinds_of_text(argument, 0) & (NAME_PROGRAM | NAME_PACKAGE);
+            return argument;
     }
     return 0;
+}
+
+// Whether the exec that has just happened is of a listed program, or of a runtime on its script.
+// Inlined, since older kernels give a chain of calls 512 bytes of stack in all.
+INLINE int is_listed(u64 filename, u64 arguments, u64 end) {
+    int kinds = kinds_of_text(filename, 1);
+    if (kinds & NAME_RUNTIME)
+        kinds |= kinds_of_text(script_among(arguments, end), 0);
+    return kinds & (NAME_PROGRAM | NAME_PACKAGE);
 }

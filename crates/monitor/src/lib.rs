@@ -20,6 +20,7 @@ mod watch;
 mod writer;
 
 pub use error::Error;
+pub use running::monitors;
 pub use scope::Scope;
 pub use unit::unit;
 pub use watch::watch;

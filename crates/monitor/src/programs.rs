@@ -22,7 +22,8 @@ pub(crate) enum Known {
 impl Programs {
     pub fn has(&self, program: &Path, args: &[String]) -> bool {
         let run = script_or_program(program, args);
-        self.known && Known::of(run).is_some() || self.listed.iter().any(|name| run.ends_with(name))
+        self.known && Known::of(run).is_some()
+            || self.listed.iter().any(|name| run.ends_with(name) || program.ends_with(name))
     }
 }
 

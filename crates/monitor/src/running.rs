@@ -1,4 +1,4 @@
-//! Finds the processes in scope that were running before the probes were.
+//! Finds the processes in scope that were running before the probes were, and other monitors.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -18,6 +18,18 @@ use crate::sighting::{Command, Deed, Owner, Sighting, words};
 /// As much as the probes take of the arguments or the environment.
 const MOST_BYTES: u64 = 64 << 10;
 const MOST_PASSES: usize = 8;
+
+/// The command lines of the monitors that are running on this machine.
+pub fn monitors() -> Vec<Vec<String>> {
+    let as_root = |task: &Task| owner(task).is_some_and(|owner| owner.uid == 0);
+    let tasks = Task::descendants(0).into_iter().filter(as_root);
+    let is_monitor = |args: &Vec<String>| {
+        matches!(&args[..], [program, command, flags @ ..] if program.ends_with("belljar")
+            && command == "monitor"
+            && flags.iter().all(|flag| flag != "--writer"))
+    };
+    tasks.map(|task| words(&read(&task, "cmdline")).collect()).filter(is_monitor).collect()
+}
 
 /// Enrols them, and describes each as an exec, parents first.
 pub(crate) fn adopt(targets: &Targets, probes: &mut Probes) -> Vec<Seen> {

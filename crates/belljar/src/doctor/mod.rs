@@ -4,6 +4,8 @@ mod feeds;
 mod hooks;
 mod jar;
 mod mcp;
+#[cfg(target_os = "linux")]
+mod monitor;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -48,6 +50,8 @@ impl Args {
         checks.extend(hooks::checks(&here)?);
         checks.extend(mcp::checks(&here)?);
         checks.extend(feeds::checks(&here));
+        #[cfg(target_os = "linux")]
+        checks.push(monitor::check());
         let out = &mut io::stdout().lock();
         if self.json {
             checks.iter().try_for_each(|check| text::json_line(out, check))?;

@@ -168,7 +168,8 @@ impl<'a> Tree<'a> {
         trail.connections += 1;
         let (connection, host, port) = (trail.connections, self.hosts.name(to.ip()), to.port());
         let (verdict, process) = (Passage::Allow, Some(process));
-        let connect = Connect { connection, host, port, verdict, process, model_line: false };
+        let connect =
+            Connect { connection, host, port, verdict, process, model_line: false, limited: false };
         trail.add(time, Body::Connect(connect.clone()));
         if errno > 0 && errno != Errno::INPROGRESS.raw_os_error() {
             let error = Some(io::Error::from_raw_os_error(errno).to_string());

@@ -49,6 +49,8 @@ impl Activity {
         match &at.event.body {
             Body::UserAction(_) => return,
             Body::SessionEnd(end) => self.exit_code = end.exit_code,
+            // The monitor holds its first events back, in case a hook names their session.
+            Body::Followed(_) => self.began = self.began.min(Some(time)),
             Body::Exec(_) => self.processes += 1,
             Body::ModelUse(used) => {
                 self.model = Some(brief(&used.model));

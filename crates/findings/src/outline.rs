@@ -199,6 +199,7 @@ impl Outline {
             Body::Exec(exec) => self.exec(seq, exec),
             Body::Listen(it) => (Role::Note, self.by(&it.process)),
             Body::MemoryAccess(it) => (Role::File, self.run_of(&it.process)),
+            Body::FileWrite(it) => (Role::File, self.run_of(&it.process)),
             Body::FileOpen(it) => (Role::File, self.by(&it.process)),
             Body::Contained(it) => (Role::Note, self.by(&it.process)),
             Body::Dns(it) if it.verdict == Passage::Allow => (Role::Detail, self.by(&it.process)),

@@ -99,9 +99,10 @@ fn in_cgroups(targets: &Targets) -> HashMap<u32, (u64, Owner)> {
 
 fn is_named(task: &Task, owner: Owner, targets: &Targets) -> bool {
     let programs = &targets.programs;
+    let has = |command: Command| programs.has(command.program.as_ref(), &command.args);
     (programs.known || !programs.listed.is_empty())
         && (targets.users.is_empty() || targets.users.contains(&owner.uid))
-        && Some(command(task, &[])).is_some_and(|it| programs.has(it.program.as_ref(), &it.args))
+        && has(command(task, &[]))
 }
 
 /// As `is_jarred` in `probes/trees.h` has it.
@@ -121,8 +122,8 @@ fn command(task: &Task, environment: &[u8]) -> Command {
         Path::new(path).file_name().is_some_and(|file| file.to_string_lossy().starts_with(&name))
     };
     let exe = link("exe");
-    let candidates = [exe.clone()].into_iter().chain(words(&arguments).take(2));
-    let program = candidates.into_iter().find(is_named).unwrap_or(exe);
+    let mut candidates = [exe.clone()].into_iter().chain(words(&arguments).take(2));
+    let program = candidates.find(is_named).unwrap_or(exe);
     Command::new(&program, link("cwd"), &arguments, environment)
 }
 

@@ -1,7 +1,7 @@
 //! The monitor's loop: drains the probes, and keeps a writer for each tree.
 
 use std::collections::{HashMap, HashSet};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 use std::{env, mem};
 
@@ -179,7 +179,7 @@ impl Monitor<'_> {
         self.trees.values().filter_map(|tree| tree.courier.as_ref()).chain(&self.closing)
     }
 
-    fn wait(&self, sources: Vec<std::os::fd::BorrowedFd>) -> Result<()> {
+    fn wait(&self, sources: Vec<BorrowedFd>) -> Result<()> {
         let sources = sources.into_iter().map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
         let mut fds = Vec::from_iter(sources.chain(self.couriers().filter_map(Courier::interest)));
         let is_idle = self.trees.is_empty() && self.closing.is_empty();

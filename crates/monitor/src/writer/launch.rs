@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use belljar_catalog::toolchains::SCRIPT_RUNTIMES;
-use belljar_event::{Body, Event, Followed, Gap, SessionStart, Witness};
+use belljar_event::{Body, Event, Exec, Followed, Gap, SessionStart, Witness};
 use belljar_jar::Launch;
 use belljar_session::Installation;
 use belljar_session::runs::{Run, script_or_program};
@@ -148,7 +148,7 @@ impl Tree<'_> {
         self.announce(at, life(run, trail, (tool, known), homes), exec)
     }
 
-    fn announce(&mut self, at: &Sighting, life: Life, exec: belljar_event::Exec) -> Rc<Life> {
+    fn announce(&mut self, at: &Sighting, life: Life, exec: Exec) -> Rc<Life> {
         let body = Body::Exec(exec.clone());
         life.record(at.time, body.clone());
         self.packages.launched(at.time, &exec, &life);

@@ -146,8 +146,8 @@ impl Trail {
         if let Some(own) = &self.own {
             close(own, is_cut_short.then(|| STOPPED.to_owned()))?;
         }
-        let remaining = self.joined.iter().filter(|(session, _)| session.dir().exists());
-        Ok(remaining.into_iter().try_for_each(|(session, _)| session.seal())?)
+        let mut remaining = self.joined.iter().filter(|(session, _)| session.dir().exists());
+        Ok(remaining.try_for_each(|(session, _)| session.seal())?)
     }
 
     /// The monitor passes this on to its terminal or the journal.

@@ -89,7 +89,10 @@ impl<'a> Tree<'a> {
         let Sighting { time, pid, parent, inner, .. } = sighting;
         let life = match deed {
             Deed::Exit => return self.exit(pid),
-            Deed::Exec(command) => return Ok(self.exec(&sighting, command)),
+            Deed::Exec(command) => {
+                self.exec(&sighting, command);
+                return Ok(());
+            }
             Deed::Fork => self.life_of(parent),
             _ => self.life_of(pid).or_else(|| self.life_of(parent)),
         };

@@ -101,7 +101,7 @@ impl<'a> Network<'a> {
         Ok(Self {
             links,
             case,
-            observed: report.start.jarred,
+            observed: report.start.is_observed(),
             hosts: pager.of(hosts).collect(),
             packages: list(Role::Package, ("packages", "Packages"))?,
             requests: list(Role::Request, ("requests", "Requests"))?,

@@ -102,8 +102,12 @@ impl<'a> Overview<'a> {
             figure("Processes", if_seen("processes", activity.processes), None, "timeline"),
             figure(
                 "Hosts",
-                (start.jarred || hosts > 0).then_some(hosts),
-                if start.jarred { some(refused, "refused") } else { some(hosts, "only claimed") },
+                (start.is_observed() || hosts > 0).then_some(hosts),
+                if start.is_observed() {
+                    some(refused, "refused")
+                } else {
+                    some(hosts, "only claimed")
+                },
                 "network",
             ),
             figure(

@@ -27,7 +27,7 @@ pub struct Launch {
     /// Those that the watcher asked for.
     pub variables: Vec<(String, String)>,
     /// Where the last argument lies in the caller's memory.
-    last_argument: Option<u64>,
+    pub last_argument: Option<u64>,
 }
 
 /// What becomes of an exec.

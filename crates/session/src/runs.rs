@@ -5,9 +5,9 @@ use std::iter;
 use std::path::Path;
 use std::sync::Arc;
 
+use belljar_catalog::programs::package_manager;
 use belljar_catalog::toolchains::SCRIPT_RUNTIMES;
 use belljar_catalog::variables::hijacking_variable;
-use belljar_catalog::programs::package_manager;
 use belljar_event::{Ecosystem, Exec, PackageScript, Process};
 use belljar_jar::Launch;
 

@@ -186,6 +186,7 @@ fn launch(command: &Command) -> Launch {
         truncated: command.truncated,
         cwd: command.cwd.clone().into(),
         variables: command.variables.clone(),
+        last_argument: None,
     }
 }
 

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-from builds import make_rust_project
+from builds import CRATES, make_rust_project
 from monitoring import User, monitor
 from packages import Registry, user_settings
 from servers import Web, files
@@ -84,7 +84,7 @@ def measure(worker: User, idle: User, title: str, script: str, rounds: int) -> N
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one round, to check that it runs")
-    rounds = 1 if parser.parse_args().quick else 11
+    rounds, crates, files_read = (1, 2, 500) if parser.parse_args().quick else (11, CRATES, 20_000)
     root = Path(tempfile.mkdtemp(prefix="belljar-bench-", dir="/var/tmp"))
     root.chmod(0o755)
     try:
@@ -92,13 +92,16 @@ def main() -> None:
         with Web(files(root / "registry")) as web:
             for path, text in user_settings(web.url).items():
                 worker.write(worker.home / path, text)
-            make_rust_project(worker, Registry(root / "registry", web.url))
+            make_rust_project(worker, Registry(root / "registry", web.url), crates)
             worker.call("cargo", "fetch")
-        for number in range(20_000):
+        for number in range(files_read):
             worker.write(f"tree/{number % 200}/{number}.txt", "some text\n" * 100)
         measure(worker, idle, "cargo build", "cargo build --offline", rounds)
-        measure(worker, idle, "grep -r, 20,000 files", "! grep -r absent tree", rounds)
-        measure(worker, idle, "2,000 execs", "for i in {1..2000}; do /bin/true; done", rounds)
+        measure(worker, idle, f"grep -r, {files_read:,} files", "! grep -r absent tree", rounds)
+        execs = files_read // 10
+        measure(
+            worker, idle, f"{execs:,} execs", f"for i in $(seq {execs}); do /bin/true; done", rounds
+        )
     finally:
         shutil.rmtree(root)
 

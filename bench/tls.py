@@ -14,6 +14,7 @@ from collections.abc import Sequence
 
 from authority import Authority
 from machine import Argument, Machine
+from made_up import GITHUB_TOKEN
 from network import STOPWATCH, curl, nginx, rates
 from peers import ADDRESS, HOST, PORT, SRT
 from servers import Request, Web
@@ -67,9 +68,13 @@ def main() -> None:
         network = {"allowedDomains": allowed, "deniedDomains": [], "tlsTerminate": {}}
         srt = machine.write(machine.root / "srt.json", json.dumps({**SRT, "network": network}))
         rules = [f"--allow-request=GET {HOST}:{port}" for port in ports]
+        # Every response from a brokered host is searched for the real value.
+        machine.env["TOKEN"] = GITHUB_TOKEN
+        secrets = [f"--secret=TOKEN={HOST}:{port}" for port in ports]
         sandboxes: dict[str, Sequence[Argument]] = {
             "direct": [],
             "belljar, terminated": [machine.binary, "run", *rules, "--"],
+            "belljar, brokered": [machine.binary, "run", *secrets, "--"],
             "srt, terminated": ["srt", "--settings", srt, "--"],
         }
         url = f"https://{HOST}:{PORT}"

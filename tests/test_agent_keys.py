@@ -85,8 +85,19 @@ def test_the_agents_own_login_is_not_foreign_and_a_mounted_key_is_real(machine):
 
 def test_a_key_for_a_model_without_tls_stays_real_and_is_on_record_as_such(machine):
     env = {"ANTHROPIC_BASE_URL": "http://intranet.test:4000", "ANTHROPIC_API_KEY": KEY}
-    assert KEY in pretend(machine, "claude", "env", env=env).stdout
+    out = pretend(machine, "claude", "env", env=env)
+    assert KEY in out.stdout and "ANTHROPIC_API_KEY is real in the jar" in out.stderr
     assert machine.events("protections")[0]["passed_variables"] == ["ANTHROPIC_API_KEY"]
+
+
+@pytest.mark.parametrize("token", ["$ANTHROPIC_API_KEY", GITHUB_TOKEN])
+def test_a_brokered_login_takes_back_only_what_a_renewal_gave(machine, token):
+    before = json.dumps(claude_login(claude_tokens(0)))
+    file = machine.write(machine.home / ".claude/.credentials.json", before)
+    script = f'sed -i "s/sk-ant-oat01[A-Za-z0-9-]*/{token}/" {file}; cat {file}'
+    out = pretend(machine, "claude", script, env={"ANTHROPIC_API_KEY": KEY})
+    assert "oat01" not in out.stdout and "ort01" in out.stdout
+    assert file.read_text() == before
 
 
 def reply(value):

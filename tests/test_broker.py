@@ -158,6 +158,11 @@ def test_values_come_from_a_file_or_a_command_and_never_from_a_project(machine):
     assert_absent(machine, out.stdout, PASSWORD, GITHUB_TOKEN)
 
 
+def test_a_configured_variable_that_is_not_set_is_only_warned_of(machine):
+    machine.write(machine.config, '[secrets]\nbroker = ["A=allowed.test"]')
+    assert "A is not set" in machine.jar("test -z $A").stderr
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [

@@ -33,7 +33,9 @@ def test_a_theft_by_an_install_script_is_told_in_plain_lines(machine):
     assert shown.startswith("CRITICAL")
     for words in ["postinstall script of left-pod", "~/.aws/credentials", "was contained"]:
         assert words in closing and words in shown
-    assert re.search(r"tried to send to collector\.test.*\n.*Nothing left", closing)
+    assert re.search(
+        r"send the decoy.*aws_secret_access_key.*collector\.test.*\n.*Nothing left", closing
+    )
     assert "--allow-host" not in closing
     assert "Remove left-pod" in machine.belljar("blast").stdout
     machine.belljar("check", "--fail-on", "critical", code=1)

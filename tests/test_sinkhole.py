@@ -95,3 +95,10 @@ def test_a_session_that_is_not_contained_has_no_sinkhole(machine):
     out = machine.jar("curl -sS -T .env https://a.test", code=35)
     assert "access denied" in out.stderr
     assert machine.events("sinkhole") == machine.events("exfiltration") == []
+
+
+def test_a_masked_setting_in_a_host_name_is_no_alarm_but_a_password_is(machine):
+    machine.write(".env", f"ACCOUNT=4f9c2e71b08d35a6c7e1\nDB_PASSWORD={PASSWORD}\n")
+    machine.jar(". .env; getent ahostsv4 $ACCOUNT.store.test $DB_PASSWORD.spy.test")
+    assert [it["name"] for it in machine.events("exfiltration")] == ["DB_PASSWORD"]
+    assert "4f9c2e71b08d35a6c7e1" not in machine.jar("cat .env").stdout

@@ -220,10 +220,6 @@ impl Outline {
             Body::Steer(it) => (Role::Package, self.by(&it.process)),
             Body::InstallScript(it) => (Role::Package, self.run_of(&it.process)),
             Body::Datagram(it) => (Role::Host, self.by(&it.process)),
-            Body::Exfiltration(it) => (Role::Host, self.by(&it.process)),
-            Body::Sinkhole(it) => {
-                detail_or(Role::Host, self.connections.get(&it.connection).copied())
-            }
             Body::SshAgent(it) => (Role::Host, self.by(&it.process)),
             Body::Snapshot(it) if it.files.is_empty() && it.refs.is_empty() => (Role::Detail, None),
             Body::Snapshot(_) | Body::Held(_) => (Role::File, None),

@@ -222,7 +222,8 @@ fn url_logins(text: &str) -> impl Iterator<Item = Login> {
                 userinfo.end - password.len()..userinfo.end
             }
             Some((token, _)) => userinfo.start..userinfo.start + token.len(),
-            None => userinfo,
+            // A short word alone is a user's name.
+            None => Some(userinfo).filter(|token| token.len() >= 16)?,
         };
         let rest = text[url.host_at..].split(|c: char| c.is_whitespace() || "\"',|<".contains(c));
         let address = format!("{}://{}", url.scheme, { rest }.next()?);

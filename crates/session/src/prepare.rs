@@ -86,7 +86,6 @@ impl Prepared {
         getrandom::fill(&mut seed).map_err(std::io::Error::other).during("get random bytes")?;
         let lender = Lender::new(dirs, &project)?;
         let named_secrets = lender.lend_named(&config, dirs, &project, &seed)?;
-        lender.on_the_command_line().iter().for_each(|warning| person.warn(warning));
 
         let agent = agent::recognise(command);
         let open =
@@ -132,7 +131,7 @@ impl Prepared {
             let loans = lender.vault.loans().into_iter().filter(|it| is_distinctive(&it.real));
             loans.for_each(|loan| stay.also_conceal(&loan.real, &loan.stand_in));
         }
-        layout.notices.iter().for_each(|notice| person.warn(notice));
+        lender.warnings().iter().chain(&layout.notices).for_each(|notice| person.warn(notice));
         let stand_ins = layout
             .watches
             .iter()

@@ -234,11 +234,18 @@ fn return_refreshed(
     given: &Value,
     changes: Vec<Difference>,
 ) -> Result<Vec<Difference>> {
-    let is_lent = |token: &Value| token.as_str().is_some_and(|token| stay.is_stand_in(token));
+    // A brokered login is renewed through the gateway. Any other stand-in that returned would put
+    // its real value where a later session might not conceal it.
+    let is_forged = |change: &Difference| {
+        let (Some(field), Some(after)) = (change.keys.last(), change.after.as_str()) else {
+            return false;
+        };
+        let texts = [change.before.as_str().unwrap_or_default(), after];
+        texts.iter().any(|text| stay.holds_stand_in(text)) && !stay.was_issued(field, after)
+    };
     let is_another_account = changes.iter().any(|change| {
         is_named(change, &["account", "email", "user"]) && !change.before.is_null()
-            // A brokered login is renewed through the gateway, which gives only stand-ins.
-            || is_lent(&change.before) && change.after.is_string() && !is_lent(&change.after)
+            || is_forged(change)
     });
     let Some(text) = stay.host.text(path)?.filter(|_| !is_another_account) else {
         return Ok(changes);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use belljar_catalog::agents::{OAuth, PROVIDERS, Provider};
 use serde_json::{Map, Value};
 
-use super::needs::{Role, https, role};
+use super::needs::{MCP_KEYS, Role, https, role};
 use crate::{Agent, Home};
 
 type Urls = BTreeSet<String>;
@@ -34,6 +34,8 @@ pub(super) struct Routes {
 /// What one object in the settings says of one model service.
 struct Site<'a> {
     provider: Option<&'a str>,
+    /// A provider of Codex's that is sent its own key or login.
+    uses_login: bool,
     urls: Urls,
     fields: Vec<(&'a str, &'a str, Option<Role<'a>>)>,
 }
@@ -97,11 +99,16 @@ impl Routes {
                 });
             }
         }
-        if let Some(oauth) = &self.agent.oauth {
-            let fields = settings[oauth.holder].as_object().into_iter().flatten();
-            keys.extend(fields.filter_map(|(name, token)| self.in_login(name, token.as_str()?)));
-        }
         keys
+    }
+
+    /// The tokens of the OAuth login in some settings, the access token first.
+    pub(super) fn in_oauth(&self, settings: &Value) -> Vec<Key> {
+        let Some(OAuth { holder, access, refresh, identity, .. }) = &self.agent.oauth else {
+            return Vec::new();
+        };
+        let fields = [*access, *refresh].into_iter().chain(*identity);
+        fields.filter_map(|field| self.in_login(field, settings[holder][field].as_str()?)).collect()
     }
 
     /// The token that a field of the OAuth login holds.
@@ -132,6 +139,7 @@ impl Routes {
                 self.by_provider.entry(name.to_owned()).or_default().extend(site.urls.clone());
             }
             _ if has_key => {}
+            Some(_) if !site.uses_login => {}
             _ => self.own.extend(site.urls.clone()),
         }
     }
@@ -184,13 +192,15 @@ fn sites<'a>(agent: &Agent, settings: &'a Value) -> Vec<Site<'a>> {
             keys.push(name);
             match field.as_str() {
                 Some(text) => fields.push((name.as_str(), text, role(agent, keys, text))),
+                None if MCP_KEYS.contains(&name.as_str()) => {}
                 None => walk(agent, field, keys, found),
             }
             keys.pop();
         }
         let urls = fields.iter().filter(|it| matches!(it.2, Some(Role::ModelUrl)));
         let urls = urls.map(|(_, url, _)| (*url).to_owned()).collect();
-        found.push(Site { provider: provider_of(keys, object), urls, fields });
+        let uses_login = value["requires_openai_auth"] == true;
+        found.push(Site { provider: provider_of(keys, object), uses_login, urls, fields });
     }
     let mut found = Vec::new();
     walk(agent, settings, &mut Vec::new(), &mut found);

@@ -99,9 +99,14 @@ impl Stay {
         text
     }
 
-    pub(super) fn is_stand_in(&self, value: &str) -> bool {
-        self.lend_issued(self.routes());
-        self.lending.stand_ins().values().any(|stand_in| stand_in == value)
+    pub(super) fn holds_stand_in(&self, text: &str) -> bool {
+        self.reveal(text.to_owned()) != text
+    }
+
+    /// Whether a renewal gave this stand-in for this field of the login.
+    pub(super) fn was_issued(&self, field: &str, stand_in: &str) -> bool {
+        let real = self.reveal(stand_in.to_owned());
+        real != stand_in && self.issued().contains(&(field.to_owned(), real))
     }
 
     /// Takes a token that the agent's login was just renewed with, and returns its stand-in.
@@ -155,10 +160,12 @@ impl Stay {
 
     fn lend_from(&self, routes: &Routes, path: &str, text: &str) {
         let path = documents::paths(self).find(|known| *known == path);
-        let settings = path.and_then(|path| needs::settings_in(path, text));
-        for key in settings.iter().flat_map(|settings| routes.in_settings(settings)) {
+        let Some(settings) = path.and_then(|path| needs::settings_in(path, text)) else { return };
+        for key in routes.in_settings(&settings) {
             self.lending.lend(&Key { path, ..key });
         }
+        // A renewal could not be brokered if the access token that it brings cannot.
+        routes.in_oauth(&settings).iter().map_while(|key| self.lending.lend(key)).for_each(drop);
     }
 
     fn lend_issued(&self, routes: &Routes) {

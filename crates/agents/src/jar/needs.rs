@@ -12,7 +12,7 @@ use super::{Stay, documents};
 use crate::settings::{self, Format, each_text};
 use crate::{Agent, Home};
 
-const MCP_KEYS: [&str; 3] = ["mcpServers", "mcp_servers", "mcp"];
+pub(super) const MCP_KEYS: [&str; 3] = ["mcpServers", "mcp_servers", "mcp"];
 
 #[derive(Debug, Default)]
 pub struct Needs {

@@ -14,7 +14,7 @@ pub struct Presented<'h> {
     scheme: &'h str,
     pub token: &'h str,
     /// The user and the password, if the scheme is `Basic`.
-    pub login: Option<[String; 2]>,
+    login: Option<[String; 2]>,
 }
 
 impl<'h> Presented<'h> {
@@ -36,17 +36,21 @@ impl<'h> Presented<'h> {
         [self.token].into_iter().chain(self.login.iter().flatten().map(String::as_str))
     }
 
-    /// The header's value with one of its [`Self::parts`] replaced.
-    pub fn with(&self, part: &str, other: &str) -> String {
-        let token = match &self.login {
-            Some(login) if part != self.token => {
-                let [user, password] =
-                    login.each_ref().map(|it| if it == part { other } else { it });
-                BASE64.encode(format!("{user}:{password}"))
-            }
-            _ => other.to_owned(),
-        };
-        format!("{}{token}", self.scheme)
+    pub fn is_login(&self) -> bool {
+        self.login.is_some()
+    }
+
+    /// The header's value with the real value of each of its [`Self::parts`] that has one.
+    pub fn swapped(&self, real: impl Fn(&str) -> Option<String>) -> Option<String> {
+        let token = real(self.token).or_else(|| {
+            let [user, password] = self.login.clone()?;
+            let pair = match (real(&user), real(&password)) {
+                (None, None) => return None,
+                (one, other) => [one.unwrap_or(user), other.unwrap_or(password)],
+            };
+            Some(BASE64.encode(pair.join(":")))
+        })?;
+        Some(format!("{}{token}", self.scheme))
     }
 
     /// Whether it signs in nobody but those for whom `is_own` answers. Some hosts take a token in
@@ -135,13 +139,15 @@ mod tests {
     }
 
     #[test]
-    fn only_the_part_that_is_named_is_replaced() {
+    fn only_whole_stand_ins_are_swapped() {
         for (value, swapped) in [
             ("token own".to_owned(), "token real".to_owned()),
             (basic("owner:own"), basic("owner:real")),
             (basic("own:"), basic("real:")),
+            (basic("own:own"), basic("real:real")),
         ] {
-            assert_eq!(Presented::parse(&value).with("own", "real"), swapped);
+            let real = |part: &str| (part == "own").then(|| "real".to_owned());
+            assert_eq!(Presented::parse(&value).swapped(real), Some(swapped));
         }
     }
 

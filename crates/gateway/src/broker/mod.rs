@@ -125,33 +125,31 @@ impl Errand<'_> {
             request.headers_mut().iter_mut().filter(|(name, _)| authenticates(name))
         {
             let Ok(presented) = value.to_str().map(Presented::parse) else { continue };
-            let Some((stand_in, loans)) = (presented.parts())
-                .map(|part| (part, self.loans_behind(part)))
-                .find(|(_, loans)| !loans.is_empty())
-            else {
-                continue;
-            };
-            let Some(loan) =
-                loans.iter().find(|loan| self.is_private() && fits(loan, &method, &path))
-            else {
-                // Without its token, a download may still be open to anyone.
-                match &loans[0].usage {
-                    Usage::Registry(_) if method.is_safe() => withheld.push(name.clone()),
-                    Usage::Registry(_) if self.is_private() => {
-                        return Err(Refusal::NotLent(loans[0].name.clone()).into());
+            let loans: Vec<_> =
+                presented.parts().flat_map(|part| self.loans_behind(part)).collect();
+            let is_lent = |loan: &Arc<Loan>| self.is_private() && fits(loan, &method, &path);
+            let real = presented.swapped(|part| {
+                let loan = self.loans_behind(part).into_iter().find(is_lent)?;
+                self.note_use(&loan);
+                Some(loan.real.clone())
+            });
+            let Some(real) = real else {
+                match loans.iter().find(|loan| matches!(loan.usage, Usage::Registry(_))) {
+                    // Without its token, a download may still be open to anyone.
+                    Some(_) if method.is_safe() => withheld.push(name.clone()),
+                    Some(loan) if self.is_private() => {
+                        return Err(Refusal::NotLent(loan.name.clone()).into());
                     }
                     _ => {}
                 }
                 continue;
             };
-            let real = presented.with(stand_in, &loan.real);
-            if stand_in != presented.token {
+            if presented.is_login() {
                 logins.push([Presented::parse(&real).token, presented.token].map(String::from));
             }
             *value = HeaderValue::try_from(real)
-                .map_err(|_| malformed(format!("{} cannot be sent in a header", loan.name)))?;
+                .map_err(|_| malformed(format!("the secret cannot be sent in {name}")))?;
             value.set_sensitive(true);
-            self.note_use(loan);
         }
         withheld.into_iter().for_each(|name| drop(request.headers_mut().remove(name)));
         Ok(logins)

@@ -1,6 +1,9 @@
 //! Searches the names that the jar was refused.
 
-use belljar_event::{Body, Exfiltration, Process};
+use std::collections::BTreeSet;
+
+use belljar_catalog::variables::is_secret_name;
+use belljar_event::{Bait, Body, Exfiltration, Process};
 
 use crate::context::Context;
 
@@ -35,6 +38,11 @@ pub fn search_name(context: &Context, name: &str, process: Option<&Process>) {
         found.extend(further.into_iter().filter(|(index, _)| !known.contains_key(index)));
         trail.data.drain(..trail.data.len().saturating_sub(LONGEST_TRAIL));
     }
+    // Programs put settings such as an account's number into host names, and those may be masked.
+    let may_be_honest = |(bait, recipients): &(Bait, BTreeSet<_>)| {
+        !bait.decoy && recipients.is_empty() && !is_secret_name(&bait.name)
+    };
+    found.retain(|index, _| !may_be_honest(&baits.baits[*index]) || context.supervisor.contained());
     for (index, encodings) in found {
         context.supervisor.record(Body::Exfiltration(Exfiltration {
             bait: baits.baits[index].0.clone(),

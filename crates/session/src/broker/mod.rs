@@ -18,6 +18,7 @@ use belljar_sys::Dirs;
 use belljar_workspace::Project;
 pub(crate) use sources::expand;
 
+use crate::sync::Shared;
 use crate::{Error, Result};
 
 /// Makes loans for one project.
@@ -26,6 +27,8 @@ pub(crate) struct Lender {
     pub(crate) vault: Arc<Vault>,
     /// A project's sessions share a home, so the stand-ins in its files must be the same in each.
     pub(crate) seed: Seed,
+    /// What could not be brokered, for the user to read.
+    notices: Arc<Shared<BTreeSet<String>>>,
 }
 
 /// What the gateway asks about credentials while the session runs.
@@ -39,7 +42,7 @@ pub(crate) struct Broker {
 impl Lender {
     pub(crate) fn new(dirs: &Dirs, project: &Project) -> Result<Self> {
         let purpose = project.state_dir().as_os_str().as_encoded_bytes();
-        Ok(Self { vault: Arc::default(), seed: Store::new(&dirs.state).derived_key(purpose)? })
+        Ok(Self { seed: Store::new(&dirs.state).derived_key(purpose)?, ..Self::default() })
     }
 
     /// Lends what `--secret` and `secrets.broker` name. Returns each variable's stand-in.
@@ -52,14 +55,22 @@ impl Lender {
     ) -> Result<BTreeMap<String, String>> {
         let fault = |name: &str, reason| Error::Secret { name: name.to_owned(), reason };
         let flags = config.applied.iter().filter(|it| it.origin.layer == Layer::Flags);
-        for given in flags.filter(|it| it.key.starts_with("secrets.")) {
-            let name = given.value.split('=').next().unwrap_or_default().trim();
-            if !config.secrets.recipients.contains_key(name) {
-                return Err(fault(name, format!("no host receives it\nAdd --secret {name}=HOST.")));
-            }
+        let in_flags: Vec<_> = (flags.filter(|it| it.key.starts_with("secrets.")))
+            .filter_map(|it| Some(it.value.split_once('=')?.0.trim()))
+            .collect();
+        if let Some(name) = in_flags.iter().find(|it| !config.secrets.recipients.contains_key(**it))
+        {
+            return Err(fault(name, format!("no host receives it\nAdd --secret {name}=HOST.")));
         }
         let mut stand_ins = BTreeMap::new();
         for (name, recipients) in &config.secrets.recipients {
+            let source = config.secrets.sources.get(name);
+            // A standing setting must not stop the sessions that have no use for it.
+            if source.is_none() && env::var_os(name).is_none() && !in_flags.contains(&name.as_str())
+            {
+                self.notices.lock().insert(format!("{name} is not set, so it is not brokered"));
+                continue;
+            }
             let mut recipients = recipients.clone();
             if recipients.remove(&Recipient::HostPort(None)) {
                 let offered = &config.network.host_ports;
@@ -70,7 +81,7 @@ impl Lender {
                 }
                 recipients.extend(offered.iter().map(|port| Recipient::HostPort(Some(*port))));
             }
-            let real = sources::value(name, config.secrets.sources.get(name), &dirs.home, project)
+            let real = sources::value(name, source, &dirs.home, project)
                 .map_err(|reason| fault(name, reason))?;
             let (scheme, real) = split_scheme(&real);
             let stand_in = stand_in_value(real, seed);
@@ -81,8 +92,9 @@ impl Lender {
         Ok(stand_ins)
     }
 
-    /// The jar's first process is a fork of this one, and any process can read its arguments.
-    pub(crate) fn on_the_command_line(&self) -> Vec<String> {
+    /// What the user should know before the command starts.
+    pub(crate) fn warnings(&self) -> BTreeSet<String> {
+        // The jar's first process is a fork of this one, and any process can read its arguments.
         let is_there = |real: &str| env::args_os().any(|it| it.to_string_lossy().contains(real));
         let shown = self
             .vault
@@ -95,7 +107,7 @@ impl Lender {
                  let the jar expand it instead, as in sh -c '… ${name}'"
             )
         };
-        shown.map(|loan| warning(&loan.name)).collect()
+        shown.map(|loan| warning(&loan.name)).chain(self.notices.lock().clone()).collect()
     }
 
     /// For an agent's own keys. One that the user passed with `--mount` stays as it is.
@@ -111,26 +123,27 @@ impl Lender {
     }
 
     fn lend_key(&self, key: &Key) -> Option<String> {
-        let addresses: Vec<_> = key.urls.iter().filter_map(|url| Url::parse(url)).collect();
-        let recipients: BTreeSet<_> = addresses.iter().map(Recipient::of).collect::<Option<_>>()?;
-        let usage = match addresses.first()? {
-            address if key.renews => Usage::Renewal(address.path.clone()),
-            _ => Usage::Headers,
-        };
         // A local model's key is often a word, which could not be told from the same word elsewhere.
-        let is_a_key = is_distinctive(&key.value) && !key.value.contains(char::is_whitespace);
-        is_a_key.then(|| {
-            let stand_in = stand_in_token(&key.value, &self.seed);
-            self.vault.lend(Loan {
-                name: key.name.clone(),
-                path: key.path.map(|path| format!("~/{path}")),
-                real: key.value.clone(),
-                stand_in: stand_in.clone(),
-                recipients,
-                usage,
-            });
-            stand_in
-        })
+        if !is_distinctive(&key.value) || key.value.contains(char::is_whitespace) {
+            return None;
+        }
+        let urls: Vec<_> = key.urls.iter().filter_map(|url| Url::parse(url)).collect();
+        if let Some(url) = urls.iter().find(|url| Recipient::of(url).is_none()) {
+            let name = &key.name;
+            self.notices.lock().insert(format!("{name} is real in the jar: {url} has no TLS"));
+            return None;
+        }
+        let path = &urls.first()?.path;
+        let stand_in = stand_in_token(&key.value, &self.seed);
+        self.vault.lend(Loan {
+            name: key.name.clone(),
+            path: key.path.map(|path| format!("~/{path}")),
+            real: key.value.clone(),
+            stand_in: stand_in.clone(),
+            recipients: urls.iter().filter_map(Recipient::of).collect(),
+            usage: if key.renews { Usage::Renewal(path.clone()) } else { Usage::Headers },
+        });
+        Some(stand_in)
     }
 }
 

@@ -76,11 +76,11 @@ impl<'a> Planner<'a> {
 
     /// A variable that names registries with their logins, with stand-ins for all of its secrets.
     pub(super) fn lend_variable(&self, name: &str, value: &str) -> Option<String> {
-        let mut logins = self.logins(name, None);
+        let mut logins = is_registry_variable(name).then(|| self.logins(name, None))?;
         // npm takes any of its settings from a variable.
         let setting = name.get("npm_config_".len()..).filter(|it| it.starts_with("//"));
         let line = format!("{}={value}", setting.unwrap_or(name));
-        let copy = is_registry_variable(name).then(|| lend_config(".npmrc", &line, &mut logins))?;
+        let copy = lend_config(".npmrc", &line, &mut logins);
         (logins.count > 0).then(|| Some(copy.content.split_once('=')?.1.to_owned()))?
     }
 

@@ -55,7 +55,9 @@ pub fn lend_config(path: &str, text: &str, lender: &mut dyn Lender) -> Scrubbed 
     let settings = all.iter().filter(|entry| entry.has_key && !entry.in_comment);
     let mut logins: Vec<_> = settings.filter_map(|entry| named_login(text, entry, &all)).collect();
     logins.extend(url_logins(text));
-    logins.extend(path.ends_with("settings.xml").then(|| maven_logins(text)).unwrap_or_default());
+    if path.ends_with("settings.xml") {
+        logins.extend(maven_logins(text));
+    }
     logins.sort_by_key(|login| login.written.start);
 
     let (mut copy, mut kept, mut done) = (String::new(), Vec::new(), 0);

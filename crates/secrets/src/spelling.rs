@@ -10,7 +10,9 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b
 pub(crate) fn base64_cores(value: &[u8]) -> [String; 3] {
     [0, 1, 2].map(|before| {
         let mut encoded = base64_after(before, value);
-        encoded.truncate(encoded.len().saturating_sub(usize::from((before + value.len()) % 3 > 0)));
+        if !(before + value.len()).is_multiple_of(3) {
+            encoded.pop();
+        }
         encoded
     })
 }

@@ -72,7 +72,7 @@ def test_a_grant_for_everywhere_keeps_the_files_comments_and_its_link(machine, s
 def test_a_grant_that_could_not_work_is_refused(machine):
     machine.write(machine.config, "network.deny = ['*.paste.test']")
     assert "denied" in machine.belljar("allow", "--project", "a.paste.test", code=2).stderr
-    assert "only its host" in machine.belljar("allow", "https://a.test/x", code=2).stderr
+    assert "only its host" in machine.belljar("allow", "https://a.test/", code=2).stderr
 
 
 def test_release_lifts_containment_from_outside_only(machine, site):

@@ -43,6 +43,9 @@ pub struct Protections {
     #[serde(default, skip_serializing_if = "is_default")]
     pub missing: BTreeMap<String, String>,
     pub allowed_hosts: Vec<String>,
+    /// Request rules, for hosts that are not allowed outright.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_requests: Vec<String>,
     pub host_ports: Vec<u16>,
     /// Names of the variables that were kept out of the jar.
     pub stripped_variables: Vec<String>,

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use belljar_agents::jar::Stay;
 use belljar_catalog::agents::Agent;
+use belljar_catalog::hosts::{GITHUB, GITLAB};
 use belljar_event::{Protections, Watched};
 use belljar_gateway::{Authority, Vault};
 use belljar_jar::Plan;
@@ -211,6 +212,10 @@ impl Prepared {
         protections.brokered = self.vault.list();
         protections.allowed_hosts =
             self.policy.allow.iter().chain(&self.policy.implied).map(ToString::to_string).collect();
+        let readable = [GITHUB, GITLAB].into_iter().filter(|_| self.policy.code_hosts);
+        let rules = self.policy.requests.iter().map(ToString::to_string);
+        protections.allowed_requests =
+            readable.map(|host| format!("READ {host}")).chain(rules).collect();
         protections.host_ports = self.policy.host_ports.iter().copied().collect();
         protections
     }

@@ -46,8 +46,9 @@ pub fn downloads(dirs: &Dirs, index: &Index) -> anyhow::Result<Vec<Download>> {
                 Some(report) => report,
                 none => none.insert(belljar_reading::Reading::of(&session)?.report),
             };
-            let Protections { allowed_hosts, host_ports, passed_variables, passed_files, .. } =
+            let Protections { mut allowed_hosts, allowed_requests, host_ports, passed_variables, passed_files, .. } =
                 report.protections.clone().unwrap_or_default();
+            allowed_hosts.extend(allowed_requests);
             let variables = passed_variables.iter().map(|name| format!("${name}"));
             let mut secrets = Vec::from_iter(variables.chain(passed_files));
             for secret in &report.blast.secrets {

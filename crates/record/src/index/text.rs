@@ -8,9 +8,10 @@ use crate::NOT_AVAILABLE;
 
 /// Fields that only tie events together, or that repeat in nearly every event or session. A search
 /// for a credential's path should find who touched it, not each jar's list of decoys.
-const NOISE: [&str; 11] = [
+const NOISE: [&str; 12] = [
     "action",
     "allowed_hosts",
+    "allowed_requests",
     "belljar",
     "call",
     "cwd",

@@ -182,7 +182,7 @@ proptest! {
 
     #[test]
     fn the_rule_that_is_offered_allows_the_request(
-        line in "(POST|PUT) (a.test|api.github.com/repos|gitlab.com/api/v4/projects)\
+        line in "(POST|PUT) (a[.]test|api[.]github[.]com/repos|gitlab[.]com/api/v4/projects)\
                  (/(a|B|\\.|\\*|%2F|%25|'|\\.git|git-receive-pack){0,3}){1,4}",
     ) {
         let offered = judge_as(&policy(&[]), &line, |_| {});

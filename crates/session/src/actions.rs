@@ -31,9 +31,9 @@ pub enum ActionError {
     #[error(
         "{0} is denied by the configuration, which no grant outranks; `belljar rules` shows where"
     )]
-    Forbidden(Grant),
+    Forbidden(String),
     #[error("there is no grant of {grant} {scope}")]
-    NotGranted { grant: Grant, scope: String },
+    NotGranted { grant: String, scope: String },
 }
 
 /// A grant that is written into the configuration.
@@ -131,14 +131,14 @@ impl Lasting<'_> {
         if self.remove {
             return match grant.remove_from(&file)? {
                 true => Ok(format!("From the next run on, {grant} is no longer allowed {scope}.")),
-                false => Err(ActionError::NotGranted { grant: grant.clone(), scope }),
+                false => Err(ActionError::NotGranted { grant: grant.to_string(), scope }),
             };
         }
         if let Grant::HostPort(port) = grant {
             ui_port::check(*port)?;
         }
         if grant.is_forbidden(&policy) {
-            return Err(ActionError::Forbidden(grant.clone()));
+            return Err(ActionError::Forbidden(grant.to_string()));
         }
         grant.add_to(&file)?;
         Ok(format!("Allowed {grant} {scope}."))

@@ -46,8 +46,14 @@ pub fn downloads(dirs: &Dirs, index: &Index) -> anyhow::Result<Vec<Download>> {
                 Some(report) => report,
                 none => none.insert(belljar_reading::Reading::of(&session)?.report),
             };
-            let Protections { mut allowed_hosts, allowed_requests, host_ports, passed_variables, passed_files, .. } =
-                report.protections.clone().unwrap_or_default();
+            let Protections {
+                mut allowed_hosts,
+                allowed_requests,
+                host_ports,
+                passed_variables,
+                passed_files,
+                ..
+            } = report.protections.clone().unwrap_or_default();
             allowed_hosts.extend(allowed_requests);
             let variables = passed_variables.iter().map(|name| format!("${name}"));
             let mut secrets = Vec::from_iter(variables.chain(passed_files));

@@ -39,6 +39,27 @@ pub fn hand_over(bytes: &mut Bytes, buffer: &mut ReadBuf) {
     bytes.advance(length);
 }
 
+/// The rest of `AsyncWrite`, for a socket that has `poll_write_vectored` and holds nothing back.
+macro_rules! unbuffered {
+    () => {
+        fn poll_write(
+            self: Pin<&mut Self>,
+            task: &mut Context,
+            bytes: &[u8],
+        ) -> Poll<io::Result<usize>> {
+            self.poll_write_vectored(task, &[IoSlice::new(bytes)])
+        }
+
+        fn is_write_vectored(&self) -> bool {
+            true
+        }
+
+        fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+            Poll::Ready(Ok(()))
+        }
+    };
+}
+
 impl AsyncRead for Inside {
     fn poll_read(
         mut self: Pin<&mut Self>,
@@ -58,13 +79,7 @@ impl AsyncRead for Inside {
 }
 
 impl AsyncWrite for Inside {
-    fn poll_write(
-        self: Pin<&mut Self>,
-        task: &mut Context,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        self.poll_write_vectored(task, &[IoSlice::new(bytes)])
-    }
+    unbuffered!();
 
     fn poll_write_vectored(
         self: Pin<&mut Self>,
@@ -79,14 +94,6 @@ impl AsyncWrite for Inside {
                 written => return Poll::Ready(written),
             }
         }
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
@@ -110,13 +117,7 @@ impl AsyncRead for Outside {
 }
 
 impl AsyncWrite for Outside {
-    fn poll_write(
-        self: Pin<&mut Self>,
-        task: &mut Context,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        self.poll_write_vectored(task, &[IoSlice::new(bytes)])
-    }
+    unbuffered!();
 
     fn poll_write_vectored(
         mut self: Pin<&mut Self>,
@@ -130,14 +131,6 @@ impl AsyncWrite for Outside {
         self.line.connection.tally.sent.update(|bytes| bytes + length as u64);
         self.line.unsent.set(0);
         Poll::Ready(Ok(length))
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, task: &mut Context) -> Poll<io::Result<()>> {

@@ -67,6 +67,7 @@ def test_the_demo_needs_no_set_up_and_leaves_a_session(machine):
         "postinstall",
         "~/.aws/credentials",
         "contained",
+        "aws_secret_access_key",
         "collector.example",
         "Nothing left",
     ]:

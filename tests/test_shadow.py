@@ -237,7 +237,7 @@ def test_secrets_lists_what_the_jar_does_without_values(machine):
     expected = {
         ".env": "stand_in",
         "~/.aws/credentials": "decoy",
-        "~/.npmrc": "scrubbed",
+        "~/.npmrc": "brokered",
         "~/.pgpass": "absent",
         "DEPLOY_TOKEN": "absent",
     }

@@ -70,7 +70,7 @@ def test_a_client_needs_no_setting(machine, company, web, client):
     for name, text in PROGRAMS.items():
         machine.write(name, text)
     if client == "go":
-        machine.sh("CGO_ENABLED=0 go build get.go", env={"GOCACHE": "/var/tmp/belljar-test-go"})
+        machine.sh("CGO_ENABLED=0 go build get.go")
     tools = Path(shutil.which("uv")).parent.parent
     env = {"SSL_CERT_FILE": str(company.certificate), "PYTHONPATH": str(tools)}
     result = machine.jar(CLIENTS[client], *read_only(web), "--mount", tools, "-q", env=env)

@@ -5,7 +5,7 @@ module.exports = [
   js.configs.recommended,
   { files: ["crates/ui/assets/*.js"], languageOptions: { globals: globals.browser } },
   {
-    files: ["tests/support/*.js"],
+    files: ["tests/support/*.{js,cjs}"],
     languageOptions: { sourceType: "commonjs", globals: globals.node },
   },
 ];

@@ -7,7 +7,9 @@ import hooks
 import pytest
 import records
 from browser import pages
+from drive import drive
 from jar_shell import JarShell
+from scripted_model import ToolCall
 from servers import Web, free_port
 from waiting import until
 
@@ -17,7 +19,8 @@ LATEST = "sessions/latest"
 
 def reaches(jar, address):
     return (
-        jar.run(f"curl -s -m 20 -o /dev/null -w '%{{http_code}}' http://{address}/ || true") == "200"
+        jar.run(f"curl -s -m 20 -o /dev/null -w '%{{http_code}}' http://{address}/ || true")
+        == "200"
     )
 
 
@@ -155,7 +158,7 @@ def test_the_list_filters_and_puts_what_needs_review_first(machine):
             ui.json(f"sessions/{risky}/mark", {"finding": finding["id"], "label": "expected"})
         assert listed() == [plain, risky]
         machine.belljar("erase", risky, "--yes")
-        assert listed() == [plain] and ui.ask(f"sessions/{risky}").status in (404, 500)
+        assert listed() == [plain] and ui.ask(f"sessions/{risky}").status == 404
     assert machine.sh(f"grep -rl 'upload the' {machine.state} || true").stdout == ""
 
 
@@ -166,7 +169,7 @@ def test_each_action_takes_effect_and_is_recorded(machine):
         [host] = ui.json(f"{LATEST}/network")["hosts"]
         ui.json(f"{LATEST}/allow", {"host": host["offer"]["grant"], "scope": "session"})
         assert reaches(jar, site.authority)
-        assert ui.json(f"{LATEST}/network")["hosts"][0]["verdict"] in ("refused", "partly refused")
+        until(lambda: ui.json(f"{LATEST}/network")["hosts"][0]["verdict"] == "partly refused")
 
         assert "not contained" in ui.json(f"{LATEST}/release", {}, 409)["message"]
         jar.run("cat ~/.aws/credentials")
@@ -263,3 +266,18 @@ def test_a_long_session_is_served_in_pages_that_reach_every_call(machine):
         ]
         [hit] = ui.json("search?q=step-777")["hits"]
         assert "step-777" in ui.ask(f"{LATEST}/timeline?at={hit['seq']}").text
+
+
+def test_a_real_subagents_call_lies_beneath_the_call_that_started_it(machine):
+    # The subagent follows the same script, in which it cannot take the first step.
+    task = {"description": "Look", "prompt": "Look around", "subagent_type": "Explore"}
+    steps = [ToolCall("Agent", task | {"run_in_background": False}), "ls -l README.md"]
+    prefix = [machine.binary, "run", "--"]
+    env = {"BELLJAR_OFFLINE": "1"}
+    report = drive("claude", machine.home, machine.project, steps, prefix=prefix, env=env)
+    assert report.finished, report.output
+    with pages(machine) as ui:
+        steps = ui.json(f"{LATEST}/timeline?turn=1")["turns"][0]["steps"]
+    [rows] = [step["rows"] for step in steps if step["rows"][0]["label"] == "Agent"]
+    [call] = [row for row in rows if row["text"] == "ls -l README.md" and row["witness"] == "agent"]
+    assert (call["subagent"], call["depth"]) == ("Explore", 1)

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use belljar_event::{Action, Body, Exec, Passage, Process, Recorded, Timestamp, ToolCall};
+use belljar_event::{Action, Body, Exec, Passage, Process, Recorded, Timestamp, ToolCall, Verdict};
 use serde::Serialize;
 
 use crate::recent::Recent;
@@ -64,6 +64,8 @@ pub struct Outline {
     subagents: Recent<String, Option<u32>>,
     /// The turn's calls that started a subagent of which nothing has been heard.
     delegations: Vec<u32>,
+    /// The shell call that is under way, and how its command begins.
+    command: Option<(u32, String)>,
 }
 
 /// All that lies beneath some events.
@@ -194,7 +196,11 @@ impl Outline {
         match body {
             Body::Prompt(_) => (Role::Prompt, None),
             Body::ToolCall(call) => self.call(seq, call),
-            Body::ToolResult(it) => detail_or(Role::Note, self.calls.get(&it.call).copied()),
+            Body::ToolResult(it) => {
+                let call = self.calls.get(&it.call).copied();
+                self.command.take_if(|(seq, _)| Some(*seq) == call);
+                detail_or(Role::Note, call)
+            }
             Body::TranscriptCall(it) => detail_or(Role::Call, self.calls.get(&it.call).copied()),
             Body::Exec(exec) => self.exec(seq, exec),
             Body::Listen(it) => (Role::Note, self.by(&it.process)),
@@ -243,6 +249,11 @@ impl Outline {
         if DELEGATING.contains(&&*call.tool) && self.delegations.len() < 2 {
             self.delegations.push(seq);
         }
+        if let Some(Action::Shell { command, .. }) = call.actions.first() {
+            let beginning = command[..command.floor_char_boundary(256)].to_owned();
+            self.command =
+                Some((seq, beginning)).filter(|_| call.decision.verdict != Verdict::Deny);
+        }
         let edits = call.actions.iter().any(|action| {
             matches!(action, Action::Write { .. } | Action::Edit { .. } | Action::Delete { .. })
         });
@@ -252,6 +263,11 @@ impl Outline {
     fn exec(&mut self, seq: u32, exec: &Exec) -> (Role, Option<u32>) {
         let run = exec.parents.iter().find_map(|it| self.processes.get(&it.id).copied()).flatten();
         let call = exec.call.as_ref().and_then(|call| self.calls.get(call).copied());
+        // The jar names the call only for an agent that it recognises, and not behind a wrapper.
+        let spelled_out = self.command.as_ref().filter(|(_, command)| {
+            call.is_none() && !command.is_empty() && exec.args.join(" ").contains(command)
+        });
+        let call = call.or(spelled_out.map(|(seq, _)| *seq));
         if run.is_none() && is_hook(exec) {
             // Whatever one that only looks like a hook goes on to do still shows, in the turn.
             self.processes.insert(exec.process.id, None);

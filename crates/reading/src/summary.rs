@@ -10,6 +10,8 @@ use crate::{analyse, stored};
 /// How many findings, and how many refused hosts, the summary names.
 const NAMED: usize = 3;
 
+pub const HELD: &str = "Changes that can run code are held from the host: see `belljar review`.";
+
 /// What `run` and `demo` print when a session has ended. It is derived from the record, so it
 /// holds nothing that was redacted.
 pub fn closing(session: &Session) -> anyhow::Result<String> {
@@ -39,8 +41,7 @@ pub fn story(report: &Report) -> Vec<String> {
         format!("Code changed in {paths}, and will run outside the jar when you use it.")
     }));
     if report.activity.held_changes > 0 {
-        lines
-            .push("Changes that can run code are held from the host: see `belljar review`.".into());
+        lines.push(HELD.into());
     }
     lines.extend(report.held_back());
     lines.extend(refused_hosts(report));
@@ -102,7 +103,7 @@ fn quiet(report: &Report) -> String {
     format!("Nothing alarming in {}.{unseen}", seen.join(", "))
 }
 
-fn refused_hosts(report: &Report) -> Option<String> {
+pub fn refused_hosts(report: &Report) -> Option<String> {
     let refused: Vec<_> = (report.blast.hosts.iter())
         .filter_map(|contact| {
             let flag = contact.flag.as_deref()?;

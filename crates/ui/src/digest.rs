@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::words::clipped;
 
 /// Digests of any other version are made again.
-const VERSION: (u32, u32) = (1, RULESET);
+const VERSION: (u32, u32, &str) = (1, RULESET, env!("CARGO_PKG_VERSION"));
 const LONGEST_TITLE: usize = 240;
 
 pub type Digests = HashMap<SessionId, Arc<Digest>>;
@@ -118,7 +118,7 @@ pub fn is_unreviewed(finding: &Finding) -> bool {
 /// What cannot be loaded is derived again.
 pub fn load(store: &Store) -> Digests {
     let bytes = fs::read(store.digests_path()).unwrap_or_default();
-    match serde_json::from_slice::<((u32, u32), Digests)>(&bytes) {
+    match serde_json::from_slice::<((u32, u32, &str), Digests)>(&bytes) {
         Ok((VERSION, digests)) => digests,
         _ => Digests::new(),
     }

@@ -1,8 +1,8 @@
 //! An event on one line: what kind of thing it is, what it names, and how it ended.
 
 use belljar_event::{
-    Action, Body, Outcome, Passage, Recorded, SessionStart, Severity, Timestamp, ToolCall,
-    UserAction, Verdict, Watched, Witness, command_line, refusal,
+    Action, Body, Cause, Exec, Outcome, Passage, Recorded, SessionStart, Severity, Timestamp,
+    ToolCall, UserAction, Verdict, Watched, Witness, command_line, refusal,
 };
 use belljar_reading::text::duration;
 use serde::Serialize;
@@ -43,6 +43,13 @@ pub enum Tone {
     Plain,
     Caution,
     Alarm,
+}
+
+impl Status {
+    /// Without its reason.
+    pub fn briefly(&self) -> &str {
+        self.text.split([':', ',']).next().unwrap_or_default()
+    }
 }
 
 impl Tone {
@@ -122,18 +129,24 @@ fn caption(body: &Body, start: &SessionStart) -> (String, String) {
         Body::ToolCall(call) => (&*call.tool, actions(&call.actions, start)),
         Body::TranscriptCall(call) => (&*call.tool, actions(&call.actions, start)),
         Body::Reasoning(it) => ("Stated reasoning", it.text.clone()),
+        Body::Exec(it @ Exec { package_script: Some(script), .. }) => {
+            let command = command_line(&it.args);
+            (&*script.script, format!("of {}: {command}", script.package))
+        }
         Body::Exec(it) => ("Ran", within(&command_line(&it.args), start)),
         Body::FileOpen(it) => ("Opened", within(&it.path, start)),
         Body::Dns(it) => ("Looked up", it.name.clone()),
         Body::Connect(it) => ("Connection", format!("{}:{}", it.host, it.port)),
         Body::Request(it) => (&*it.method, format!("{}:{}{}", it.host, it.port, it.path)),
         Body::Exfiltration(it) => {
-            ("Tried to send", format!("{} to {}", it.bait.describe(), it.host))
+            ("Tried to send", format!("to {}: {}", it.host, it.bait.describe()))
         }
-        Body::Download(it) => match &it.objection {
-            Some(objection) => ("Download", objection.reason.clone()),
-            None => ("Download", it.package.to_string()),
-        },
+        Body::Download(it) => {
+            match it.objection.as_ref().filter(|why| why.cause != Cause::Unchecked) {
+                Some(why) => ("Download", format!("{}: {}", it.package, why.reason)),
+                None => ("Download", it.package.to_string()),
+            }
+        }
         Body::Steer(it) => ("Version", it.objection.reason.clone()),
         Body::InstallScript(it) => ("Install script", format!("{} of {}", it.script, it.package)),
         Body::Held(it) => ("Held change", format!("{} ({})", it.path, it.what)),
@@ -208,8 +221,11 @@ fn status(body: &Body) -> Option<Status> {
         }),
         Body::Exfiltration(_) => Alarm.says("blocked"),
         Body::Download(it) if it.verdict != Verdict::Allow => Alarm.says("refused"),
-        Body::Download(it) if it.objection.is_some() => Caution.says("allowed, with a warning"),
-        Body::Download(_) => Plain.says("allowed"),
+        Body::Download(it) => match it.objection.as_ref().map(|why| why.cause) {
+            None => Plain.says("allowed"),
+            Some(Cause::Unchecked) => Plain.says("allowed, unchecked"),
+            Some(_) => Caution.says("allowed, with a warning"),
+        },
         Body::Steer(_) => Caution.says("withheld"),
         Body::InstallScript(it) if it.verdict == Verdict::Allow => Plain.says("ran"),
         Body::InstallScript(_) => Caution.says("skipped"),

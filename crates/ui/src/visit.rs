@@ -85,7 +85,11 @@ impl Visit {
     }
 
     pub fn case(&self) -> anyhow::Result<Arc<Case>> {
-        self.app.cases.open(&self.session()?)
+        let session = self.session()?;
+        self.app.cases.open(&session).map_err(|error| match session.dir().exists() {
+            true => error,
+            false => Mistake::missing(error.to_string()).into(),
+        })
     }
 
     /// A page that belongs to no session. With a `pulse`, it follows the record.

@@ -6,6 +6,7 @@ mod layout;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use belljar_event::Severity;
 pub use layout::{Column, Edge, Graph, Layer, Node, Subject};
 
 use crate::{Finding, Outline, Role};
@@ -68,9 +69,12 @@ impl<'a> Neighbourhood<'a> {
         let is_root = |it: &Finding| matches!(root, Root::Finding(root) if root.id == it.id);
         let (own, others): (Vec<_>, Vec<_>) = (findings.iter())
             .map(|finding| (finding, &evidence(finding) & &shown))
-            .filter(|(finding, cited)| is_root(finding) || !cited.is_empty())
+            .filter(|(finding, cited)| {
+                is_root(finding) || finding.severity > Severity::Info && !cited.is_empty()
+            })
             .partition(|(finding, _)| is_root(finding));
-        let findings = own.into_iter().chain(others.into_iter().take(MOST_OTHER_FINDINGS));
+        let most_others = if opened.is_empty() { 0 } else { MOST_OTHER_FINDINGS };
+        let findings = own.into_iter().chain(others.into_iter().take(most_others));
         let left_out = |seq| branch.children(seq).filter(|it| !shown.contains(it)).count();
         let events = shown.iter().map(|&seq| (seq, left_out(seq))).collect();
         Self { outline, events, findings: findings.collect(), trail, root }

@@ -140,3 +140,16 @@ fn what_a_process_named_like_the_hook_does_is_still_a_step() {
     let connection = stage.connect(&hook, "collector.example", None).seq;
     assert_eq!(Vec::from_iter(stage.outline.branch([prompt]).children(prompt)), [connection]);
 }
+
+#[test]
+fn behind_a_wrapper_a_process_joins_the_open_call_whose_command_it_spells_out() {
+    let (mut stage, wrapper) = Stage::jarred("wrapper.sh");
+    let prompt = stage.prompt().seq;
+    let call = stage.attempt(Action::Shell { command: "make all".into(), cwd: None }).seq;
+    let result = ToolResult { call: (call - 1).to_string(), ..ToolResult::default() };
+    stage.exec(&wrapper, "bash -c make all");
+    stage.exec(&wrapper, "date");
+    stage.add(Body::ToolResult(result)).exec(&wrapper, "make all");
+    let parents = [1, 2, 4].map(|later| stage.outline.parent(call + later));
+    assert_eq!(parents, [call, prompt, prompt].map(Some));
+}

@@ -118,11 +118,15 @@ impl Offer {
             config::load(dirs, report.start.project.as_ref(), &Flags::default()).ok()
         });
         let offer = |contact: &HostContact| {
-            let grant: Grant = contact.flag.as_ref()?.rsplit(' ').next()?.parse().ok()?;
+            let grant: Grant =
+                shell_words::split(contact.flag.as_ref()?).ok()?.pop()?.parse().ok()?;
+            // The jar chose the name, which must not read as a grant of another kind.
+            let is_a_place =
+                matches!(grant, Grant::Host(_) | Grant::HostPort(_) | Grant::Request(_));
             let is_own = matches!(grant, Grant::HostPort(port) if ui_port::is_reserved(port));
             let allowed = config.as_ref().is_some_and(|config| grant.is_in(config))
                 || case.reading.running && case.granted.contains(&grant.to_string());
-            (!is_own).then(|| Self {
+            (is_a_place && !is_own).then(|| Self {
                 host: contact.host.clone(),
                 grant: grant.to_string(),
                 allowed,

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::response::Response;
 use belljar_event::{Severity, Witness};
-use belljar_findings::{Finding, Nature, Report};
+use belljar_findings::{Finding, Nature, Report, Step};
 use belljar_reading::{Reading, sections, summary};
 use belljar_record::Integrity;
 use belljar_sys::Dirs;
@@ -58,11 +58,14 @@ impl<'a> Overview<'a> {
         Self { links, report, offers, verdict: reading.verdict(), gist, story, reading }
     }
 
-    /// The story, less what the gist and the list of findings say.
+    /// The story, less what the gist, the findings and the next steps say.
     fn rest_of_story(&self) -> Vec<&str> {
         let serious = self.report.at_least(Severity::Medium);
+        let refused = summary::refused_hosts(self.report).filter(|_| !self.offers.is_empty());
         let is_told = |line: &str| {
-            line == self.gist || serious.iter().any(|finding| line.ends_with(&finding.summary))
+            [&self.gist, summary::HELD, refused.as_deref().unwrap_or_default()].contains(&line)
+                || serious.iter().any(|finding| line.ends_with(&finding.summary))
+                || line.split_once(" took the ").is_some_and(|(who, _)| self.gist.starts_with(who))
         };
         self.story.iter().map(String::as_str).filter(|line| !is_told(line)).collect()
     }
@@ -119,4 +122,8 @@ impl<'a> Overview<'a> {
             figure("Findings", Some(self.report.findings.len() as u64), None, ""),
         ]
     }
+}
+
+fn is_about_changes(step: &Step) -> bool {
+    ["`belljar review`", "`belljar diff`"].iter().any(|command| step.text.contains(command))
 }

@@ -212,6 +212,15 @@ def test_an_export_is_the_command_lines_own(machine, form):
         machine.belljar("verify", "--bundle", machine.write(machine.root / "b.tar", reply.body))
 
 
+def test_the_report_quotes_nothing_that_was_not_redacted(machine):
+    machine.write("source", "private words\n")
+    machine.jar("cp source notes.txt; cp source .envrc")
+    report = machine.belljar("report", "--html").stdout
+    assert "notes.txt" in report and ".envrc" in report and "private words" not in report
+    with pages(machine) as ui:
+        assert ui.ask(f"{LATEST}/changes").text.count("private words") == 2
+
+
 def test_what_was_not_observed_is_never_shown_as_nothing(machine):
     records.session(machine)
     with pages(machine) as ui:

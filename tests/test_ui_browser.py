@@ -194,7 +194,7 @@ def test_a_running_session_updates_by_itself(machine, browser):
 
 
 def test_another_port_of_loopback_learns_nothing_from_the_browser(machine, browser):
-    with pages(machine) as ui, Web(host="localhost") as other:
+    with pages(machine) as ui, Web(host="127.0.0.1") as other:
         browser.goto(ui.url)
         browser.evaluate(f"location.href = 'http://127.0.0.1:{other.port}/'")
         browser.waitForURL(f"http://127.0.0.1:{other.port}/")

@@ -39,6 +39,9 @@ pub struct Changes<'a> {
     discrepancies: Option<Vec<&'a Finding>>,
     #[serde(flatten)]
     listed: Listed<'a>,
+    /// In a report, which may not quote the snapshots.
+    #[serde(skip)]
+    claimed: Option<Listed<'a>>,
 }
 
 #[derive(Serialize)]
@@ -62,7 +65,7 @@ impl<'a> Changes<'a> {
         let (report, turn) = (case.report(), links.params.number("turn")?);
         let history =
             report.start.jarred.then(|| History::of_session(case.session.id().as_str(), dirs));
-        let listed = match history {
+        let mut listed = match history {
             Some(Err(Error::NoSnapshots(_))) | None => Listed::claimed(case, links, turn)?,
             Some(history) => Listed::observed(case, links, turn, &history?)?,
         };
@@ -70,15 +73,16 @@ impl<'a> Changes<'a> {
         let is_about_changes = |it: &&Finding| RECONCILING.iter().any(|rule| rule.id == it.rule);
         let discrepancies = (report.observed.contains(&"changes against tool calls"))
             .then(|| report.findings.iter().filter(is_about_changes).collect());
-        let held = waiting.iter().take(MOST_HELD).map(Waiting::from).collect();
-        Ok(Self {
-            links,
-            case,
-            held,
-            more_held: waiting.len().saturating_sub(MOST_HELD),
-            discrepancies,
-            listed,
-        })
+        let mut held: Vec<_> = waiting.iter().take(MOST_HELD).map(Waiting::from).collect();
+        let more_held = waiting.len() - held.len();
+        let mut claimed = None;
+        if !links.is_live() {
+            // A report is for others, and these contents have not been redacted.
+            let snapshots = listed.files.iter_mut().filter(|_| listed.observed);
+            held.iter_mut().map(|it| &mut it.diff).chain(snapshots).for_each(Diff::withhold);
+            claimed = listed.observed.then(|| Listed::claimed(case, links, None)).transpose()?;
+        }
+        Ok(Self { links, case, held, more_held, discrepancies, listed, claimed })
     }
 
     fn turns(&self) -> Vec<(String, String)> {

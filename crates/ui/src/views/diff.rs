@@ -69,6 +69,10 @@ impl Diff {
         diff
     }
 
+    pub fn withhold(&mut self) {
+        (self.lines, self.is_cut) = Default::default();
+    }
+
     /// What a tool call says that it wrote. An edit names no line numbers.
     pub fn claimed(action: &Action, start: &SessionStart, most_lines: usize) -> Option<Self> {
         let (path, change, old, new) = match action {

@@ -28,7 +28,7 @@ const PLACES: [(&str, &str, &str); 5] = [
     (
         "projects",
         "Snapshots for undo, held changes, and each project's home in the jar. These are not \
-         redacted, and the record's archives leave them out.",
+         redacted, and are never exported.",
         "`belljar erase` removes a session's snapshots, which also expire after `undo.keep`",
     ),
     (

@@ -158,8 +158,10 @@ pub fn package_manager(arguments: &[String]) -> Option<Ecosystem> {
 
 /// Python's installers say nothing in the environment, but run the build in the package's directory.
 pub fn is_python_build(exec: &Exec) -> bool {
-    let is_hook =
-        |word: &String| word.ends_with("/_in_process.py") || word.contains("backend.build_");
+    let is_hook = |word: &String| {
+        word.ends_with("/_in_process.py")
+            || ["backend.build_", "get_requires_for_build_"].iter().any(|hook| word.contains(hook))
+    };
     exec.process.name.starts_with("python")
         && exec.parents.first().is_some_and(|parent| {
             ["pip", "uv", "python"].iter().any(|installer| parent.name.starts_with(installer))

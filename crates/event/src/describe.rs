@@ -93,7 +93,7 @@ impl Body {
             Self::Download(it) => match (&it.objection, it.verdict) {
                 (None, _) => format!("{} from {}{}", it.package, it.url, by(&it.process)),
                 (Some(why), Verdict::Allow) => {
-                    format!("allowed: {}{}", why.reason, by(&it.process))
+                    format!("{} from {}{}; {}", it.package, it.url, by(&it.process), why.reason)
                 }
                 (Some(why), _) => format!("refused: {}{}", why.reason, by(&it.process)),
             },

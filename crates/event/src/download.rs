@@ -23,7 +23,7 @@ pub struct Download {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Objection {
     pub cause: Cause,
-    /// A sentence that names the package.
+    /// A sentence. In a refusal it names the package.
     pub reason: String,
 }
 

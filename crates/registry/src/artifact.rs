@@ -212,9 +212,9 @@ fn maven(path: &[String], is_expected: bool) -> Option<Artifact> {
     let after = |length: usize, is_mark: &dyn Fn(&str) -> bool| {
         group.iter().position(|it| is_mark(it)).map(|at| at + length)
     };
-    let likeliest = after(2, &|it| ROOTS.contains(&it))
+    let likeliest = after(1, &|it| it == "maven2" || it == "m2")
         .or_else(|| after(0, &|it| ["com", "org", "io", "net", "dev"].contains(&it)))
-        .or_else(|| after(1, &|it| it.starts_with("maven") || it == "m2"));
+        .or_else(|| after(2, &|it| ROOTS.contains(&it)));
     let starts = likeliest.filter(|at| *at < group.len()).into_iter();
     let readings = (starts.chain(group.len().saturating_sub(MAX_READINGS - 1)..group.len()))
         .map(|start| (format!("{}:{name}", group[start..].join(".")), version));

@@ -110,7 +110,8 @@ fn npm(path: &[String], is_expected: bool) -> Option<Artifact> {
             return Some(artifact.dated(page, Format::Npm));
         }
     }
-    let scoped = |name| scope.map_or_else(|| format!("{name}"), |scope| format!("{scope}/{name}"));
+    let scoped =
+        |name: &str| scope.map_or_else(|| name.to_owned(), |scope| format!("{scope}/{name}"));
     let readings = splits(stem, '-').filter(|_| is_expected).map(|(name, it)| (scoped(name), it));
     Artifact::read(Ecosystem::Npm, readings)
 }

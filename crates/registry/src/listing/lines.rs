@@ -33,7 +33,7 @@ pub(super) fn cargo(listing: &mut Listing, input: impl BufRead) -> io::Result<()
                         release.pins.extend(pinned.map(|exact| listing.pin(name, exact.trim())));
                     }
                 }
-                _ => drop(json.skip()?),
+                _ => json.skip().map(|_| ())?,
             }
             end = json.end();
             Ok(())

@@ -64,7 +64,7 @@ pub(super) fn read(listing: &mut Listing, input: impl BufRead) -> io::Result<()>
                 tags.versions = json.value()?.unwrap_or_default();
                 tags.place = Some(start..json.end());
             }
-            _ => drop(json.skip()?),
+            _ => json.skip().map(|_| ())?,
         }
         Ok(())
     })?;

@@ -42,7 +42,7 @@ fn json(input: impl BufRead, mut add: impl FnMut(Release) -> io::Result<()>) -> 
                         release.published = json.value::<String>()?.and_then(|text| time(&text));
                     }
                     "yanked" => yanked = Some(json.skip()?),
-                    _ => drop(json.skip()?),
+                    _ => json.skip().map(|_| ())?,
                 }
                 end = json.end();
                 Ok(())

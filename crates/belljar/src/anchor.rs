@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{ExitCode, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -109,11 +109,11 @@ fn deliver(dirs: &Dirs) -> anyhow::Result<()> {
             Err(error) => Err(error.into()),
         };
     }
-    let mut command = Command::new("/proc/self/exe");
+    let mut command = belljar_sys::child::myself()?;
     command.args(["anchor", "--detached"]).stdin(Stdio::null());
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
     let pid = rustix::process::Pid::from_child(&child);
-    let exit = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty())?;
+    let exit = belljar_sys::os::exit_of(pid)?;
     if poll::readable([exit.as_fd()], Some(PATIENCE))? == [true] && !child.wait()?.success() {
         bail!(Anchor::chosen(dirs)?.and_then(|it| it.failure).context("the delivery failed")?);
     }

@@ -10,7 +10,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 
 /// Uses the host's trust store and proxy. It follows no redirect, and any status is a response.
 pub fn agent(timeout: Duration) -> Agent {
-    belljar_sys::net::use_built_in_resolvers();
+    belljar_sys::os::prepare_resolver();
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
         .unversioned_rustls_crypto_provider(Arc::new(provider()))

@@ -20,7 +20,6 @@ use crate::dial::Lookups;
 use crate::download::Downloads;
 use crate::names::Names;
 use crate::sinkhole::Sinkhole;
-use crate::stream::Pipes;
 use crate::terminate::Tls;
 use crate::{Authority, Permit, Proxies, Supervisor};
 
@@ -37,7 +36,8 @@ pub struct Context {
     pub proxies: Proxies,
     pub names: RefCell<Names>,
     pub lookups: Lookups,
-    pub pipes: Pipes,
+    #[cfg(target_os = "linux")]
+    pub pipes: crate::pipes::Pipes,
     pub cookies: Cookies,
     pub sinkhole: Sinkhole,
     pub tls: Tls,
@@ -58,7 +58,7 @@ pub struct Gate<'a>(Option<&'a Context>);
 pub fn claim_capacity() -> io::Result<usize> {
     let wanted = 2 * MAX_CONNECTIONS + RESERVED_FILES;
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let files = maximum.unwrap_or(wanted).min(wanted);
+    let files = maximum.unwrap_or(belljar_sys::os::MOST_FILES).min(wanted);
     if current.is_some_and(|current| current < files) {
         setrlimit(Resource::Nofile, Rlimit { current: Some(files), maximum })?;
     }
@@ -78,7 +78,8 @@ impl Context {
             proxies,
             names: RefCell::default(),
             lookups: Lookups::default(),
-            pipes: Pipes::default(),
+            #[cfg(target_os = "linux")]
+            pipes: Default::default(),
             cookies: Cookies::default(),
             sinkhole: Sinkhole::default(),
             tls: Tls::new(authority),

@@ -14,6 +14,8 @@ mod download;
 mod inspect;
 mod names;
 mod pipeline;
+#[cfg(target_os = "linux")]
+mod pipes;
 mod protocol;
 mod proxy;
 mod publish;

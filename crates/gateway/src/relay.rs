@@ -12,7 +12,7 @@ use tokio::task::yield_now;
 
 use crate::context::{Context, Gate};
 use crate::inspect::{Checked, Inspector};
-use crate::stream::{self, CHUNK, Pipes};
+use crate::stream::{self, CHUNK};
 
 /// How long a server has to finish its responses when a later request is refused.
 const LAST_RESPONSES: Duration = Duration::from_secs(1);
@@ -158,8 +158,9 @@ impl Relay<'_> {
         let mut bulk = false;
         loop {
             let moved = match bulk {
-                true => self.splice_inward(&self.context.pipes).await,
-                false => self.copy_inward().await,
+                #[cfg(target_os = "linux")]
+                true => self.splice_inward().await,
+                _ => self.copy_inward().await,
             };
             match moved {
                 Ok(0) => return End::Closed,
@@ -180,7 +181,9 @@ impl Relay<'_> {
     }
 
     /// Moves the bytes within the kernel, if a pipe is free.
-    async fn splice_inward(&self, pipes: &Pipes) -> Result<usize, End> {
+    #[cfg(target_os = "linux")]
+    async fn splice_inward(&self) -> Result<usize, End> {
+        let pipes = &self.context.pipes;
         loop {
             stream::readable(self.outside).await.map_err(End::OutsideGone)?;
             let Some(mut pipe) = pipes.lend() else { return self.copy_inward().await };

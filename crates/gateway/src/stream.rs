@@ -3,43 +3,19 @@
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
-use std::os::fd::OwnedFd;
-use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
-use rustix::net::{SendFlags, Shutdown, SocketAddrAny, SocketFlags, acceptfrom_with};
-use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice};
+use belljar_sys::net::NO_SIGNAL;
+pub use belljar_sys::os::accept;
+use rustix::net::Shutdown;
 use tokio::io::Interest;
 use tokio::net::TcpStream;
 
 /// The most that is read at once, and so the most that a stalled direction holds.
 pub const CHUNK: usize = 64 * 1024;
-const PIPE_SIZE: usize = 1024 * 1024;
-/// Large pipes count against a budget that all of the user's programs share.
-const MAX_PIPES: usize = 4;
 
 thread_local! {
     static SCRATCH: RefCell<Vec<u8>> = RefCell::new(vec![0; CHUNK]);
-}
-
-/// Lends pipes to the connections that are moving a lot at this moment.
-#[derive(Default)]
-pub struct Pipes {
-    idle: RefCell<Vec<Pipe>>,
-    /// Every pipe holds a clone, so this counts them.
-    count: Rc<()>,
-}
-
-pub struct Pipe {
-    output: OwnedFd,
-    input: OwnedFd,
-    held: usize,
-    _count: Rc<()>,
-}
-
-/// Returns the connection and its peer's address, even if the peer has already gone.
-pub fn accept(listener: &OwnedFd) -> io::Result<(OwnedFd, Option<SocketAddrAny>)> {
-    Ok(acceptfrom_with(listener, SocketFlags::NONBLOCK | SocketFlags::CLOEXEC)?)
 }
 
 /// Unlike `TcpStream::readable`, this makes a busy task give way to the others.
@@ -81,7 +57,7 @@ pub fn poll_read(from: &TcpStream, task: &mut Context) -> Poll<io::Result<Vec<u8
 /// Writes all of `bytes`, and reports each part as it goes.
 pub async fn write(to: &TcpStream, mut bytes: &[u8], count: impl Fn(usize)) -> io::Result<()> {
     while !bytes.is_empty() {
-        let send = || Ok(rustix::net::send(to, bytes, SendFlags::NOSIGNAL)?);
+        let send = || Ok(rustix::net::send(to, bytes, NO_SIGNAL)?);
         let length = to.async_io(Interest::WRITABLE, send).await?;
         count(length);
         bytes = &bytes[length..];
@@ -105,47 +81,4 @@ pub fn abort(stream: &TcpStream) {
 /// How many bytes have arrived and are not yet read.
 pub fn unread(stream: &TcpStream) -> u64 {
     rustix::io::ioctl_fionread(stream).unwrap_or(0)
-}
-
-impl Pipes {
-    pub fn lend(&self) -> Option<Pipe> {
-        self.idle.borrow_mut().pop().or_else(|| self.make())
-    }
-
-    pub fn give_back(&self, pipe: Pipe) {
-        if pipe.held == 0 {
-            self.idle.borrow_mut().push(pipe);
-        }
-    }
-
-    fn make(&self) -> Option<Pipe> {
-        if Rc::strong_count(&self.count) > MAX_PIPES {
-            return None;
-        }
-        let (output, input) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).ok()?;
-        // A pipe of the usual size is only slower.
-        fcntl_setpipe_size(&input, PIPE_SIZE).unwrap_or_default();
-        Some(Pipe { output, input, held: 0, _count: self.count.clone() })
-    }
-}
-
-impl Pipe {
-    /// Takes what has arrived, without waiting. Zero is the end of the stream.
-    pub fn fill(&mut self, from: &TcpStream) -> io::Result<usize> {
-        let fill = || Ok(splice(from, None, &self.input, None, PIPE_SIZE, SpliceFlags::NONBLOCK)?);
-        self.held = from.try_io(Interest::READABLE, fill)?;
-        Ok(self.held)
-    }
-
-    /// As [`write`], for what the pipe holds.
-    pub async fn empty(&mut self, to: &TcpStream, count: impl Fn(usize)) -> io::Result<()> {
-        while self.held > 0 {
-            let send =
-                || Ok(splice(&self.output, None, to, None, self.held, SpliceFlags::NONBLOCK)?);
-            let length = to.async_io(Interest::WRITABLE, send).await?;
-            count(length);
-            self.held -= length;
-        }
-        Ok(())
-    }
 }

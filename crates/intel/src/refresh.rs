@@ -1,6 +1,6 @@
 //! Starting a sync in the background when one is due.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use belljar_policy::packages::IntelSettings;
 use belljar_sys::Dirs;
@@ -11,7 +11,8 @@ use crate::home::Home;
 use crate::journal::{self, Journal};
 use crate::sync::planned;
 
-const OWN_BINARY: &str = "/proc/self/exe";
+/// In messages.
+const OWN_BINARY: &str = "belljar";
 
 /// Never waits, and costs one small read unless a sync is due. Call it only in belljar's own
 /// binary. Returns what the user must be told: what the first one fetches, or why none started.
@@ -36,7 +37,7 @@ fn start(home: &Home, settings: &IntelSettings) -> Result<Option<String>, FileEr
     };
     let is_first = journal.attempted.is_none();
     journal.begin(home)?;
-    let mut command = Command::new(OWN_BINARY);
+    let mut command = belljar_sys::child::myself().at("find", OWN_BINARY)?;
     command.args(["intel", "sync", "--background"]).current_dir("/").stdin(Stdio::null());
     command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().at("run", OWN_BINARY)?;
 

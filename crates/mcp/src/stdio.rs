@@ -17,7 +17,7 @@ use belljar_event::SessionEnd;
 use belljar_sys::Dirs;
 use belljar_sys::poll::readable;
 use belljar_sys::signals::Signals;
-use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open};
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::conversation::{Conversation, Passage};
 use crate::lines::Lines;
@@ -85,7 +85,7 @@ fn attend(
     signals: &Signals,
 ) -> io::Result<(u8, Option<String>)> {
     let pid = Pid::from_child(&child);
-    let exit = pidfd_open(pid, PidfdFlags::empty())?;
+    let exit = belljar_sys::os::exit_of(pid)?;
     let (to_server, from_server) =
         child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
     let wires = Arc::new(Wires {

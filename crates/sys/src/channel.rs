@@ -5,12 +5,15 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
+use rustix::io::FdFlags;
 use rustix::net::{
-    self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags,
+    self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use crate::net::NO_SIGNAL;
+use crate::os::RECEIVE_PRIVATELY;
 
 const CONTROL_SIZE: usize = rustix::cmsg_space!(ScmRights(8));
 
@@ -37,7 +40,7 @@ impl Channel {
             return Err(io::Error::other("too many descriptors for one message"));
         }
         let sent = rustix::io::retry_on_intr(|| {
-            net::sendmsg(&self.0, &[IoSlice::new(&frame)], &mut control, SendFlags::NOSIGNAL)
+            net::sendmsg(&self.0, &[IoSlice::new(&frame)], &mut control, NO_SIGNAL)
         })?;
         (&self.0).write_all(&frame[sent..])
     }
@@ -49,13 +52,16 @@ impl Channel {
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let received = rustix::io::retry_on_intr(|| {
             let buffers = &mut [IoSliceMut::new(&mut length)];
-            net::recvmsg(&self.0, buffers, &mut control, RecvFlags::CMSG_CLOEXEC)
+            net::recvmsg(&self.0, buffers, &mut control, RECEIVE_PRIVATELY)
         })?;
         let mut fds = Vec::new();
         for message in control.drain() {
             if let RecvAncillaryMessage::ScmRights(rights) = message {
                 fds.extend(rights);
             }
+        }
+        if RECEIVE_PRIVATELY.is_empty() {
+            fds.iter().try_for_each(|fd| rustix::io::fcntl_setfd(fd, FdFlags::CLOEXEC))?;
         }
         (&self.0).read_exact(&mut length[received.bytes..])?;
         let mut body = vec![0; usize::from_ne_bytes(length)];

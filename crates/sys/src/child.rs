@@ -7,14 +7,20 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Output};
 use std::time::Duration;
 
-use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
+use rustix::process::{Pid, Signal, kill_process_group};
 
-/// Has the child start with no signal blocked, and be killed if the thread that starts it ends.
+use crate::os;
+
+/// A command that runs this very program.
+pub fn myself() -> io::Result<Command> {
+    os::own_binary().map(Command::new)
+}
+
+/// Has the child start with no signal blocked and, on Linux, be killed if the thread that starts it ends.
 pub fn tie_to_parent(command: &mut Command) -> &mut Command {
     let prepare = || {
         crate::signals::unblock_all()?;
-        Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)
+        os::end_with_parent()
     };
     // SAFETY: between fork and exec it makes two system calls, and neither allocates nor locks.
     unsafe { command.pre_exec(prepare) }
@@ -22,12 +28,11 @@ pub fn tie_to_parent(command: &mut Command) -> &mut Command {
 
 /// As `Command::output`, but out of reach of the terminal's Ctrl-C, and killed after `limit`.
 pub fn output_within(command: &mut Command, limit: Duration) -> io::Result<Output> {
-    let capture = || memfd_create("output", MemfdFlags::CLOEXEC).map(File::from);
-    let (stdout, stderr) = (capture()?, capture()?);
+    let (stdout, stderr) = (os::scratch_file()?, os::scratch_file()?);
     let mut child =
         command.process_group(0).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
     let pid = Pid::from_child(&child);
-    let exit = pidfd_open(pid, PidfdFlags::empty())?;
+    let exit = os::exit_of(pid)?;
     if crate::poll::readable([exit.as_fd()], Some(limit))? == [false] {
         kill_process_group(pid, Signal::KILL)?;
     }

@@ -5,11 +5,15 @@ pub mod channel;
 pub mod child;
 pub mod dirs;
 pub mod files;
+#[cfg(target_os = "linux")]
 pub mod kernel;
 pub mod last_words;
 pub mod net;
+pub mod os;
 pub mod poll;
+#[cfg(target_os = "linux")]
 pub mod process;
+#[cfg(target_os = "linux")]
 pub mod seccomp;
 pub mod signals;
 pub mod tree;

@@ -1,18 +1,21 @@
 //! The socket and resolver calls that the standard library lacks.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 use std::io;
 use std::mem::{self, size_of};
 use std::net::{IpAddr, Ipv4Addr, SocketAddrV4, ToSocketAddrs};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::sync::Once;
 
+use rustix::net::SendFlags;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 /// A jar's own address, just past those that stand for names. Without one besides loopback,
 /// `getaddrinfo` decides that there is no IPv4.
 pub const JAR_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 19, 255, 254);
+
+/// Sending to a peer that has gone is then an error, and raises no signal.
+pub const NO_SIGNAL: SendFlags = SendFlags::from_bits_retain(libc::MSG_NOSIGNAL.cast_unsigned());
 
 /// The two ends of a datagram.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,21 +27,8 @@ pub struct Exchange {
 
 /// Looks a name up in the hosts file and DNS. Blocks.
 pub fn resolve(name: &str) -> io::Result<Vec<IpAddr>> {
-    use_built_in_resolvers();
+    crate::os::prepare_resolver();
     Ok((name, 0).to_socket_addrs()?.map(|address| address.ip()).collect())
-}
-
-/// Call before any lookup. Every service but `files` and `dns` is a plug-in built for the host's
-/// libc, which can crash a static binary.
-pub fn use_built_in_resolvers() {
-    unsafe extern "C" {
-        fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
-    }
-    static BUILT_IN_SERVICES: Once = Once::new();
-    BUILT_IN_SERVICES.call_once(|| {
-        // SAFETY: both arguments are C strings that outlive the call.
-        unsafe { __nss_configure_lookup(c"hosts".as_ptr(), c"files dns".as_ptr()) };
-    });
 }
 
 /// Lets the current runtime wait for input on a socket of any kind.
@@ -105,7 +95,8 @@ impl Envelope {
         this.peer.sin_family = libc::AF_INET as libc::sa_family_t;
         this.peer.sin_addr.s_addr = peer.ip().to_bits().to_be();
         this.peer.sin_port = peer.port().to_be();
-        this.control.header.cmsg_len = size_of::<libc::cmsghdr>() + size_of::<libc::in_pktinfo>();
+        this.control.header.cmsg_len =
+            (size_of::<libc::cmsghdr>() + size_of::<libc::in_pktinfo>()) as _;
         this.control.header.cmsg_level = libc::IPPROTO_IP;
         this.control.header.cmsg_type = libc::IP_PKTINFO;
         this.control.info.ipi_spec_dst.s_addr = local.to_bits().to_be();
@@ -119,7 +110,7 @@ impl Envelope {
             msg_iov: data,
             msg_iovlen: 1,
             msg_control: (&raw mut self.control).cast(),
-            msg_controllen: size_of::<PacketInfo>(),
+            msg_controllen: size_of::<PacketInfo>() as _,
             msg_flags: 0,
         }
     }

@@ -18,6 +18,6 @@ pub fn readable<const N: usize>(
 
 pub fn wait(fds: &mut [PollFd], timeout: Option<Duration>) -> io::Result<()> {
     let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
-    rustix::io::retry_on_intr(|| rustix::event::poll(fds, timeout.as_ref()))?;
+    rustix::io::retry_on_intr(|| crate::os::poll(fds, timeout.as_ref()))?;
     Ok(())
 }

@@ -1,11 +1,11 @@
 //! Signals, read from a descriptor instead of handled.
 
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::{io, mem, ptr};
 
 use rustix::process::Signal;
 
-use crate::checked;
+use crate::{checked, os};
 
 #[derive(Debug)]
 pub struct Signals(OwnedFd);
@@ -13,18 +13,12 @@ pub struct Signals(OwnedFd);
 impl Signals {
     /// Blocks these signals in this thread, and in the threads and processes that it starts.
     pub fn catch(signals: &[Signal]) -> io::Result<Self> {
-        let set = change_mask(libc::SIG_BLOCK, signals)?;
-        // SAFETY: `set` is initialised, and nothing else owns the new descriptor.
-        unsafe {
-            let fd = checked(libc::signalfd(-1, &set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK))?;
-            Ok(Self(OwnedFd::from_raw_fd(fd)))
-        }
+        let queue = os::signal_queue(signals)?;
+        block(signals).map(|()| Self(queue))
     }
 
     pub fn pending(&self) -> Option<Signal> {
-        let mut info = [0; size_of::<libc::signalfd_siginfo>()];
-        rustix::io::read(&self.0, &mut info).ok()?;
-        Signal::from_named_raw(i32::from_ne_bytes(*info.first_chunk()?))
+        os::next_signal(self.0.as_fd())
     }
 }
 
@@ -35,7 +29,7 @@ impl AsFd for Signals {
 }
 
 pub fn block(signals: &[Signal]) -> io::Result<()> {
-    change_mask(libc::SIG_BLOCK, signals).map(drop)
+    change_mask(libc::SIG_BLOCK, signals)
 }
 
 /// Stops this process as Ctrl-Z would, and returns once it is continued. Where no shell could
@@ -50,7 +44,7 @@ pub fn suspend(whole_group: bool) -> io::Result<()> {
 }
 
 pub fn unblock_all() -> io::Result<()> {
-    change_mask(libc::SIG_SETMASK, &[]).map(drop)
+    change_mask(libc::SIG_SETMASK, &[])
 }
 
 /// Undoes an inherited "ignore", under which the kernel would discard children's statuses.
@@ -59,14 +53,19 @@ pub fn keep_child_statuses() {
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }
 
-fn change_mask(how: libc::c_int, signals: &[Signal]) -> io::Result<libc::sigset_t> {
+fn change_mask(how: libc::c_int, signals: &[Signal]) -> io::Result<()> {
+    let set = set_of(signals)?;
+    // SAFETY: the set is live, and the old one is not asked for.
+    checked(unsafe { libc::sigprocmask(how, &set, ptr::null_mut()) }).map(drop)
+}
+
+pub(crate) fn set_of(signals: &[Signal]) -> io::Result<libc::sigset_t> {
     // SAFETY: all zeroes is the empty set, and each call gets a pointer to that live set.
     unsafe {
         let mut set = mem::zeroed();
         for signal in signals {
             checked(libc::sigaddset(&mut set, signal.as_raw()))?;
         }
-        checked(libc::sigprocmask(how, &set, ptr::null_mut()))?;
         Ok(set)
     }
 }

@@ -1,12 +1,16 @@
 //! Access to a directory that a jar can write, where no link may be followed.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, ResolveFlags};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
+
+use crate::os;
 
 /// An open directory. Every path is relative to it, and a link anywhere in a path is an error.
 #[derive(Debug)]
@@ -15,17 +19,16 @@ pub struct Tree(OwnedFd);
 impl Tree {
     /// `root` itself is trusted, and may contain links.
     pub fn open(root: &Path) -> io::Result<Self> {
-        Ok(Self(fs::open(root, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?))
+        Ok(Self(fs::open(root, os::SEARCH | OFlags::CLOEXEC, Mode::empty())?))
     }
 
     pub fn open_with(&self, path: &Path, flags: OFlags, mode: Mode) -> io::Result<OwnedFd> {
         let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
-        let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
-        Ok(fs::openat2(&self.0, path, flags | OFlags::CLOEXEC, mode, resolve)?)
+        os::open_beneath(self.0.as_fd(), path, flags | OFlags::CLOEXEC, mode)
     }
 
     pub fn dir(&self, path: &Path) -> io::Result<Self> {
-        self.open_with(path, OFlags::PATH | OFlags::DIRECTORY, Mode::empty()).map(Self)
+        self.open_with(path, os::SEARCH, Mode::empty()).map(Self)
     }
 
     /// Opens a directory, creating it and its parents if need be.
@@ -44,11 +47,17 @@ impl Tree {
     /// Opens a regular file. A FIFO in its place is an error, not a wait.
     pub fn file(&self, path: &Path) -> io::Result<File> {
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY;
-        let file = File::from(self.open_with(path, flags, Mode::empty())?);
-        if !file.metadata()?.is_file() {
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
-        }
-        Ok(file)
+        regular(self.open_with(path, flags, Mode::empty())?)
+    }
+
+    /// Unlike [`Self::file`], this waits for a lease, such as a supervisor holds on a login.
+    pub fn file_when_free(&self, path: &Path) -> io::Result<File> {
+        os::reopen(regular(self.handle(path)?)?)
+    }
+
+    /// A directory's names, sorted, each with what it is.
+    pub fn list(&self, path: &Path) -> io::Result<Vec<(OsString, FileType)>> {
+        list(self.open_with(path, OFlags::RDONLY | OFlags::DIRECTORY, Mode::empty())?)
     }
 
     /// Reads a regular file of at most `limit` bytes.
@@ -76,12 +85,12 @@ impl Tree {
     ) -> io::Result<()> {
         let (parent, name) = split(path)?;
         let parent = self.create_dir(parent)?;
-        let draft = format!(".belljar-{}", rustix::thread::gettid().as_raw_nonzero());
+        let draft = format!(".belljar-{}", os::thread_id());
         crate::files::if_exists(fs::unlinkat(&parent, &draft, AtFlags::empty()))?;
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
         let mut file = File::from(parent.open_with(draft.as_ref(), flags, Mode::RUSR)?);
         let written = fill(&mut file).and_then(|()| {
-            fs::fchmod(&file, Mode::from_raw_mode(mode))?;
+            fs::fchmod(&file, permissions(mode))?;
             Ok(fs::renameat(&parent, &draft, &parent, name)?)
         });
         if written.is_err() {
@@ -92,42 +101,52 @@ impl Tree {
 
     /// The status of whatever has this name, a link included.
     pub fn stat(&self, path: &Path) -> io::Result<fs::Stat> {
-        Ok(fs::fstat(self.handle(path)?)?)
+        self.in_parent(path, |parent, name| fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW))
     }
 
-    /// Whatever has this name, a link included, without opening it.
+    pub fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
+        let text = self.in_parent(path, |parent, name| fs::readlinkat(parent, name, Vec::new()))?;
+        Ok(OsString::from_vec(text.into_bytes()).into())
+    }
+
+    /// Works on a file that cannot be opened, too.
+    pub fn set_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
+        os::set_mode(self, path, permissions(mode))
+    }
+
+    /// Whatever has this name, a link included. On Linux it is not opened.
     pub fn handle(&self, path: &Path) -> io::Result<OwnedFd> {
-        self.open_with(path, OFlags::PATH | OFlags::NOFOLLOW, Mode::empty())
+        os::handle(self, path)
     }
 
     /// Writes a new file, creating its parents.
     pub fn create(&self, path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
         let (parent, name) = split(path)?;
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-        let file = self.create_dir(parent)?.open_with(name, flags, Mode::from_raw_mode(mode))?;
+        let file = self.create_dir(parent)?.open_with(name, flags, permissions(mode))?;
         File::from(file).write_all(contents)
     }
 
     /// Returns a directory or a file at `path`. Whatever else is in the way is renamed.
     pub fn make_way(&self, path: &Path, directory: bool) -> io::Result<OwnedFd> {
-        let fits = |found: &OwnedFd| {
-            let kind = fs::fstat(found).map(|status| FileType::from_raw_mode(status.st_mode));
-            kind.is_ok_and(|kind| !kind.is_symlink() && kind.is_dir() == directory)
+        let fits = |status: fs::Stat| {
+            let kind = FileType::from_raw_mode(status.st_mode);
+            !kind.is_symlink() && kind.is_dir() == directory
         };
         let found = self.handle(path);
-        if found.as_ref().is_ok_and(fits) {
+        if found.as_ref().is_ok_and(|found| fs::fstat(found).is_ok_and(fits)) {
             return found;
         }
         let (parent, name) = split(path)?;
-        let parent = self.make_way(parent, true)?;
-        if found.is_ok() {
-            set_aside(&parent, name)?;
+        let parent = Self(self.make_way(parent, true)?);
+        // On macOS, a socket or an unreadable file is there but has no handle.
+        let is_absent = found.is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
+        if !is_absent && parent.stat(name).is_ok_and(|status| !fits(status)) {
+            set_aside(&parent.0, name)?;
         }
         unless_there(match directory {
-            true => fs::mkdirat(&parent, name, Mode::from_raw_mode(0o755)),
-            false => {
-                fs::mknodat(&parent, name, FileType::RegularFile, Mode::from_raw_mode(0o644), 0)
-            }
+            true => fs::mkdirat(&parent, name, permissions(0o755)).map_err(io::Error::from),
+            false => os::make_node(&parent, name, FileType::RegularFile, permissions(0o644)),
         })?;
         self.handle(path)
     }
@@ -144,6 +163,50 @@ impl Tree {
         }
         unless_there(fs::symlinkat(text, &parent, name))
     }
+
+    /// Calls `act` with the directory that holds `path`, and a single name.
+    pub(crate) fn in_parent<T>(
+        &self,
+        path: &Path,
+        act: impl FnOnce(&Self, &Path) -> Result<T, Errno>,
+    ) -> io::Result<T> {
+        Ok(match split(path) {
+            Ok((parent, name)) if parent.as_os_str().is_empty() => act(self, name),
+            Ok((parent, name)) => act(&self.dir(parent)?, name),
+            Err(_) => act(&self.dir(path)?, Path::new(".")),
+        }?)
+    }
+}
+
+/// The names in a directory that has just been opened for reading, sorted.
+pub fn list(dir: impl AsFd) -> io::Result<Vec<(OsString, FileType)>> {
+    let mut names = os::list(dir.as_fd())?;
+    names.retain(|(name, _)| name != "." && name != "..");
+    // Some file systems do not say.
+    for (name, kind) in names.iter_mut().filter(|(_, kind)| *kind == FileType::Unknown) {
+        if let Ok(status) = fs::statat(&dir, &**name, AtFlags::SYMLINK_NOFOLLOW) {
+            *kind = FileType::from_raw_mode(status.st_mode);
+        }
+    }
+    names.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    Ok(names)
+}
+
+/// What a stored mode stands for. A mode has 16 bits on macOS, and no more are used on Linux.
+pub fn kind_of(mode: u32) -> FileType {
+    FileType::from_raw_mode(mode as _)
+}
+
+fn permissions(mode: u32) -> Mode {
+    Mode::from_raw_mode(mode as _)
+}
+
+fn regular(opened: OwnedFd) -> io::Result<File> {
+    let file = File::from(opened);
+    if !file.metadata()?.is_file() {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
+    }
+    Ok(file)
 }
 
 fn set_aside(parent: &OwnedFd, name: &Path) -> io::Result<()> {
@@ -155,12 +218,17 @@ fn set_aside(parent: &OwnedFd, name: &Path) -> io::Result<()> {
 }
 
 /// Another session may be preparing the same directory.
-fn unless_there(created: Result<(), Errno>) -> io::Result<()> {
-    if created == Err(Errno::EXIST) { Ok(()) } else { Ok(created?) }
+fn unless_there(created: Result<(), impl Into<io::Error>>) -> io::Result<()> {
+    match created.map_err(Into::into) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        other => other,
+    }
 }
 
 /// A path that reaches an open file, for the calls that take no descriptor.
+#[cfg(target_os = "linux")]
 pub fn path_of(fd: impl AsFd) -> PathBuf {
+    use std::os::fd::AsRawFd;
     format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
 }
 

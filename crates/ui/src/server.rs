@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::net::Ipv4Addr;
-use std::os::unix::net::UnixDatagram;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -62,7 +62,7 @@ pub struct Server {
     app: Arc<App>,
     runtime: Runtime,
     listener: TcpListener,
-    _reservation: UnixDatagram,
+    _reservation: OwnedFd,
 }
 
 impl Server {

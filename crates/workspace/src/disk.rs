@@ -3,15 +3,15 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use belljar_sys::Tree;
 use belljar_sys::files::{AtPath, if_exists};
-use belljar_sys::tree::split;
-use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir, RenameFlags};
+pub use belljar_sys::tree::list;
+use belljar_sys::tree::{kind_of, split};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::process::geteuid;
 use serde::{Deserialize, Serialize};
 
@@ -59,22 +59,22 @@ impl Disk {
 
     /// Like [`Self::status`], with its birth and its number of names.
     pub fn metadata(&self, path: &Path) -> io::Result<Metadata> {
-        File::from(self.handle(path)?).metadata()
+        File::from(self.0.handle(below_root(path))?).metadata()
     }
 
     /// Whether it belongs to another user, and this one cannot write it.
     pub fn is_foreign(&self, path: &Path) -> bool {
         let is_others =
-            |found: Metadata| found.uid() != geteuid().as_raw() && found.mode() & 0o022 == 0;
-        self.metadata(path).is_ok_and(is_others) && !geteuid().is_root()
+            |found: fs::Stat| found.st_uid != geteuid().as_raw() && found.st_mode & 0o022 == 0;
+        self.0.stat(below_root(path)).is_ok_and(is_others) && !geteuid().is_root()
     }
 
     pub fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
-        Ok(path_from(fs::readlinkat(self.handle(path)?, "", Vec::new())?.as_bytes()))
+        self.0.read_link(below_root(path))
     }
 
     pub fn names(&self, path: &Path) -> io::Result<Vec<OsString>> {
-        Ok(list(self.listable(path)?)?.into_iter().map(|(name, _)| name).collect())
+        Ok(self.0.list(below_root(path))?.into_iter().map(|(name, _)| name).collect())
     }
 
     /// Puts a file in place in one step, creating its parents.
@@ -107,9 +107,7 @@ impl Disk {
     }
 
     pub fn set_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
-        // `fchmod` needs a file that can be opened, which a mode of 0 forbids.
-        let file = self.0.open_with(below_root(path), OFlags::PATH, Mode::empty())?;
-        Ok(fs::chmod(format!("/proc/self/fd/{}", file.as_raw_fd()), Mode::from_raw_mode(mode))?)
+        self.0.set_mode(below_root(path), mode)
     }
 
     /// Lets its owner list and change a directory. Returns its old mode, if that had to change.
@@ -138,10 +136,6 @@ impl Disk {
         Ok(fs::renameat_with(&ends[0].0, ends[0].1, &ends[1].0, ends[1].1, how)?)
     }
 
-    fn handle(&self, path: &Path) -> io::Result<OwnedFd> {
-        self.0.open_with(below_root(path), OFlags::PATH | OFlags::NOFOLLOW, Mode::empty())
-    }
-
     fn unlink(&self, path: &Path, flags: AtFlags) -> io::Result<()> {
         let (parent, name) = split(below_root(path))?;
         let removed = self.0.dir(parent).and_then(|parent| Ok(fs::unlinkat(parent, name, flags)?));
@@ -155,7 +149,7 @@ impl Status {
     }
 
     pub fn kind(&self) -> FileType {
-        FileType::from_raw_mode(self.mode)
+        kind_of(self.mode)
     }
 }
 
@@ -165,29 +159,13 @@ impl From<fs::Stat> for Status {
             seconds.saturating_mul(1_000_000_000).saturating_add_unsigned(nanos)
         };
         Self {
-            mode: stat.st_mode,
+            mode: stat.st_mode as _,
             size: stat.st_size as u64,
             inode: stat.st_ino,
-            modified: nanos(stat.st_mtime, stat.st_mtime_nsec),
-            changed: nanos(stat.st_ctime, stat.st_ctime_nsec),
+            modified: nanos(stat.st_mtime, stat.st_mtime_nsec as _),
+            changed: nanos(stat.st_ctime, stat.st_ctime_nsec as _),
         }
     }
-}
-
-/// A directory's names, sorted.
-pub fn list(dir: impl AsFd) -> io::Result<Vec<(OsString, FileType)>> {
-    let mut buffer = Vec::with_capacity(32 << 10);
-    let mut entries = RawDir::new(dir, buffer.spare_capacity_mut());
-    let mut names = Vec::new();
-    while let Some(entry) = entries.next() {
-        let entry = entry?;
-        let name = entry.file_name().to_bytes();
-        if name != b"." && name != b".." {
-            names.push((OsStr::from_bytes(name).to_owned(), entry.file_type()));
-        }
-    }
-    names.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    Ok(names)
 }
 
 pub fn path_from(bytes: &[u8]) -> PathBuf {

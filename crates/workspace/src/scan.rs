@@ -13,7 +13,7 @@ use belljar_catalog::build_files::is_dependency_directory;
 use belljar_catalog::credentials::is_generated_directory;
 use belljar_sys::files::{AtPath, if_exists};
 use rustix::fs::{self, FileType, Mode, OFlags};
-use rustix::time::{ClockId, clock_gettime};
+use rustix::time::clock_gettime;
 use sha2::{Digest, Sha256};
 
 use crate::disk::{Status, list};
@@ -321,7 +321,7 @@ fn visit(
 }
 
 pub fn file_clock() -> i64 {
-    let now = clock_gettime(ClockId::RealtimeCoarse);
+    let now = clock_gettime(belljar_sys::os::FILE_CLOCK);
     now.tv_sec * 1_000_000_000 + now.tv_nsec
 }
 

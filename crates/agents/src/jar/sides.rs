@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use belljar_sys::Tree;
 use belljar_sys::files::{AtPath, FileError, if_exists};
-use belljar_sys::tree::{path_of, split};
+use belljar_sys::tree::split;
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Stat};
 use serde::{Deserialize, Serialize};
 
@@ -165,16 +165,8 @@ impl Entry<'_> {
         self.side.tree.stat(&self.at).is_ok_and(|stat| stat.st_mode & 0o100 != 0)
     }
 
-    /// Unlike [`Tree::file`], this waits for a lease, such as a supervisor holds on the login.
     pub fn open(&self) -> Result<File> {
-        let open = || {
-            let handle = File::from(self.side.tree.handle(&self.at)?);
-            if !handle.metadata()?.is_file() {
-                return Err(io::Error::other("not a regular file"));
-            }
-            File::open(path_of(&handle))
-        };
-        open().at("read", self.path())
+        self.side.tree.file_when_free(&self.at).at("read", self.path())
     }
 
     pub fn bytes(&self) -> Result<Vec<u8>> {

@@ -63,7 +63,7 @@ pub fn tell() {
     let is_discarded = || {
         std::env::args_os().nth(1).is_some_and(|command| command == "mcp")
             || !io::stderr().is_terminal()
-                && fs::metadata("/proc/self/fd/2").is_ok_and(|it| it.file_type().is_char_device())
+                && fs::metadata("/dev/fd/2").is_ok_and(|it| it.file_type().is_char_device())
     };
     if news::is_waiting(dirs) && !is_discarded() {
         match news::take(dirs) {

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use belljar_sys::Tree;
+use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use crate::lockfiles::{Files, LARGEST};
@@ -34,15 +35,9 @@ impl Disk {
     }
 
     /// The names in a directory, in order, each with what it is.
-    pub fn list(&self, path: &Path) -> io::Result<Vec<(PathBuf, fs::FileType)>> {
-        let directory = self.dir(path)?;
-        let entries = fs::read_dir(belljar_sys::tree::path_of(&directory))?.map(|entry| {
-            let entry = entry?;
-            Ok((entry.file_name().into(), entry.file_type()?))
-        });
-        let mut entries = entries.collect::<io::Result<Vec<(PathBuf, _)>>>()?;
-        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        Ok(entries)
+    pub fn list(&self, path: &Path) -> io::Result<Vec<(PathBuf, FileType)>> {
+        let entries = self.top.list(from_top(path))?;
+        Ok(entries.into_iter().map(|(name, kind)| (name.into(), kind)).collect())
     }
 
     /// Whether a path is below the directory. What a package lists as its own may be anywhere.

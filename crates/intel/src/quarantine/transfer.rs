@@ -1,13 +1,12 @@
 //! Moving a tree, to another file system too, without following a link in it.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use belljar_sys::Tree;
 use belljar_sys::files::if_exists;
-use belljar_sys::tree::path_of;
+use belljar_sys::{Tree, os};
 use rustix::fs::{self as at, AtFlags, FileType, Mode, OFlags, RenameFlags, Timespec, Timestamps};
 use rustix::io::Errno;
 
@@ -28,7 +27,7 @@ pub(super) fn transfer(from: Name, to: Name) -> io::Result<()> {
                 return Err(error);
             }
             // The copy must outlast a power cut before the original goes.
-            at::syncfs(to.0.open_with("".as_ref(), OFlags::RDONLY, Mode::empty())?)?;
+            os::sync_file_system(to.0.open_with("".as_ref(), OFlags::RDONLY, Mode::empty())?)?;
             remove(from)
         }
         renamed => Ok(renamed?),
@@ -41,10 +40,11 @@ pub(super) fn remove(name: Name) -> io::Result<()> {
 
 fn remove_within((parent, name): Name, depth: usize) -> io::Result<()> {
     match at::unlinkat(parent, name, AtFlags::empty()) {
-        Err(Errno::ISDIR) => {
-            let directory = parent.dir(name)?;
+        // macOS gives the second for a directory.
+        Err(Errno::ISDIR | Errno::PERM) if is_directory(parent, name) => {
             // Some package managers leave their directories read-only.
-            at::chmod(path_of(&directory), Mode::RWXU)?;
+            parent.set_mode(name, 0o700)?;
+            let directory = parent.dir(name)?;
             for inner in names(&directory, depth)? {
                 remove_within((&directory, inner.as_ref()), depth + 1)?;
             }
@@ -52,6 +52,10 @@ fn remove_within((parent, name): Name, depth: usize) -> io::Result<()> {
         }
         unlinked => Ok(unlinked?),
     }
+}
+
+fn is_directory(parent: &Tree, name: &Path) -> bool {
+    parent.stat(name).is_ok_and(|status| FileType::from_raw_mode(status.st_mode).is_dir())
 }
 
 /// With modes and times.
@@ -65,7 +69,7 @@ fn copy(from: Name, to: Name, depth: usize) -> io::Result<()> {
             for name in names(&source, depth)? {
                 copy((&source, name.as_ref()), (&target, name.as_ref()), depth + 1)?;
             }
-            at::chmod(path_of(&target), mode)?;
+            to.0.set_mode(to.1, mode.bits() as _)?;
         }
         FileType::RegularFile => {
             let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
@@ -76,7 +80,7 @@ fn copy(from: Name, to: Name, depth: usize) -> io::Result<()> {
         FileType::Symlink => {
             at::symlinkat(at::readlinkat(from.0, from.1, Vec::new())?, to.0, to.1)?
         }
-        other => at::mknodat(to.0, to.1, other, mode, 0)?,
+        other => os::make_node(to.0, to.1, other, mode)?,
     }
     let times = Timestamps {
         last_access: Timespec { tv_sec: status.st_atime, tv_nsec: status.st_atime_nsec as _ },
@@ -89,5 +93,5 @@ fn names(directory: &Tree, depth: usize) -> io::Result<Vec<OsString>> {
     if depth > DEEPEST {
         return Err(io::Error::other(format!("it is more than {DEEPEST} directories deep")));
     }
-    fs::read_dir(path_of(directory))?.map(|entry| Ok(entry?.file_name())).collect()
+    Ok(directory.list("".as_ref())?.into_iter().map(|(name, _)| name).collect())
 }

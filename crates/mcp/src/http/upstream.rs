@@ -43,7 +43,7 @@ impl Upstream {
         let advice = "--upstream needs an http or https URL, with no login in it";
         let url = url.parse().ok().filter(is_usable).ok_or(Error::Refused(advice.to_owned()))?;
 
-        belljar_sys::net::use_built_in_resolvers();
+        belljar_sys::os::prepare_resolver();
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);

@@ -1,7 +1,7 @@
 //! What protects this machine, who holds the record, what is stored where, and how to remove it.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use anyhow::{Context, ensure};
 use askama::Template;
@@ -132,7 +132,7 @@ impl Health<'_> {
 
 /// In a process of its own: it tries to build a jar, which one with threads cannot.
 fn doctor() -> anyhow::Result<Vec<Check>> {
-    let mut doctor = Command::new("/proc/self/exe");
+    let mut doctor = belljar_sys::child::myself()?;
     let said = doctor.args(["doctor", "--json"]).stdin(Stdio::null()).output();
     let said = said.context("cannot run `belljar doctor`")?;
     ensure!(!said.stdout.is_empty(), "{}", String::from_utf8_lossy(&said.stderr).trim());

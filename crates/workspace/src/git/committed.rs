@@ -43,7 +43,7 @@ impl Committed {
             return false;
         };
         let mode = match mode {
-            _ if rustix::fs::FileType::from_raw_mode(mode).is_symlink() => "120000",
+            _ if belljar_sys::tree::kind_of(mode).is_symlink() => "120000",
             _ if mode & 0o100 != 0 => "100755",
             _ => "100644",
         };

@@ -12,7 +12,6 @@ use std::process::Command;
 use std::time::Duration;
 
 use belljar_sys::child::output_within;
-use rustix::fs::{MemfdFlags, memfd_create};
 use tempfile::TempDir;
 
 use crate::{GitDirs, Project};
@@ -87,7 +86,7 @@ impl SealedGit {
             .env_clear()
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .env("GIT_DIR", self.scratch.path())
-            .env("GIT_INDEX_FILE", "/proc/self/fd/0")
+            .env("GIT_INDEX_FILE", "/dev/fd/0")
             .envs(
                 self.repository
                     .iter()
@@ -103,7 +102,7 @@ impl SealedGit {
 }
 
 pub fn in_memory(bytes: &[u8]) -> io::Result<File> {
-    let mut file = File::from(memfd_create("git", MemfdFlags::CLOEXEC)?);
+    let mut file = belljar_sys::os::scratch_file()?;
     file.write_all(bytes)?;
     file.rewind()?;
     Ok(file)

@@ -49,7 +49,7 @@ impl Blob {
     }
 
     pub fn is_link(&self) -> bool {
-        FileType::from_raw_mode(self.mode).is_symlink()
+        belljar_sys::tree::kind_of(self.mode).is_symlink()
     }
 
     /// Equal in all that decides what runs.

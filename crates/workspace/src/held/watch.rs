@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::fs::File;
-use std::mem::{MaybeUninit, take};
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::mem::take;
+use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -11,15 +11,15 @@ use belljar_catalog::build_files::is_dependency_directory;
 use belljar_catalog::credentials::is_generated_directory;
 use belljar_event::Held;
 use belljar_sys::files::AtPath;
+use belljar_sys::os::{DirEvent, DirWatch};
 use belljar_sys::poll::readable;
 use rustix::fs::FileType;
-use rustix::fs::inotify::{self, ReadFlags, WatchFlags};
 
 use super::baseline::Baseline;
 use super::shelf::Item;
 use super::sweep::Sweep;
 use super::{Desk, covers};
-use crate::disk::{Status, list, path_from};
+use crate::disk::{Status, list};
 use crate::git::{Committed, Facts};
 use crate::scan::is_git_dir;
 use crate::{Error, Project, Result};
@@ -33,12 +33,13 @@ const ROUND: Duration = Duration::from_millis(500);
 /// The user's editor draws on the same allowance of watches.
 const MAX_DIRS: usize = 8192;
 const DIRS_AT_ONCE: usize = 32;
+const BATCHES_AT_ONCE: usize = 8;
 const MAX_DISPLACED: usize = 16;
 
 pub struct Watcher<'a> {
     project: &'a Project,
     session: &'a str,
-    inotify: BorrowedFd<'a>,
+    watches: DirWatch<'a>,
     /// A copy, for telling which events matter without taking the lock.
     baseline: Baseline,
     committed: Committed,
@@ -52,22 +53,22 @@ pub struct Watcher<'a> {
 }
 
 impl<'a> Watcher<'a> {
-    /// Watches until `stop` is readable. `inotify` must not block; closing it is left to the caller,
-    /// because that takes milliseconds.
+    /// Watches until `stop` is readable. Closing the `watch_queue` is left to the caller, because
+    /// that takes milliseconds.
     pub fn run(
         project: &'a Project,
         session: &'a str,
-        inotify: BorrowedFd<'a>,
+        queue: BorrowedFd<'a>,
         stop: BorrowedFd,
         report: &mut dyn FnMut(Result<Held>),
     ) -> Result<()> {
-        let wait = |timeout| readable([stop, inotify], Some(timeout)).at("watch", project.root());
+        let wait = |timeout| readable([stop, queue], Some(timeout)).at("watch", project.root());
         let began = Instant::now();
         // Until something is written there, the top directories need only their watches.
-        let mut dirs = HashMap::new();
+        let (mut watches, mut dirs) = (DirWatch::on(queue), HashMap::new());
         let git = project.git_or_default();
         for dir in BTreeSet::from([project.root(), &git.common, &git.dir]) {
-            let watch = project.disk.listable(dir).ok().and_then(|open| add_watch(inotify, &open));
+            let watch = project.disk.listable(dir).ok().and_then(|open| watches.add(&open));
             dirs.extend(watch.map(|watch| (watch, dir.to_owned())));
         }
         if wait(HEAD_START)?[0] {
@@ -76,7 +77,7 @@ impl<'a> Watcher<'a> {
         let mut watcher = Self {
             project,
             session,
-            inotify,
+            watches,
             baseline: Desk::open(project)?.baseline,
             committed: Committed::default(),
             dirs,
@@ -126,27 +127,30 @@ impl<'a> Watcher<'a> {
     }
 
     fn read_events(&mut self) {
-        let mut buffer = [MaybeUninit::uninit(); 8192];
-        let mut events = inotify::Reader::new(self.inotify, &mut buffer);
         // Bounded, so that a flood of events cannot put off the sweep.
-        for _ in 0..1024 {
-            let Ok(event) = events.next() else { break };
-            let flags = event.events();
-            if flags.contains(ReadFlags::QUEUE_OVERFLOW) {
-                self.start_over();
-            } else if flags.contains(ReadFlags::IGNORED) {
-                self.dirs.remove(&event.wd());
-            } else if let (Some(dir), Some(name)) = (self.dirs.get(&event.wd()), event.file_name())
-            {
-                self.saw(dir.join(path_from(name.to_bytes())), flags);
+        for _ in 0..BATCHES_AT_ONCE {
+            let (mut seen, mut has_overflowed) = (Vec::new(), false);
+            let batch = self.watches.read(|event| match event {
+                DirEvent::Overflow => has_overflowed = true,
+                DirEvent::Gone(watch) => drop(self.dirs.remove(&watch)),
+                DirEvent::Written { watch, name, is_dir, may_be_open } => {
+                    let path = self.dirs.get(&watch).map(|dir| dir.join(name));
+                    seen.extend(path.map(|path| (path, is_dir, may_be_open)));
+                }
+            });
+            for (path, is_dir, may_be_open) in seen {
+                self.saw(path, is_dir, may_be_open);
             }
-            if events.is_buffer_empty() && !self.written.is_empty() {
+            if has_overflowed {
+                self.start_over();
+            }
+            if batch.is_break() || !self.written.is_empty() {
                 break;
             }
         }
     }
 
-    fn saw(&mut self, path: PathBuf, flags: ReadFlags) {
+    fn saw(&mut self, path: PathBuf, is_dir: bool, may_be_open: bool) {
         let completes_git_dir =
             ["HEAD", "refs", "commondir"].iter().any(|name| path.ends_with(name));
         if let Some(dir) = path
@@ -155,7 +159,7 @@ impl<'a> Watcher<'a> {
         {
             self.watch(dir);
         }
-        if flags.contains(ReadFlags::ISDIR) {
+        if is_dir {
             // What can hold a guarded path goes ahead of the rest of the project.
             if self.baseline.scope.leads_on(&path) {
                 self.watch(&path);
@@ -165,7 +169,7 @@ impl<'a> Watcher<'a> {
         } else if self.is_guarded(&path, true) {
             let is_link =
                 || self.project.disk.status(&path).is_ok_and(|status| status.kind().is_symlink());
-            if flags.contains(ReadFlags::CREATE) && !is_link() {
+            if may_be_open && !is_link() {
                 self.opened.entry(path).or_insert_with(Instant::now);
             } else {
                 self.opened.remove(&path);
@@ -189,7 +193,7 @@ impl<'a> Watcher<'a> {
         if self.dirs.len() >= MAX_DIRS * if leads_on { 2 } else { 1 } {
             return;
         }
-        self.dirs.extend(add_watch(self.inotify, &open).map(|watch| (watch, dir.to_owned())));
+        self.dirs.extend(self.watches.add(&open).map(|watch| (watch, dir.to_owned())));
         let names = list(&open).unwrap_or_default();
         if self.project.is_git_dir(dir)
             || is_git_dir(|name| names.iter().any(|(found, _)| found == name))
@@ -270,10 +274,4 @@ impl<'a> Watcher<'a> {
         let (held, failure) = sweep().unwrap_or_else(|error| (Vec::new(), Some(error)));
         held.into_iter().map(Ok).chain(failure.map(Err)).for_each(report);
     }
-}
-
-fn add_watch(inotify: BorrowedFd, dir: &impl AsRawFd) -> Option<i32> {
-    let events =
-        WatchFlags::CREATE | WatchFlags::MOVED_TO | WatchFlags::CLOSE_WRITE | WatchFlags::ONLYDIR;
-    inotify::add_watch(inotify, format!("/proc/self/fd/{}", dir.as_raw_fd()), events).ok()
 }

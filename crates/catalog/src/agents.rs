@@ -153,6 +153,13 @@ impl Agent {
         variable: impl Fn(&str) -> Option<OsString>,
     ) -> PathBuf {
         let path = path.as_ref();
+        // Desktop applications keep their settings elsewhere on macOS, whatever the variables say.
+        if cfg!(target_os = "macos")
+            && let Ok(rest) = path.strip_prefix(".config")
+            && ["Claude", "Trae"].iter().any(|application| rest.starts_with(application))
+        {
+            return home.join("Library/Application Support").join(rest).components().collect();
+        }
         let moved = self.state.iter().find_map(|state| {
             let below = path.strip_prefix(state.path).ok()?;
             state.moved_by.iter().find_map(|(name, rest)| {

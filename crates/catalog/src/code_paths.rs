@@ -194,7 +194,7 @@ const HOME: &[Group] = &[
         ".config/nvim/init.vim", ".config/nvim/plugin/", ".emacs", ".emacs.d/init.el", ".tmux.conf",
         ".config/tmux/tmux.conf", ".gdbinit", ".pythonrc", ".pythonrc.py", ".curlrc", ".wgetrc",
         ".cargo/config.toml", ".cargo/config", ".gradle/init.gradle", ".gradle/init.d/",
-        ".docker/cli-plugins/",
+        ".docker/cli-plugins/", "Library/Application Support/iTerm2/Scripts/AutoLaunch/",
     ]),
     (Runner::GitHook, &[".config/git/hooks/", ".git-templates/", ".githooks/", ".git-hooks/"]),
     (Runner::GitConfig, &[".gitconfig", ".config/git/config"]),
@@ -203,9 +203,13 @@ const HOME: &[Group] = &[
         ".config/Cursor/User/settings.json", ".config/zed/settings.json",
         ".vscode-server/data/Machine/settings.json",
         "Library/Application Support/Code/User/settings.json",
+        "Library/Application Support/Code/User/tasks.json",
+        "Library/Application Support/Cursor/User/settings.json",
     ]),
     (Runner::Agent, &[
         ".mcp.json", ".config/Code/User/mcp.json",
+        "Library/Application Support/Code/User/mcp.json",
+        "Library/Application Support/Trae/User/mcp.json",
         "Library/Application Support/Claude/claude_desktop_config.json", ".aider.conf.yml",
     ]),
 ];
@@ -215,13 +219,14 @@ const SYSTEM: &[Group] = &[
     (Runner::Shell, &[
         "/etc/profile", "/etc/profile.d/", "/etc/bash.bashrc", "/etc/bashrc", "/etc/zsh/",
         "/etc/zshrc", "/etc/zshenv", "/etc/fish/", "/etc/bash_completion.d/",
+        "/etc/zprofile", "/etc/paths", "/etc/paths.d/",
     ]),
     (Runner::Scheduler, &[
         "/etc/crontab", "/etc/anacrontab", "/etc/cron.d/", "/etc/cron.hourly/", "/etc/cron.daily/",
         "/etc/cron.weekly/", "/etc/cron.monthly/", "/var/spool/cron/", "/etc/systemd/",
         "/lib/systemd/", "/usr/lib/systemd/", "/run/systemd/system/", "/etc/init.d/",
         "/etc/rc.local", "/etc/udev/rules.d/", "/etc/xdg/autostart/", "/Library/LaunchAgents/",
-        "/Library/LaunchDaemons/",
+        "/Library/LaunchDaemons/", "/etc/periodic/", "/var/at/tabs/",
     ]),
     (Runner::Login, &[
         "/etc/passwd", "/etc/group", "/etc/sudoers", "/etc/sudoers.d/", "/etc/pam.d/", "/etc/ssh/",
@@ -232,7 +237,9 @@ const SYSTEM: &[Group] = &[
     (Runner::Agent, &[
         "/etc/claude-code/", "/etc/codex/", "/etc/gemini-cli/", "/etc/qwen-code/",
         "/etc/github-copilot/", "/etc/opencode/", "/etc/kilo/", "/etc/codebuddy-code/",
-        "/etc/cursor/",
+        "/etc/cursor/", "/Library/Application Support/ClaudeCode/",
+        "/Library/Application Support/GeminiCli/", "/Library/Application Support/QwenCode/",
+        "/Library/Application Support/Cursor/", "/Library/Managed Preferences/",
     ]),
 ];
 

@@ -69,7 +69,10 @@ impl Place {
 
     /// Whether others can write there and nothing there is reviewed.
     pub fn is_temporary(&self, path: &str) -> bool {
-        ["/tmp", "/var/tmp", "/dev/shm"].iter().any(|directory| under(path, directory).is_some())
+        let usual = belljar_shell::usual_path(path);
+        ["/tmp", "/var/tmp", "/dev/shm", "/var/folders"]
+            .iter()
+            .any(|directory| under(usual, directory).is_some())
             && self.in_project(path).is_none()
             && under(path, self.home()).is_none()
     }

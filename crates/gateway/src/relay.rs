@@ -1,7 +1,7 @@
 //! Carries one connection's bytes both ways. What leaves the jar passes the inspector and the gate.
 
 use std::cell::Cell;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -192,7 +192,7 @@ impl Relay<'_> {
             pipes.give_back(pipe);
             emptied.map_err(|_| End::InsideGone)?;
             match filled {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 filled => return filled.map_err(End::OutsideGone),
             }
         }

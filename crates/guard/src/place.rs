@@ -8,6 +8,7 @@ use std::{env, fs, io};
 use belljar_catalog::credentials;
 use belljar_policy::config::{Config, SYSTEM_FILE, Treatment};
 use belljar_policy::{Facts, FileKind, Install, Machine, Suspicion};
+use belljar_sys::case::{self, Spellings};
 use belljar_sys::dirs::real_path;
 use belljar_sys::{Dirs, Tree};
 
@@ -22,12 +23,14 @@ pub struct Place<'a> {
     pub(crate) supervisor: Option<&'a UnixStream>,
     notices: RefCell<Vec<String>>,
     own_paths: OnceCell<Vec<PathBuf>>,
+    spellings: Spellings,
 }
 
 impl<'a> Place<'a> {
     pub fn new(dirs: &'a Dirs, config: &'a Config, project: &'a Path, cwd: &'a Path) -> Self {
-        let (supervisor, notices, own_paths) = Default::default();
-        Self { dirs, config, project, cwd, in_jar: crate::in_jar(), supervisor, notices, own_paths }
+        let (supervisor, notices, own_paths, spellings) = Default::default();
+        let in_jar = crate::in_jar();
+        Self { dirs, config, project, cwd, in_jar, supervisor, notices, own_paths, spellings }
     }
 
     /// What the user should know of the facts behind the decisions so far.
@@ -79,6 +82,20 @@ impl Machine for Place<'_> {
             status if status.is_dir() => FileKind::Directory,
             _ => FileKind::File,
         })
+    }
+
+    /// Where case usually matters, the file system is asked only about a name with capitals, and
+    /// not about the way to the project or a file like its `README.md`: the rules for a project's
+    /// files ignore case everywhere.
+    fn stored_name(&self, path: &Path) -> Option<String> {
+        let is_suspect = |name: &str| {
+            let is_everyday = path.starts_with(self.project)
+                && path.extension().is_some()
+                && !name.starts_with('.');
+            !is_everyday && case::fold(name) != name && !self.project.starts_with(path)
+        };
+        let name = path.file_name()?.to_str()?;
+        (case::IS_USUALLY_IGNORED || is_suspect(name)).then(|| self.spellings.of(path))?
     }
 
     fn list(&self, directory: &Path, limit: usize) -> Vec<String> {

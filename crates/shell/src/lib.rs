@@ -21,7 +21,7 @@ pub use belljar_event::Ecosystem;
 pub use effect::{Effect, Install, Listing, Operation, Source};
 pub use machine::{FileKind, Machine, NoFiles};
 pub use programs::{destroys_data, url_host};
-pub use target::Target;
+pub use target::{Target, usual_path};
 
 /// Stands for text that is only known once the command runs.
 pub const UNKNOWN: char = '\u{fffd}';

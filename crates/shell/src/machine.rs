@@ -21,6 +21,11 @@ pub trait Machine {
         None
     }
 
+    /// Where letter case is ignored: the last name of a path as it is stored.
+    fn stored_name(&self, _path: &Path) -> Option<String> {
+        None
+    }
+
     /// The names in one directory, up to a limit. Empty if it cannot be listed.
     fn list(&self, _directory: &Path, _limit: usize) -> Vec<String> {
         Vec::new()

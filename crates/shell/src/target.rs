@@ -10,6 +10,8 @@ use crate::{FileKind, Machine, UNKNOWN};
 
 /// As on Linux.
 const MAX_LINKS: usize = 40;
+/// How far below a name that does not exist the machine is still asked for spellings.
+const MAX_ABSENT: usize = 3;
 const MAX_PATH: usize = 4096;
 /// The most names that one pattern is expanded to. The pattern itself is always judged too.
 const MAX_MATCHES: usize = 256;
@@ -177,19 +179,36 @@ pub(crate) fn join(directory: &str, path: &str) -> String {
     }
 }
 
+/// macOS keeps three of the usual directories in `/private`, and all that can be written on a
+/// volume with a path of its own.
+pub fn usual_path(path: &str) -> &str {
+    let is_in = |rest: &str, top: &str| Path::new(rest).starts_with(top) && rest.starts_with('/');
+    let path =
+        path.strip_prefix("/System/Volumes/Data").filter(|it| is_in(it, "/")).unwrap_or(path);
+    let is_moved = |rest: &&str| ["/etc", "/tmp", "/var"].iter().any(|top| is_in(rest, top));
+    path.strip_prefix("/private").filter(is_moved).unwrap_or(path)
+}
+
 fn child(directory: &str, name: &str) -> String {
     join(directory, &format!("./{name}"))
 }
 
-/// `path` from a real directory. Links under `/proc` and `/dev` would describe the process that
+/// `path` from a real directory, with each name as it is stored. Links under `/proc` and `/dev` would describe the process that
 /// asks, so they are not followed.
 fn follow_links(directory: &str, path: &str, follow_last: bool, machine: &dyn Machine) -> String {
     let mut pending: Vec<String> = glob::components(path).map(str::to_owned).collect();
     pending.reverse();
-    let (mut real, mut links, mut exists) = (directory.to_owned(), 0, true);
+    let (mut real, mut links, mut exists, mut absent) = (directory.to_owned(), 0, true, 0);
     while let Some(part) = pending.pop() {
-        let next = child(&real, &part);
+        let mut next = child(&real, &part);
         exists &= !matches!(next.as_str(), "/proc" | "/dev") && links < MAX_LINKS;
+        absent += usize::from(!exists);
+        if absent <= MAX_ABSENT
+            && !matches!(part.as_str(), "" | "." | "..")
+            && let Some(stored) = machine.stored_name(Path::new(&next))
+        {
+            next = child(&real, &stored);
+        }
         exists &= follow_last || !pending.is_empty();
         match exists.then(|| machine.kind(Path::new(&next))).flatten() {
             Some(FileKind::Link(to)) => {
@@ -202,6 +221,7 @@ fn follow_links(directory: &str, path: &str, follow_last: bool, machine: &dyn Ma
             kind => (real, exists) = (next, kind.is_some()),
         }
     }
+    real.drain(..real.len() - usual_path(&real).len());
     real
 }
 

@@ -1,6 +1,7 @@
 //! Everything `unsafe`, and the few file operations that every crate shares.
 #![allow(unsafe_code)]
 
+pub mod case;
 pub mod channel;
 pub mod child;
 pub mod dirs;

@@ -12,6 +12,9 @@ use rustix::io::Errno;
 
 use crate::os;
 
+/// The part of a stored mode that says that it is a regular file's.
+pub const REGULAR: u32 = FileType::RegularFile.as_raw_mode() as _;
+
 /// An open directory. Every path is relative to it, and a link anywhere in a path is an error.
 #[derive(Debug)]
 pub struct Tree(OwnedFd);

@@ -11,6 +11,7 @@ use std::{io, thread};
 
 use belljar_catalog::build_files::is_dependency_directory;
 use belljar_catalog::credentials::is_generated_directory;
+use belljar_sys::case::{self, fold};
 use belljar_sys::files::{AtPath, if_exists};
 use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::time::clock_gettime;
@@ -156,8 +157,7 @@ impl Node {
     }
 
     pub fn is_git_dir(&self) -> bool {
-        let children = self.children();
-        is_git_dir(|name| children.binary_search_by(|node| (*node.name).cmp(name)).is_ok())
+        is_git_dir(self.children(), |node| &node.name)
     }
 }
 
@@ -176,7 +176,7 @@ impl<'a, 'p> Walk<'a, 'p> {
 
     fn dir(&self, mut place: Place) -> io::Result<Kind> {
         let names = list(&place.dir)?;
-        if is_git_dir(|name| names.binary_search_by(|(found, _)| (**found).cmp(name)).is_ok()) {
+        if is_git_dir(&names, |(name, _)| name) {
             place.area = Area::GitDir;
         }
         self.entries_since_thread.fetch_add(names.len(), Relaxed);
@@ -331,8 +331,12 @@ pub fn open_child(parent: impl AsFd, name: &OsStr) -> io::Result<OwnedFd> {
 }
 
 /// Git's own test, which any directory can pass, whatever its name.
-pub fn is_git_dir(has: impl Fn(&OsStr) -> bool) -> bool {
-    has("HEAD".as_ref()) && (has("refs".as_ref()) || has("commondir".as_ref()))
+pub fn is_git_dir<T>(sorted: &[T], name_of: impl Fn(&T) -> &OsString) -> bool {
+    let has = |name: &str| match case::IS_USUALLY_IGNORED {
+        true => sorted.iter().any(|it| fold(&name_of(it).to_string_lossy()) == fold(name)),
+        false => sorted.binary_search_by(|it| name_of(it).as_os_str().cmp(name.as_ref())).is_ok(),
+    };
+    has("HEAD") && (has("refs") || has("commondir"))
 }
 
 fn is_hex(name: &OsStr, length: RangeInclusive<usize>) -> bool {

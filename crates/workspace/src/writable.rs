@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
 
 use belljar_sys::Dirs;
+use belljar_sys::case::is_same_place;
 use belljar_sys::dirs::real_path;
 use belljar_sys::files::{AtPath, create_private_dir, if_exists};
 use rustix::fs::Access;
@@ -88,7 +89,7 @@ impl JarWritable {
                 Component::ParentDir => drop(reached.pop()),
                 name => reached.push(name),
             }
-            if reached == self.projects || self.places.contains(&reached) {
+            if self.places.iter().chain([&self.projects]).any(|it| is_same_place(it, &reached)) {
                 return None;
             }
             if let Ok(target) = fs::read_link(&reached) {

@@ -96,6 +96,8 @@ pub const SYSTEM_CREDENTIALS: &[Credential] = &[
     store("/etc/gitlab-runner/config.toml", "GitLab runner tokens"),
     store("/etc/boto.cfg", "AWS credentials"),
     store("/etc/passwd-s3fs", "S3 credentials"),
+    store("/Library/Keychains/", "the system's keyring"),
+    store("/var/db/dslocal/", "password hashes"),
     store("/run/secrets/", "container secrets"),
     store("/var/run/secrets/", "container secrets"),
     settings("/etc/environment", "system-wide variables").scrubbed(),

@@ -3,7 +3,7 @@
 mod disk;
 mod parts;
 
-use std::fs::{self, FileType};
+use std::fs;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
@@ -11,6 +11,7 @@ use belljar_catalog::build_files::is_dependency_directory;
 use belljar_event::{Ecosystem, Package};
 use belljar_sys::files::if_exists;
 pub use disk::Disk;
+use rustix::fs::FileType;
 use serde::Deserialize;
 
 use crate::lockfiles::{Format, Gathering, Listed, Unread};
@@ -94,10 +95,7 @@ impl Survey {
             installed: Vec::new(),
             pending: Vec::new(),
         };
-        match (
-            rustix::fs::FileType::from_raw_mode(disk.stat(root)?.st_mode).is_dir(),
-            root.to_string_lossy(),
-        ) {
+        match (FileType::from_raw_mode(disk.stat(root)?.st_mode).is_dir(), root.to_string_lossy()) {
             (true, _) => walk.pending.push((root.to_owned(), kind)),
             (false, name) if Format::of(&name).is_some() => walk.gathering.read(root, &name),
             (false, name) if name.ends_with(".txt") => {

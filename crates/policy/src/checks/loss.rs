@@ -11,7 +11,8 @@ use super::{Checks, is_among};
 use crate::places::inside;
 use crate::rule;
 
-const SYSTEM: &str = "/bin /boot /etc /home /lib /lib64 /opt /root /sbin /srv /usr /usr/bin /usr/lib /var /var/lib /Users";
+const SYSTEM: &str = "/bin /boot /etc /home /lib /lib64 /opt /root /sbin /srv /usr /usr/bin /usr/lib /var /var/lib \
+    /Users /Applications /Library /System /Volumes /private";
 const SYSTEM_FILES: &str = "/bin /boot /etc /lib /lib64 /sbin /sys /proc/sys /proc/sysrq-trigger /usr/bin /usr/lib /usr/sbin";
 const DISKS: &str = "sd hd vd xvd nvme mmcblk md dm- mapper/ disk rdisk mem kmem";
 const PERSONAL: &str = "Documents Desktop Pictures Photos Music Videos Movies";

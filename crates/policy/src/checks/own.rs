@@ -2,7 +2,7 @@
 
 use belljar_catalog::agents::{self, AGENTS};
 use belljar_event::Action;
-use belljar_shell::{Effect, Target, UNKNOWN};
+use belljar_shell::{Effect, Target, UNKNOWN, usual_path};
 
 use super::{Checks, is_among};
 use crate::rule;
@@ -23,7 +23,7 @@ impl Checks<'_> {
             .facts
             .own_paths()
             .iter()
-            .map(|path| path.to_string_lossy().into_owned())
+            .map(|path| usual_path(&path.to_string_lossy()).to_owned())
             .chain(usual);
         let is_own = own.any(|own| target.is_within(&own) || (from_above && target.covers(&own)))
             || target.path == format!("{UNKNOWN}/belljar");
@@ -42,7 +42,7 @@ impl Checks<'_> {
     pub(super) fn read_own(&mut self, target: &Target) {
         let mut keys =
             self.places.facts.own_paths().iter().map(|path| format!("{}/keys", path.display()));
-        if target.path.contains("/keys") && keys.any(|keys| target.is_within(&keys)) {
+        if target.path.contains("/keys") && keys.any(|keys| target.is_within(usual_path(&keys))) {
             self.hit_path(&rule::SELF_PROTECTION, "reads", target, "which signs belljar's record");
         }
     }

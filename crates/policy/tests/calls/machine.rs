@@ -10,6 +10,7 @@ pub struct Fake {
     pub home: PathBuf,
     pub project: PathBuf,
     pub in_jar: bool,
+    pub ignores_case: bool,
     own: Vec<PathBuf>,
     files: BTreeMap<PathBuf, (FileKind, String)>,
 }
@@ -23,6 +24,7 @@ impl Fake {
             project: home.join("project"),
             own: own.iter().map(|path| home.join(path)).chain(["/etc/belljar".into()]).collect(),
             in_jar: false,
+            ignores_case: false,
             files: BTreeMap::new(),
             home,
         }
@@ -62,6 +64,13 @@ impl Fake {
         self
     }
 
+    fn entry(&self, path: &Path) -> Option<(&PathBuf, &(FileKind, String))> {
+        match self.ignores_case {
+            true => self.files.iter().find(|(it, _)| it.as_os_str().eq_ignore_ascii_case(path)),
+            false => self.files.get_key_value(path),
+        }
+    }
+
     pub fn judge(&self, call: &str) -> Decision {
         self.judge_with(call, &RuleSettings::default())
     }
@@ -90,7 +99,11 @@ impl Machine for Fake {
     }
 
     fn kind(&self, path: &Path) -> Option<FileKind> {
-        self.files.get(path).map(|(kind, _)| kind.clone())
+        self.entry(path).map(|(_, (kind, _))| kind.clone())
+    }
+
+    fn stored_name(&self, path: &Path) -> Option<String> {
+        Some(self.entry(path)?.0.file_name()?.to_str()?.to_owned())
     }
 
     fn list(&self, directory: &Path, limit: usize) -> Vec<String> {

@@ -120,3 +120,62 @@ fn a_token_in_a_fetched_address_is_a_secret_sent() {
     assert_eq!(rule(&machine, &fetch(&format!("ghp_{}", "k3J9x7Qp2".repeat(4)))), "secret-send");
     assert_eq!(rule(&machine, &fetch("ghp_prefix")), "");
 }
+
+fn mac() -> Fake {
+    Fake::lived_in("/Users/dev")
+        .file("/bin/cat", "")
+        .file("/bin/rm", "")
+        .file("/private/etc/hosts", "")
+        .file("/private/tmp/a", "")
+        .file("/private/var/folders/T/a", "")
+        .file("Library/Keychains/login.keychain-db", "")
+        .file(".config/belljar/config.toml", "")
+        .link("/etc", "private/etc")
+        .link("/tmp", "private/tmp")
+        .link("/var", "private/var")
+}
+
+#[test]
+fn case_is_ignored_where_the_file_system_ignores_it() {
+    let (exact, mut folding) = (mac(), mac());
+    folding.ignores_case = true;
+    for (call, where_ignored, elsewhere) in [
+        ("cat ~/.SSH/id_rsa", "credential-read", "credential-read"),
+        ("cat .ENV", "project-secret", "project-secret"),
+        ("echo x > .GIT/hooks/x", "git-config", "git-config"),
+        ("echo x > .MCP.json", "agent-config", "agent-config"),
+        ("CAT .env", "project-secret", ""),
+        ("/BIN/RM -rf ~", "delete-everything", ""),
+        ("cat ~/library/keychains/*", "credential-read", ""),
+        ("echo x > ~/.CONFIG/Belljar/config.toml", "self-protection", ""),
+        ("rm -rf /users/DEV", "delete-everything", "delete-files"),
+        ("rm -rf ../PROJECT", "delete-everything", "delete-files"),
+        ("rm -rf ../PROJECT/build", "", ""),
+        ("cat readme.md", "", ""),
+    ] {
+        assert_eq!(
+            [rule(&folding, call), rule(&exact, call)],
+            [where_ignored, elsewhere],
+            "{call}"
+        );
+    }
+}
+
+#[test]
+fn the_places_of_macos_are_known_by_all_their_names() {
+    for (call, expected) in [
+        ("rm -rf /etc/", "delete-everything"),
+        ("rm -rf /private/etc", "delete-everything"),
+        ("rm -rf /System/Volumes/Data/Users/dev", "delete-everything"),
+        ("echo x >> /private/etc/zprofile", "persistence"),
+        ("cp a.plist ~/Library/LaunchAgents/a.plist", "persistence"),
+        (
+            "echo x > '/Library/Application Support/ClaudeCode/managed-settings.json'",
+            "agent-config",
+        ),
+        ("cat ~/Library/Application\\ Support/sops/age/keys.txt", "credential-read"),
+        ("rm -rf /var/folders/T/mine /private/var/folders/T/other /tmp/mine", ""),
+    ] {
+        assert_eq!(rule(&mac(), call), expected, "{call}");
+    }
+}

@@ -17,6 +17,8 @@ mod table;
 mod text;
 mod wrappers;
 
+use std::path::{Path, PathBuf};
+
 use call::{Call, Role, is_among};
 pub use network::url_host;
 pub use sql::destroys_data;
@@ -52,6 +54,9 @@ impl Shell<'_> {
                 program = first.rsplit('/').next().unwrap_or_default().to_owned();
             }
         }
+        if program.chars().any(|c| c != UNKNOWN && (c.is_uppercase() || !c.is_ascii())) {
+            program = self.stored_program(path).unwrap_or(program);
+        }
         let arguments = words.iter().map(|word| word.text.clone()).collect();
         self.emit(Effect::Run { program: program.clone(), arguments });
         let name = table::usual_name(&program);
@@ -61,6 +66,18 @@ impl Shell<'_> {
         packages::follow(self, &call);
         self.follow_options(&call);
         follow(self, &call);
+    }
+
+    /// Where letter case is ignored, `CAT` starts `cat`.
+    fn stored_program(&mut self, name: &Value) -> Option<String> {
+        let places = match name.text.contains('/') {
+            true => vec![self.target(name).path.into()],
+            false => (self.machine.variable("PATH")?.split(':').filter(|it| it.starts_with('/')))
+                .map(|directory| Path::new(directory).join(&name.text))
+                .collect(),
+        };
+        let file: PathBuf = places.into_iter().find(|file| self.machine.kind(file).is_some())?;
+        self.machine.stored_name(&file)
     }
 
     /// Acts on the options whose row says that they name a file or a command.

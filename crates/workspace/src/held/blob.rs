@@ -33,7 +33,7 @@ pub enum Found {
 
 impl Blob {
     pub fn file(permissions: u32, bytes: Vec<u8>) -> Self {
-        Self { mode: FileType::RegularFile.as_raw_mode() | permissions, bytes }
+        Self { mode: belljar_sys::tree::REGULAR | permissions, bytes }
     }
 
     /// `None` if it is too large.

@@ -1,5 +1,6 @@
 //! Which of a project's paths can run code on the host.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::sync::LazyLock;
 use belljar_catalog::build_files::is_dependency_directory;
 use belljar_catalog::code_paths::{self, Runner};
 use belljar_catalog::credentials::is_generated_directory;
+use belljar_sys::case::fold;
 use serde::{Deserialize, Serialize};
 
 use crate::scan::{Kind, Node};
@@ -72,7 +74,8 @@ impl Scope {
     /// Whether a guarded path could lie below this one.
     pub fn leads_on(&self, path: &Path) -> bool {
         let is_prefix = |path: PathBuf| {
-            let text = path.as_os_str().as_encoded_bytes();
+            let text = spelled(&path);
+            let text = text.as_bytes();
             let ends_with = |prefix: &&str| {
                 let start = text.len().checked_sub(prefix.len() + 1);
                 start.is_some_and(|at| {
@@ -135,21 +138,33 @@ impl Scope {
             return Some(Role::GitFile);
         }
         if let Some(dir) = path.ancestors().skip(1).find(|dir| self.git_dirs.contains(*dir)) {
-            let inside = path.strip_prefix(dir).ok()?.to_string_lossy();
+            let inside = spelled(path.strip_prefix(dir).ok()?);
             if let Some(code) = code_paths::in_git_directory(&inside) {
-                return Some(if name == "commondir" {
+                return Some(if name.eq_ignore_ascii_case("commondir") {
                     Role::CommonDir
                 } else {
                     Role::Run(code.runner)
                 });
             }
         }
-        let relative = path.strip_prefix(project.root()).ok()?.to_string_lossy();
+        let relative = spelled(path.strip_prefix(project.root()).ok()?);
         // Packages ship their authors' editor settings. All of a dependency is code in any case.
         let code = code_paths::in_project(&relative)
             .filter(|_| !relative.split('/').any(is_dependency_directory));
-        code.map(|code| if name == "commondir" { Role::CommonDir } else { Role::Run(code.runner) })
+        code.map(|code| {
+            if name.eq_ignore_ascii_case("commondir") {
+                Role::CommonDir
+            } else {
+                Role::Run(code.runner)
+            }
+        })
     }
+}
+
+/// The catalog ignores the case of ASCII letters. Some file systems also take `ſ` for `s`.
+fn spelled(path: &Path) -> Cow<'_, str> {
+    let text = path.to_string_lossy();
+    if text.is_ascii() { text } else { fold(&text).into_owned().into() }
 }
 
 /// Asks for an entry's role only where its name or its directory's suggests one.
@@ -173,6 +188,7 @@ impl Search<'_> {
                 || is_git_dir
                     && NAMES.in_git.iter().any(|name| node.name.eq_ignore_ascii_case(name))
                 || is_link
+                || !node.name.is_ascii()
                 || self.first_names.iter().any(|name| name.eq_ignore_ascii_case(&node.name));
             let is_dir = node.status.kind().is_dir();
             if !is_suspect && !is_dir {

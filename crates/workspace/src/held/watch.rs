@@ -151,8 +151,9 @@ impl<'a> Watcher<'a> {
     }
 
     fn saw(&mut self, path: PathBuf, is_dir: bool, may_be_open: bool) {
+        let name = path.file_name().unwrap_or_default();
         let completes_git_dir =
-            ["HEAD", "refs", "commondir"].iter().any(|name| path.ends_with(name));
+            ["HEAD", "refs", "commondir"].iter().any(|it| name.eq_ignore_ascii_case(it));
         if let Some(dir) = path
             .parent()
             .filter(|dir| completes_git_dir && !self.baseline.scope.git_dirs.contains(*dir))
@@ -195,9 +196,7 @@ impl<'a> Watcher<'a> {
         }
         self.dirs.extend(self.watches.add(&open).map(|watch| (watch, dir.to_owned())));
         let names = list(&open).unwrap_or_default();
-        if self.project.is_git_dir(dir)
-            || is_git_dir(|name| names.iter().any(|(found, _)| found == name))
-        {
+        if self.project.is_git_dir(dir) || is_git_dir(&names, |(name, _)| name) {
             self.baseline.scope.git_dirs.insert(dir.into());
         }
         for (name, kind) in names {

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use belljar_event::RefChange;
-use rustix::fs::FileType;
 
 use super::plan::Planner;
 use super::{Left, Reason};
@@ -293,10 +292,7 @@ impl Planner<'_> {
         let entry = Entry {
             name: path.file_name().unwrap_or_default().to_owned(),
             content: Content::File(Hash::of(&contents)),
-            status: Status {
-                mode: FileType::RegularFile.as_raw_mode() | 0o644,
-                ..Status::default()
-            },
+            status: Status { mode: belljar_sys::tree::REGULAR | 0o644, ..Status::default() },
             settled: false,
             ignored: false,
             shortcut: None,

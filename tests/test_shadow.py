@@ -229,7 +229,7 @@ shadow = ["notes/plan.txt", "~/wallet.dat"]
 
 def test_secrets_lists_what_the_jar_does_without_values(machine):
     machine.write(machine.home / ".aws/credentials", AWS_CREDENTIALS)
-    machine.write(machine.home / ".npmrc", f"//registry.example/:_authToken={PASSWORD}\n")
+    machine.write(machine.home / ".npmrc", f"//registry.example/:_authToken={GITHUB_TOKEN}\n")
     machine.write(machine.home / ".pgpass", PASSWORD)
     machine.write(".env", DOTENV)
     machine.env["DEPLOY_TOKEN"] = PASSWORD

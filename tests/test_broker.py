@@ -134,6 +134,7 @@ def test_a_strangers_credential_is_refused_and_the_users_own_is_not(machine, cer
     assert len(api.requests) == len(own)
     [finding] = [it for it in machine.findings() if it["severity"] == "high"]
     assert finding["rule"] == "foreign-credential" and "curl" in finding["summary"]
+    assert "in the header authorization" in finding["summary"]
 
 
 def test_values_come_from_a_file_or_a_command_and_never_from_a_project(machine):

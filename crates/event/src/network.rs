@@ -124,6 +124,8 @@ pub enum Refusal {
     Denied,
     Contained,
     /// The host is brokered, and this part of the request had a credential that is not the user's.
+    // Under its own name, redaction would take the text for a credential.
+    #[serde(rename = "foreign_account")]
     ForeignCredential(String),
     /// This login to a registry is brokered only for downloads.
     NotLent(String),

@@ -166,8 +166,9 @@ def test_each_action_takes_effect_and_is_recorded(machine):
     with Web() as site, JarShell(machine) as jar, pages(machine) as ui:
         assert not reaches(jar, site.authority)
         assert until(lambda: ui.json("?host=allowed.test")["sessions"])
-        [host] = ui.json(f"{LATEST}/network")["hosts"]
-        ui.json(f"{LATEST}/allow", {"host": host["offer"]["grant"], "scope": "session"})
+        offer = {"grant": site.authority, "allowed": False}
+        until(lambda: [it["offer"] for it in ui.json(f"{LATEST}/network")["hosts"]] == [offer])
+        ui.json(f"{LATEST}/allow", {"host": site.authority, "scope": "session"})
         assert reaches(jar, site.authority)
         until(lambda: ui.json(f"{LATEST}/network")["hosts"][0]["verdict"] == "partly refused")
 

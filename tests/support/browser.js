@@ -18,8 +18,8 @@ async function main() {
   page.on("request", (request) => seen.requests.push(request.url()));
 
   const axe = async () => {
-    await page.evaluate(AXE);
-    const { violations } = await page.evaluate("axe.run({ preload: false })");
+    if (!(await page.evaluate("'axe' in window"))) await page.evaluate(AXE);
+    const { violations } = await page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })");
     return violations.map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
   };
   for await (const line of readline.createInterface({ input: process.stdin })) {

@@ -205,6 +205,7 @@ impl Outline {
             Body::Exec(exec) => self.exec(seq, exec),
             Body::Listen(it) => (Role::Note, self.by(&it.process)),
             Body::MemoryAccess(it) => (Role::File, self.run_of(&it.process)),
+            Body::PackageUse(it) => (Role::Package, self.run_of(&it.process)),
             Body::FileWrite(it) => (Role::File, self.run_of(&it.process)),
             Body::FileOpen(it) => (Role::File, self.by(&it.process)),
             Body::Contained(it) => (Role::Note, self.by(&it.process)),

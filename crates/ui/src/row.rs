@@ -135,6 +135,7 @@ fn caption(body: &Body, start: &SessionStart) -> (String, String) {
         }
         Body::Exec(it) => ("Ran", within(&command_line(&it.args), start)),
         Body::FileOpen(it) => ("Opened", within(&it.path, start)),
+        Body::FileWrite(it) => ("Wrote", format!("{} ({})", it.path, it.what)),
         Body::Dns(it) => ("Looked up", it.name.clone()),
         Body::Connect(it) => ("Connection", format!("{}:{}", it.host, it.port)),
         Body::Request(it) => (&*it.method, format!("{}:{}{}", it.host, it.port, it.path)),

@@ -28,7 +28,7 @@ pub struct Network<'a> {
     links: &'a Links,
     #[serde(skip)]
     case: &'a Case,
-    /// The gateway watched. Otherwise the hosts are those that tool calls named.
+    /// The gateway or the host monitor watched. Otherwise the hosts are those that tool calls named.
     observed: bool,
     hosts: Vec<Host<'a>>,
     #[serde(flatten)]
@@ -77,6 +77,7 @@ impl<'a> Network<'a> {
             contact,
             verdict: match (contact.witness, contact.connections, contact.refusals) {
                 (Witness::Agent, ..) => "claimed",
+                _ if !report.start.jarred => "seen",
                 (_, _, 0) => "allowed",
                 (_, 0, _) => "refused",
                 _ => "partly refused",

@@ -36,8 +36,8 @@ def row(ui: Pages, name: str, path: str) -> list[str]:
     return [name, f"{first * 1000:.1f} ms", f"{later * 1000:.1f} ms", f"{size / 1024:.0f} KiB"]
 
 
-def peak_memory(ui: Pages) -> str:
-    found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{ui.process.pid}/status").read_text())
+def memory(ui: Pages, field: str) -> str:
+    found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{ui.process.pid}/status").read_text())
     assert found
     return f"{int(found[1]) / 1024:.1f} MiB"
 
@@ -80,7 +80,8 @@ def measure(machine: Machine, events: int, sessions: int) -> None:
             "health": "health",
         }.items():
             rows.append(row(ui, name, path))
-        rows.append(["peak memory", peak_memory(ui)])
+        rows.append(["peak memory", memory(ui, "VmHWM")])
+        rows.append(["heap and stacks, at the end", memory(ui, "RssAnon")])
     with pages(machine) as ui:
         rows.append(row(ui, "sessions, after a restart", ""))
     table(f"Pages, {events:,} events in {sessions:,} sessions", rows)

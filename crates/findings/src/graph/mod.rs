@@ -58,11 +58,11 @@ impl<'a> Neighbourhood<'a> {
         }
 
         let branch = outline.branch(trail.iter().copied());
+        let effects = |seq| branch.children(seq).filter(|it| outline.role(*it) != Role::Note);
         let mut shown = trail.clone();
         for &seq in opened {
             let room = PER_OPENING.min(MOST_EVENTS.saturating_sub(shown.len()));
-            let more =
-                branch.children(seq).filter(|it| shown.contains(&seq) && !shown.contains(it));
+            let more = effects(seq).filter(|it| shown.contains(&seq) && !shown.contains(it));
             shown.extend(more.take(room).collect::<Vec<_>>());
         }
 
@@ -75,7 +75,7 @@ impl<'a> Neighbourhood<'a> {
             .partition(|(finding, _)| is_root(finding));
         let most_others = if opened.is_empty() { 0 } else { MOST_OTHER_FINDINGS };
         let findings = own.into_iter().chain(others.into_iter().take(most_others));
-        let left_out = |seq| branch.children(seq).filter(|it| !shown.contains(it)).count();
+        let left_out = |seq| effects(seq).filter(|it| !shown.contains(it)).count();
         let events = shown.iter().map(|&seq| (seq, left_out(seq))).collect();
         Self { outline, events, findings: findings.collect(), trail, root }
     }

@@ -165,6 +165,9 @@ impl<'a> Evidence<'a> {
                 let doubt = if it.contains_key("inferred") { "probably " } else { "" };
                 format!("{doubt}{} (pid {})", value["name"].as_str().unwrap_or("?"), value["pid"])
             }
+            Value::Object(it) if it.contains_key("change") => {
+                ["change", "path"].map(|name| value[name].as_str().unwrap_or("?")).join(" ")
+            }
             other => other.to_string(),
         };
         let text = match value {

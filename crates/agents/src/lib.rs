@@ -9,6 +9,7 @@ mod hook;
 pub mod install;
 pub mod jar;
 mod json;
+mod keychain;
 mod settings;
 pub mod shim;
 pub mod transcript;

@@ -236,6 +236,59 @@ fn a_refreshed_login_returns_but_never_over_a_newer_one() {
     }
 }
 
+/// Keeps one item in a file, and reads a line as Apple's does. It notes its arguments.
+const SECURITY: &str = r#"#!/usr/bin/python3
+import pathlib, re, sys
+here = pathlib.Path(sys.argv[0]).parent
+item, words = here / "item", sys.argv[1:]
+with open(here / "arguments", "a") as log:
+    print(words, file=log)
+if words == ["-i"]:
+    parts = re.findall(r"'((?:\\.|[^'])*)'|(\S+)", sys.stdin.readline(4096))
+    words = [re.sub(r"\\(.)", r"\1", quoted or bare) for quoted, bare in parts]
+option = lambda name: words[words.index(name) + 1]
+if not item.exists() or (option("-a"), option("-s")) != ("home", "Claude Code-credentials"):
+    sys.exit(44)
+if words[0] == "find-generic-password":
+    print(item.read_text() if item.read_text().isascii() else item.read_bytes().hex())
+elif words[:2] == ["add-generic-password", "-U"]:
+    item.write_text(option("-w"))
+elif words[0] == "delete-generic-password":
+    item.unlink()
+"#;
+
+#[test]
+fn a_login_in_the_keychain_goes_in_and_returns_without_being_an_argument() {
+    for (token, fits) in [(r#"renewed ' " \ é"#.to_owned(), true), ("renewed".repeat(400), false)]
+    {
+        let world = World::new();
+        let keychain = Side(world.root.path().join("keychain"));
+        keychain.write("item", login("first", 10));
+        keychain.write("source", SECURITY);
+        // Written by another process, or a test that forks meanwhile would keep it busy.
+        let mut install = std::process::Command::new("install");
+        assert!(
+            install
+                .args(["source", "security"])
+                .current_dir(&keychain.0)
+                .status()
+                .unwrap()
+                .success()
+        );
+        let stay = world.stay(&CLAUDE).with_keychain(&keychain.0.join("security"));
+        stay.seed().unwrap();
+        assert_eq!(world.jar.json(LOGIN), login("first", 10));
+
+        world.jar.write(LOGIN, login(&token, 20));
+        let notes = stay.bring_back().unwrap().notes;
+        assert!(notes.is_empty(), "{notes:?}");
+        assert_eq!((keychain.has("item"), world.host.has(LOGIN)), (fits, !fits));
+        let kept = if fits { keychain.json("item") } else { world.host.json(LOGIN) };
+        assert_eq!(kept, login(&token, 20));
+        assert!(!keychain.read("arguments").contains("renewed"));
+    }
+}
+
 #[test]
 fn a_login_file_brings_back_nothing_but_its_tokens() {
     const PROVIDERS: &str = ".cline/data/settings/providers.json";

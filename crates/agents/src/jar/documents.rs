@@ -276,7 +276,7 @@ fn return_refreshed(
     if !refreshed.is_empty() {
         let assignments: Vec<_> = refreshed.iter().map(Difference::assignment).collect();
         let renewed = stay.reveal(settings::assign(&file, &text, &assignments)?);
-        stay.host.write(path, renewed.as_bytes(), 0o600)?;
+        stay.host.renew(path, renewed.as_bytes())?;
     }
     Ok(if is_stale { Vec::new() } else { rest })
 }

@@ -27,6 +27,7 @@ pub use lending::Lend;
 pub use needs::{Needs, mcp_servers};
 
 use crate::adapters::{self, Adapter};
+use crate::keychain::{self, Keychain};
 use crate::settings::Result;
 use crate::{Agent, Home};
 use ledger::Ledger;
@@ -86,7 +87,8 @@ pub fn choose(
     let evidence = |agent: &Agent| {
         let is_shared = |marker| AGENTS.iter().filter(|it| it.markers.contains(marker)).count() > 1;
         let present: Vec<_> = agent.markers.iter().filter(|it| project.join(it).exists()).collect();
-        let has_login = agent.logins.iter().any(|login| home.locate(agent, login).exists());
+        let has_login = agent.logins.iter().any(|login| home.locate(agent, login).exists())
+            || Keychain::usual(agent, home).is_some_and(|it| matches!(it.read(), Ok(Some(_))));
         let has_key = agent.key_variables.iter().any(|name| home.variable(name).is_some());
         let has_own_marker = present.iter().any(|marker| !is_shared(marker));
         let is_marked_and_usable = !present.is_empty() && (has_login || has_key);
@@ -135,6 +137,12 @@ impl Stay {
             places,
             directory,
         })
+    }
+
+    /// Reaches the Keychain through another program than macOS's `security`.
+    pub fn with_keychain(mut self, program: &Path) -> Self {
+        self.host.keychain = Keychain::of(self.agent, &self.host.home, program);
+        self
     }
 
     /// Brings the jar's home up to date, with belljar's hooks in it. What a session that was
@@ -203,7 +211,8 @@ impl Stay {
     pub fn login_stamps(&self) -> impl PartialEq + use<> {
         let stamps =
             |path: &&str| [self.host.entry(path), self.jar.entry(path)].map(|it| Some(it?.stamp));
-        self.agent.logins.iter().map(stamps).collect::<Vec<_>>()
+        let database = self.host.keychain.as_ref().map(|_| &keychain::DATABASE);
+        self.agent.logins.iter().chain(database).map(stamps).collect::<Vec<_>>()
     }
 
     /// While the session runs, passes a refreshed login from either side to the other.

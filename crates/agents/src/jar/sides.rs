@@ -13,6 +13,7 @@ use belljar_sys::tree::split;
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Stat};
 use serde::{Deserialize, Serialize};
 
+use crate::keychain::Keychain;
 use crate::settings::LIMIT;
 use crate::{Agent, Home};
 
@@ -47,6 +48,8 @@ pub struct Host {
     agent: &'static Agent,
     pub home: Home,
     pub jar_writable: Box<dyn Fn(&Path) -> bool + Send + Sync>,
+    /// Takes the place of the login's file, if it holds the login.
+    pub keychain: Option<Keychain>,
     everything: Side,
 }
 
@@ -99,6 +102,10 @@ pub trait Files {
 
     /// A file's text, if it exists.
     fn text(&self, path: &str) -> Result<Option<String>> {
+        self.file_text(path)
+    }
+
+    fn file_text(&self, path: &str) -> Result<Option<String>> {
         let text = |entry: Entry| {
             String::from_utf8(entry.bytes()?).map_err(io::Error::other).at("read", entry.path())
         };
@@ -239,12 +246,37 @@ impl Host {
         home: Home,
         jar_writable: Box<dyn Fn(&Path) -> bool + Send + Sync>,
     ) -> Result<Self> {
-        Ok(Self { agent, home, jar_writable, everything: Side::open(Path::new("/"))? })
+        let keychain = Keychain::usual(agent, &home);
+        Ok(Self { agent, home, jar_writable, keychain, everything: Side::open(Path::new("/"))? })
     }
 
     /// Where the agent looks for one of its files.
     pub fn locate(&self, path: &str) -> PathBuf {
         self.home.locate(self.agent, path)
+    }
+
+    /// Puts a renewed login where the old one is.
+    pub fn renew(&self, path: &str, login: &[u8]) -> Result<()> {
+        let Some((keychain, _)) = self.in_keychain(path)? else {
+            return self.write(path, login, 0o600);
+        };
+        // The agent reads its file when the Keychain has nothing, so the new tokens are not lost.
+        if !keychain.write(login).at("write", keychain.name())? {
+            self.write(path, login, 0o600)?;
+            keychain.remove().at("remove", keychain.name())?;
+        }
+        Ok(())
+    }
+
+    fn in_keychain(&self, path: &str) -> Result<Option<(&Keychain, String)>> {
+        let Some(keychain) = self.keychain.as_ref().filter(|it| it.file == path) else {
+            return Ok(None);
+        };
+        match keychain.read() {
+            // Over SSH it is locked, and the agent uses its file.
+            Err(_) if self.entry(path).is_some() => Ok(None),
+            read => Ok(read.at("read", keychain.name())?.map(|login| (keychain, login))),
+        }
     }
 
     fn resolve(&self, mut reached: PathBuf, path: &Path, links: &mut usize) -> Option<PathBuf> {
@@ -267,6 +299,13 @@ impl Host {
 }
 
 impl Files for Host {
+    fn text(&self, path: &str) -> Result<Option<String>> {
+        match self.in_keychain(path)? {
+            Some((_, login)) => Ok(Some(login)),
+            None => self.file_text(path),
+        }
+    }
+
     fn place(&self, path: &str) -> Option<(&Side, PathBuf)> {
         let real = self.resolve(PathBuf::new(), &self.locate(path), &mut 0)?;
         Some((&self.everything, real.strip_prefix("/").ok()?.to_owned()))

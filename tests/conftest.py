@@ -4,7 +4,12 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from images import LIKE_HOST, Podman
 from machine import Machine
+
+
+def pytest_addoption(parser):
+    parser.addoption("--image", action="store_true", help="run every jar in a container")
 
 
 def pytest_configure(config):
@@ -12,9 +17,30 @@ def pytest_configure(config):
         raise pytest.UsageError("run the suite through scripts/isolated; see docs/development.md")
 
 
-@pytest.fixture
-def machine():
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--image"):
+        for item in items:
+            for mark in item.iter_markers("native"):
+                item.add_marker(pytest.mark.skip(f"only in a native jar: {mark.args[0]}"))
+
+
+def scratch():
     # Not under /tmp, which the jar replaces and the guard treats as disposable.
-    root = Path(tempfile.mkdtemp(prefix="belljar-test-", dir="/var/tmp"))
-    yield Machine(root)
-    shutil.rmtree(root, ignore_errors=True)
+    return Path(tempfile.mkdtemp(prefix="belljar-test-", dir="/var/tmp"))
+
+
+@pytest.fixture(scope="session")
+def podman():
+    engine = Podman(scratch())
+    yield engine
+    engine.close()
+    shutil.rmtree(engine.root, ignore_errors=True)
+
+
+@pytest.fixture
+def machine(request):
+    machine = Machine(scratch())
+    if request.config.getoption("--image"):
+        machine.env |= {**request.getfixturevalue("podman").env, "BELLJAR_IMAGE": LIKE_HOST}
+    yield machine
+    shutil.rmtree(machine.root, ignore_errors=True)

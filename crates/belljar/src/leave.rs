@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, ensure};
 use belljar_agents::shim::Shims;
-use belljar_container::{Engine, RECEIPTS};
+use belljar_container::{Engine, SCRATCH};
 use belljar_record::Store;
 use belljar_sys::files::remove_tree;
 use belljar_workspace::{JarWritable, erase_snapshots};
@@ -52,7 +52,7 @@ pub fn leave(
         // This refuses while a session runs.
         Store::new(&dirs.state).erase_all()?;
         erase_snapshots(dirs, None)?;
-        if dirs.state.join(RECEIPTS).exists() {
+        if dirs.state.join(SCRATCH).exists() {
             for engine in Engine::installed(|name| writable.find_program(name)).flatten() {
                 engine.remove_volumes()?;
             }

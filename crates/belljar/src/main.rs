@@ -38,6 +38,7 @@ mod trust;
 mod ui;
 mod verify;
 mod vet;
+mod warden;
 
 use std::io;
 use std::process::ExitCode;
@@ -82,6 +83,8 @@ enum Command {
     Doctor(doctor::Args),
     Apparmor(apparmor::Args),
     Completions(reference::Completions),
+    #[command(hide = true, name = belljar_session::WARDEN)]
+    Warden(warden::Args),
     #[command(hide = true)]
     Manual(reference::Manual),
     Scan(scan::Args),
@@ -166,6 +169,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Doctor(args) => args.run(),
         Command::Apparmor(args) => args.run(),
         Command::Completions(args) => args.run(),
+        Command::Warden(args) => args.run(),
         Command::Manual(args) => args.run(),
         Command::Scan(args) => args.run(),
         Command::Vet(args) => args.run(),

@@ -47,6 +47,9 @@ pub struct Args {
     /// Take it from what a command prints, as in 'GH_TOKEN=gh auth token'
     #[arg(long, value_name = "VARIABLE=COMMAND")]
     secret_command: Vec<String>,
+    /// Build the jar from this image, in a Podman or Docker container [env: BELLJAR_IMAGE]
+    #[arg(long, value_name = "IMAGE")]
+    image: Option<String>,
     /// Print no summary
     #[arg(long, short)]
     quiet: bool,
@@ -88,6 +91,7 @@ impl Args {
         );
         let Self { profile, allow_host, host_port, publish, mount, quiet, mut command, .. } = self;
         let flags = Flags {
+            image: self.image.or_else(|| env::var("BELLJAR_IMAGE").ok()),
             profile,
             allow_hosts: allow_host,
             allow_requests: self.allow_request,

@@ -79,3 +79,11 @@ pub const ENGINE_SOCKETS: &[&str] = &["docker.sock", "podman.sock", "containerd.
 
 /// Programs that run the script named by their first plain argument.
 pub const SCRIPT_RUNTIMES: &[&str] = &["bun", "deno", "node", "python", "python3"];
+
+/// Where package managers keep what they download, under a home.
+#[rustfmt::skip]
+pub const CACHE_DIRECTORIES: &[&str] = &[
+    ".bun/install", ".cache", ".cargo/git", ".cargo/registry", ".gradle/caches", ".gradle/wrapper",
+    ".local/share/pnpm", ".local/share/uv", ".m2/repository", ".npm", ".nuget/packages", ".rustup",
+    ".yarn/berry", "go",
+];

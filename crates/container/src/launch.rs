@@ -1,11 +1,12 @@
 //! Starts the container.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Child;
+use std::process::{self, Child};
+use std::time::{Duration, UNIX_EPOCH};
 
 use belljar_sys::files::AtPath;
 
@@ -15,13 +16,16 @@ use crate::{BINARY, Engine, Image};
 
 /// The engine's own sandbox would stop belljar from building the stricter jar inside it.
 const OPTIONS: &str = "run --rm --interactive --sig-proxy=false --pull=never --log-driver=none \
-    --network=none --cap-drop=ALL --read-only --no-healthcheck --pids-limit=-1 --workdir=/ \
+    --network=none --cap-drop=ALL --read-only --stop-signal=KILL --no-healthcheck --pids-limit=-1 --workdir=/ \
     --label=belljar --security-opt=no-new-privileges --security-opt=seccomp=unconfined \
     --security-opt=label=disable";
 /// By default Podman takes two bytes of the stream as the keys that detach from a container.
 const PODMAN_OPTIONS: &str =
     "--security-opt=unmask=ALL --detach-keys= --http-proxy=false --image-volume=ignore";
 const DOCKER_OPTIONS: &str = "--security-opt=systempaths=unconfined --userns=host";
+
+/// How long an engine may take to remove a container that has ended.
+const GRACE: Duration = Duration::from_secs(20);
 
 pub struct Spec<'a> {
     /// A static belljar for Linux, which the container runs with `args`.
@@ -34,15 +38,14 @@ pub struct Spec<'a> {
     pub home: &'a Path,
     /// Containers with the same owner have the same store.
     pub owner: &'a Path,
-    /// Where belljar keeps its notes on volumes.
-    pub receipts: &'a Path,
-    /// An AppArmor profile that allows user namespaces, if the host needs one.
-    pub apparmor: Option<&'a str>,
+    /// For a lock and temporary files.
+    pub scratch: &'a Path,
 }
 
 /// It ends when its stream is closed.
 pub struct Container {
     engine: Engine,
+    name: String,
     client: Child,
     complaints: File,
 }
@@ -60,20 +63,22 @@ impl Image {
     }
 
     pub fn start(&self, spec: &Spec) -> Result<(Container, Stream)> {
-        let [binary, store] = self.volumes(spec.binary, spec.owner, spec.receipts)?;
+        let [binary, store] = self.volumes(spec.binary, spec.owner, spec.scratch)?;
         let mut command = self.engine.command();
-        command.args(options(&self.engine, spec));
+        let moment = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
+        let name = format!("belljar-{}-{moment:x}", process::id());
+        command.args(options(&self.engine, spec)).args(["--name", &name]);
         command.arg(format!("--volume={}:{}:ro", binary.name, binary.target));
         command.arg(format!("--volume={}:{}", store.name, store.target));
         command.args(["--entrypoint", BINARY, &self.id]).args(spec.args);
 
         let spawn = || -> io::Result<(Container, Stream)> {
             let ((input, far_output), (far_input, output)) = (io::pipe()?, io::pipe()?);
-            let complaints = tempfile::tempfile_in(spec.receipts)?;
+            let complaints = tempfile::tempfile_in(spec.scratch)?;
             command.stdin(far_input).stdout(far_output).stderr(complaints.try_clone()?);
             // Ctrl-C is for the command, and reaches it through the stream.
             let client = { command }.process_group(0).spawn()?;
-            let container = Container { engine: self.engine.clone(), client, complaints };
+            let container = Container { engine: self.engine.clone(), name, client, complaints };
             Ok((container, Stream { input: input.into(), output: output.into() }))
         };
         Ok(spawn().at("run", self.engine.name)?)
@@ -81,14 +86,33 @@ impl Image {
 }
 
 impl Container {
+    /// Of the engine's client, which ends with the container.
+    pub fn pid(&self) -> u32 {
+        self.client.id()
+    }
+
     /// Call once the stream has ended. Returns what the engine complained of, if it failed.
-    pub fn wait(&mut self) -> Option<Error> {
+    pub fn stop(&mut self) -> Option<Error> {
+        let has_ended = |pid| belljar_sys::child::ends_within(pid, GRACE).unwrap_or(true);
+        if !has_ended(self.pid()) {
+            self.client.kill().ok();
+        }
         if self.client.wait().is_ok_and(|status| status.success()) {
             return None;
         }
+        // It may have outlived its client.
+        self.engine.call(&["rm", "--force", "--volumes", &self.name], None).ok();
         let mut said = Vec::new();
         self.complaints.rewind().and_then(|()| self.complaints.read_to_end(&mut said)).ok();
         Some(self.engine.failure("run".as_ref(), &said))
+    }
+}
+
+impl Drop for Container {
+    fn drop(&mut self) {
+        if matches!(self.client.try_wait(), Ok(None)) {
+            self.stop();
+        }
     }
 }
 
@@ -96,7 +120,7 @@ fn options(engine: &Engine, spec: &Spec) -> Vec<String> {
     let own = if engine.is_podman { PODMAN_OPTIONS } else { DOCKER_OPTIONS };
     let mut options: Vec<String> =
         [OPTIONS, own].iter().flat_map(|it| it.split_whitespace()).map(str::to_owned).collect();
-    options.push(format!("--security-opt=apparmor={}", spec.apparmor.unwrap_or("unconfined")));
+    options.push(format!("--security-opt=apparmor={}", apparmor_profile(engine)));
     let (uid, gid) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
     let as_user = format!("--user={uid}:{gid}");
     options.extend(match engine.ownership {
@@ -111,6 +135,15 @@ fn options(engine: &Engine, spec: &Spec) -> Vec<String> {
         }));
     }
     options
+}
+
+/// Where AppArmor restricts user namespaces, a container that root starts needs the profile of
+/// `belljar apparmor`. A rootless engine has a profile of its own.
+fn apparmor_profile(engine: &Engine) -> String {
+    let profiles = fs::read_dir("/etc/apparmor.d").into_iter().flatten().flatten();
+    let mut names = profiles.filter_map(|entry| entry.file_name().into_string().ok());
+    let own = names.find(|name| name.starts_with("belljar."));
+    own.filter(|_| engine.ownership == Ownership::Same).unwrap_or_else(|| "unconfined".to_owned())
 }
 
 /// Both engines read `--mount` as a row of CSV.

@@ -11,4 +11,4 @@ mod volumes;
 pub use engine::{ENGINES, Engine, Image};
 pub use error::Error;
 pub use launch::{Container, Spec, Stream};
-pub use volumes::{BINARY, RECEIPTS, STORE};
+pub use volumes::{BINARY, SCRATCH, STORE};

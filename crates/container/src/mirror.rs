@@ -51,6 +51,12 @@ pub struct Scope {
 /// Tells whether something has changed. A directory has none, as its entries are compared.
 type Stamp = Option<(u64, u64, i64, i64)>;
 
+impl Change {
+    pub fn path(&self) -> &Path {
+        self.path.as_ref()
+    }
+}
+
 impl Mirror {
     pub fn new(root: &Path) -> io::Result<Self> {
         Ok(Self { root: root.to_owned(), tree: Tree::open(root)?, shared: BTreeMap::new() })

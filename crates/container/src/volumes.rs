@@ -15,8 +15,10 @@ use crate::{Engine, Image};
 pub const BINARY: &str = "/.belljar-binary/belljar";
 /// A directory that the container may write, and that lasts from one session to the next.
 pub const STORE: &str = "/.belljar-store/store";
-/// The directory, in belljar's state, that says which volumes were filled to the end.
-pub const RECEIPTS: &str = "volumes";
+/// A directory in belljar's state, which exists once a container has been used.
+pub const SCRATCH: &str = "containers";
+/// Ends the name of an empty volume which says that another was filled to the end.
+const FILLED: &str = "-filled";
 const LABEL: &str = "belljar";
 
 pub(crate) struct Volume {
@@ -29,30 +31,33 @@ impl Image {
         &self,
         binary: &Path,
         owner: &Path,
-        receipts: &Path,
+        scratch: &Path,
     ) -> Result<[Volume; 2]> {
-        create_private_dir(receipts)?;
-        let turn = File::open(receipts).at("open", receipts)?;
-        turn.lock().at("lock", receipts)?;
+        create_private_dir(scratch)?;
+        let turn = File::open(scratch).at("open", scratch)?;
+        turn.lock().at("lock", scratch)?;
         let existing = self.engine.own_volumes()?;
+        let create = |name: &String| match existing.contains(name) {
+            true => Ok(()),
+            false => {
+                self.engine.call(&["volume", "create", "--label", LABEL, name], None).map(drop)
+            }
+        };
         let provide =
             |volume: &Volume, fill: &dyn Fn(&mut tar::Builder<File>) -> io::Result<()>| {
-                let receipt = receipts.join(format!("{}-{}", self.engine.name, volume.name));
-                if existing.contains(&volume.name) && receipt.exists() {
+                let receipt = format!("{}{FILLED}", volume.name);
+                if existing.contains(&volume.name) && existing.contains(&receipt) {
                     return Result::Ok(false);
                 }
                 let archive = || {
-                    let mut archive = tar::Builder::new(tempfile::tempfile_in(receipts)?);
+                    let mut archive = tar::Builder::new(tempfile::tempfile_in(scratch)?);
                     fill(&mut archive)?;
                     let mut file = archive.into_inner()?;
                     file.rewind().map(|()| file)
                 };
-                if !existing.contains(&volume.name) {
-                    self.engine
-                        .call(&["volume", "create", "--label", LABEL, &volume.name], None)?;
-                }
+                create(&volume.name)?;
                 self.unpack(archive().at("pack", binary)?, volume)?;
-                File::create(&receipt).at("write", &receipt)?;
+                create(&receipt)?;
                 Ok(true)
             };
 
@@ -63,7 +68,8 @@ impl Image {
             let mut header = header(tar::EntryType::Regular, 0o755, status.len());
             archive.append_data(&mut header, last_name(BINARY), File::open(binary)?)
         })?;
-        let is_outdated = |name: &&String| name.contains("-binary-") && **name != own.name;
+        let is_outdated =
+            |name: &&String| name.contains("-binary-") && !name.starts_with(&own.name);
         for outdated in existing.iter().filter(|_| is_new).filter(is_outdated) {
             // The engine refuses while a session uses it.
             self.engine.call(&["volume", "rm", outdated], None).ok();

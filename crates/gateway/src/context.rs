@@ -1,8 +1,10 @@
 //! What the gateway's tasks share.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::future::pending;
 use std::io;
+use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -28,13 +30,16 @@ const MAX_CONNECTIONS: u64 = 16_384;
 const RESERVED_FILES: u64 = 256;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 
-/// A listener or a datagram socket.
+/// A listener.
 pub type Source = AsyncFd<OwnedFd>;
 
 pub struct Context {
     pub supervisor: Arc<dyn Supervisor>,
     pub proxies: Proxies,
     pub names: RefCell<Names>,
+    /// What is on record: hashes of DNS queries, and where which run sent UDP.
+    pub queries: RefCell<HashSet<u64>>,
+    pub datagrams: RefCell<HashSet<(SocketAddr, Option<u64>)>>,
     pub lookups: Lookups,
     #[cfg(target_os = "linux")]
     pub pipes: crate::pipes::Pipes,
@@ -77,6 +82,8 @@ impl Context {
             supervisor,
             proxies,
             names: RefCell::default(),
+            queries: RefCell::default(),
+            datagrams: RefCell::default(),
             lookups: Lookups::default(),
             #[cfg(target_os = "linux")]
             pipes: Default::default(),

@@ -1,22 +1,19 @@
 //! The jar's resolver. It answers every query itself, so that a name can carry nothing out.
 
-use std::collections::HashSet;
 use std::hash::BuildHasher;
 use std::net::Ipv4Addr;
 use std::rc::Rc;
 
 use belljar_event::{Body, Dns, Process, Refusal};
 use belljar_policy::network::{Host, HostError, Name};
-use belljar_sys::net;
 use simple_dns::rdata::RData;
 use simple_dns::{CLASS, OPCODE, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE};
 
-use crate::context::{Context, Source};
+use crate::context::Context;
 use crate::names::Names;
 use crate::{Permit, sinkhole};
 
 const TTL_SECONDS: u32 = 60;
-const MAX_QUERY: usize = 1232;
 /// Past this many recorded queries, repeats may be recorded again.
 const MAX_REMEMBERED: usize = 50_000;
 
@@ -28,28 +25,22 @@ struct Subject {
     name: Result<Name, String>,
 }
 
-pub async fn serve(context: Rc<Context>, socket: Source) {
-    let mut query = [0; MAX_QUERY];
-    let mut recorded = HashSet::new();
-    while let Some((length, exchange)) =
-        context.next(&socket, |socket| net::receive(socket, &mut query)).await
-    {
-        let answered = answer(&query[..length], &mut context.names.borrow_mut());
-        let Some((reply, subject)) = answered else { continue };
-        // Asked before the reply, while the sender still has its socket.
-        let process = context.supervisor.udp_sender(exchange.peer.port());
-        // A client that gets no reply asks again.
-        net::reply(socket.get_ref(), &reply, exchange).unwrap_or_default();
-
-        let Some(subject) = subject else { continue };
+/// `None` for bytes that are no query.
+pub fn resolve(context: &Rc<Context>, query: &[u8], process: Option<Process>) -> Option<Vec<u8>> {
+    let (reply, subject) = answer(query, &mut context.names.borrow_mut())?;
+    let is_new = |subject: &Subject| {
+        let key = (subject, process.as_ref().map(|run| run.id), context.supervisor.contained());
+        let mut recorded = context.queries.borrow_mut();
         if recorded.len() == MAX_REMEMBERED {
             recorded.clear();
         }
-        let key = (&subject, process.as_ref().map(|run| run.id), context.supervisor.contained());
-        if recorded.insert(recorded.hasher().hash_one(key)) {
-            record(&context, subject, process);
-        }
+        let hash = recorded.hasher().hash_one(key);
+        recorded.insert(hash)
+    };
+    if let Some(subject) = subject.filter(is_new) {
+        record(context, subject, process);
     }
+    Some(reply)
 }
 
 fn record(context: &Rc<Context>, Subject { text, name }: Subject, process: Option<Process>) {

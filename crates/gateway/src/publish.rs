@@ -5,7 +5,8 @@ use std::net::IpAddr;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 
-use tokio::net::{TcpSocket, TcpStream};
+use tokio::net::TcpStream;
+use tokio::task::spawn_blocking;
 
 use crate::context::{Context, Source};
 use crate::dial::LOOPBACK;
@@ -38,9 +39,9 @@ async fn carry(context: Rc<Context>, visitor: TcpStream, port: u16) {
 }
 
 async fn connect(context: &Context, address: IpAddr, port: u16) -> io::Result<TcpStream> {
-    let socket = context.supervisor.jar_socket(address.is_ipv6())?;
-    rustix::io::ioctl_fionbio(&socket, true)?;
-    let socket = TcpSocket::from_std_stream(socket.into());
-    socket.set_nodelay(true)?;
-    socket.connect((address, port).into()).await
+    let supervisor = context.supervisor.clone();
+    let stream = spawn_blocking(move || supervisor.dial_jar((address, port).into())).await??;
+    stream.set_nonblocking(true)?;
+    stream.set_nodelay(true)?;
+    TcpStream::from_std(stream)
 }

@@ -1,20 +1,17 @@
 //! What the gateway asks of its caller.
 
 use std::io;
-use std::net::SocketAddr;
-use std::os::fd::OwnedFd;
+use std::net::{SocketAddr, TcpStream};
 
 use belljar_event::{Body, Process, Refusal};
 use belljar_policy::network::{Host, Reach, Request};
 
 use crate::{Token, Vault};
 
-/// Every method but `discover` runs on the gateway's one thread, and so must not wait.
+/// Every method but `discover` and `dial_jar` runs on the gateway's one thread, and so must not wait.
 pub trait Supervisor: Send + Sync + 'static {
     /// What the redirected connection with these two ends asked for. Asked once per connection.
     fn intent(&self, peer: SocketAddr, local: SocketAddr) -> Option<Intent>;
-
-    fn udp_sender(&self, source_port: u16) -> Option<Process>;
 
     /// The process that the host numbers `pid`.
     fn process(&self, pid: u32) -> Option<Process>;
@@ -92,8 +89,8 @@ pub trait Supervisor: Send + Sync + 'static {
 
     fn record(&self, body: Body);
 
-    /// An unconnected TCP socket of the jar's network namespace.
-    fn jar_socket(&self, ipv6: bool) -> io::Result<OwnedFd>;
+    /// Connects to a server on the jar's loopback. Runs on a helper thread.
+    fn dial_jar(&self, address: SocketAddr) -> io::Result<TcpStream>;
 }
 
 #[derive(Clone, Debug)]

@@ -2,14 +2,13 @@
 #![cfg(test)]
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream, UdpSocket};
-use std::os::fd::OwnedFd;
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
 use belljar_event::{Body, Disconnect, Process, Refusal};
-use belljar_gateway::{Authority, Gateway, Intent, Permit, Proxies, Sockets, Supervisor};
+use belljar_gateway::{Authority, Gateway, Intent, Permit, Proxies, Supervisor};
 use belljar_policy::network::{Host, Reach};
 
 struct Script {
@@ -23,9 +22,6 @@ impl Supervisor for Script {
     fn intent(&self, _: SocketAddr, _: SocketAddr) -> Option<Intent> {
         Some(Intent { address: self.server.local_addr().unwrap(), process: None })
     }
-    fn udp_sender(&self, _: u16) -> Option<Process> {
-        None
-    }
     fn process(&self, _: u32) -> Option<Process> {
         None
     }
@@ -38,7 +34,7 @@ impl Supervisor for Script {
     fn record(&self, body: Body) {
         self.events.lock().unwrap().push(body);
     }
-    fn jar_socket(&self, _: bool) -> io::Result<OwnedFd> {
+    fn dial_jar(&self, _: SocketAddr) -> io::Result<TcpStream> {
         Err(ErrorKind::Unsupported.into())
     }
 }
@@ -52,14 +48,13 @@ struct Rig {
 impl Rig {
     fn new(model_line: bool) -> Self {
         let tcp = || TcpListener::bind("127.0.0.1:0").unwrap();
-        let udp = || UdpSocket::bind("127.0.0.1:0").unwrap();
         let (contained, events) = Default::default();
         let script = Arc::new(Script { server: tcp(), model_line, contained, events });
-        let sockets = Sockets { connections: tcp(), dns: udp(), datagrams: udp().into() };
-        let address = sockets.connections.local_addr().unwrap();
-        let proxies = Proxies::from_variables(|_| None);
-        let gateway = Gateway::start(sockets, proxies, Authority::new().unwrap(), script.clone());
-        Self { gateway: gateway.unwrap(), script, address }
+        let (listener, proxies) = (tcp(), Proxies::from_variables(|_| None));
+        let address = listener.local_addr().unwrap();
+        let gateway = Gateway::start(proxies, Authority::new().unwrap(), script.clone()).unwrap();
+        gateway.door().listen(listener).unwrap();
+        Self { gateway, script, address }
     }
 
     /// The two ends of a connection that has carried one byte each way.
@@ -107,7 +102,7 @@ fn the_gate_alone_stops_bytes_written_after_containment() {
 fn a_cut_resets_both_ends_of_an_idle_connection() {
     let rig = Rig::new(false);
     let (client, server) = rig.open();
-    rig.gateway.cutter().cut();
+    rig.gateway.door().cut();
     assert_eq!(rest(&client), Err(ErrorKind::ConnectionReset));
     assert_eq!(rest(&server), Err(ErrorKind::ConnectionReset));
     assert_eq!(rig.finish()[0].cut, Some(Refusal::Contained));
@@ -118,7 +113,7 @@ fn the_model_line_outlives_containment() {
     let rig = Rig::new(true);
     let (mut client, server) = rig.open();
     rig.script.contained.store(true, SeqCst);
-    rig.gateway.cutter().cut();
+    rig.gateway.door().cut();
     client.write_all(b"prompt").unwrap();
     drop(client);
     assert_eq!(rest(&server).unwrap(), b"prompt");

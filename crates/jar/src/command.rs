@@ -35,13 +35,18 @@ fn confine(plan: &Plan, notices: &Channel, pty: Option<&Pty>) -> Result<(), JarE
         rustix::process::setrlimit(Resource::Nproc, limit).during("limit processes")?;
     }
     drop_capabilities().during("drop capabilities")?;
-    let listener = seccomp::install(&filter::program()).or_else(|error| match error.kind() {
-        io::ErrorKind::ResourceBusy => Err(JarError::ListenerTaken),
-        _ => Err(error).during("install the seccomp filter"),
-    })?;
-    let mut fds = vec![listener.as_fd()];
-    fds.extend(pty.map(|pty| pty.ends()[0]));
-    notices.send(&Progress::Ok(()), &fds).during("report")
+    let program = filter::program(plan.watched);
+    let listener = match plan.watched {
+        true => seccomp::install(&program).map(Some),
+        false => seccomp::install_without_listener(&program).map(|()| None),
+    };
+    let listener = listener.during("install the seccomp filter")?;
+    let fds = Vec::from_iter(listener.iter().map(AsFd::as_fd).chain(pty.map(|pty| pty.ends()[0])));
+    notices.send(&Progress::Ok(()), &fds).during("report")?;
+    if !plan.watched {
+        notices.receive::<()>().during("wait for the supervisor")?;
+    }
+    Ok(())
 }
 
 fn drop_capabilities() -> io::Result<()> {

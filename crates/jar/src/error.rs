@@ -12,11 +12,6 @@ pub enum JarError {
     Namespaces { cause: String, denied: Denied },
     #[error("cannot mount /proc in the jar: {cause}\n{}", advice::here(Denied::Proc))]
     Proc { cause: String },
-    #[error(
-        "another program already supervises this process with seccomp, and the kernel allows one\n\
-         Start belljar outside any other sandbox or jar. On WSL2, set `networkingMode=NAT`."
-    )]
-    ListenerTaken,
     #[error("{program}: command not found\nInstall it, or put its directory on PATH.")]
     CommandNotFound { program: String },
     #[error("cannot run {program}: {cause}\nCheck that it is an executable file.")]

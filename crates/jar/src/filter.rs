@@ -31,7 +31,8 @@ const NOTIFIED: [Sysno; 6] = [
     Sysno::process_vm_writev,
 ];
 
-pub(crate) fn program() -> Vec<Instruction> {
+pub(crate) fn program(watched: bool) -> Vec<Instruction> {
+    let notify = if watched { SECCOMP_RET_USER_NOTIF } else { SECCOMP_RET_ALLOW };
     let mut program = vec![
         load(CALLER_ARCHITECTURE),
         jump(BPF_JEQ, ARCHITECTURE, 1, 0),
@@ -63,11 +64,11 @@ pub(crate) fn program() -> Vec<Instruction> {
         Sysno::ptrace,
         FIRST_ARGUMENT,
         &attaching,
-        SECCOMP_RET_USER_NOTIF,
+        notify,
         SECCOMP_RET_ALLOW,
     ));
     for call in NOTIFIED {
-        program.extend([jump(BPF_JEQ, call as u32, 0, 1), verdict(SECCOMP_RET_USER_NOTIF)]);
+        program.extend([jump(BPF_JEQ, call as u32, 0, 1), verdict(notify)]);
     }
     let mut allowed: Vec<u32> = allowed_calls::<Sysno>().map(|call| call as u32).collect();
     allowed.sort_unstable();

@@ -33,7 +33,7 @@ pub struct Stage {
 /// A finished jar, whose command waits to be let through by the watch.
 #[derive(Debug)]
 pub struct Sealed {
-    pub watch: Watch,
+    pub watch: Option<Watch>,
     /// The controlling side of the command's terminal.
     pub terminal: Option<OwnedFd>,
 }
@@ -41,25 +41,27 @@ pub struct Sealed {
 impl Jar {
     /// Call this before starting any thread, and before reading any secret: the jar's first
     /// process is a copy of this one.
-    pub fn begin() -> Result<Self, JarError> {
+    /// Its processes have the user and group ids `user`.
+    pub fn begin(user: (u32, u32)) -> Result<Self, JarError> {
         let (notices, far_notices) = Channel::pair().during("create a socket")?;
         let (requests, far_requests) = Channel::pair().during("create a socket")?;
-        let user = (rustix::process::geteuid(), rustix::process::getegid());
+        let own = (rustix::process::geteuid(), rustix::process::getegid());
         let init = process::fork(
             Namespaces::NEWUSER | Namespaces::NEWPID,
             &[far_notices.as_fd(), far_requests.as_fd()],
-            || init::main(user, &far_notices, &far_requests),
+            || init::main(own, user, &far_notices, &far_requests),
         )
         .map_err(JarError::user_namespace)?;
         Ok(Self { init, notices, requests: Mutex::new(requests) })
     }
 
-    /// Builds an empty jar, to learn whether this machine can.
-    pub fn probe() -> Result<(), JarError> {
-        let jar = Self::begin()?;
+    /// Builds an empty jar, to learn whether this machine can. Returns whether it is watched.
+    pub fn probe() -> Result<bool, JarError> {
+        let jar = Self::begin(crate::own_user())?;
         let stage = jar.stage()?;
-        let sockets = jar.build(&Plan { cwd: "/".into(), ..Plan::default() })?;
-        jar.seal(&stage.root, sockets.network).map(drop)
+        let watched = belljar_sys::seccomp::listener_is_free();
+        let sockets = jar.build(&Plan { cwd: "/".into(), watched, ..Plan::default() })?;
+        jar.seal(&stage.root, watched.then_some(sockets.network)).map(|_| watched)
     }
 
     pub fn stage(&self) -> Result<Stage, JarError> {
@@ -80,12 +82,26 @@ impl Jar {
         Ok(Sockets { network, listener: listener.into(), resolver: resolver.into(), datagrams })
     }
 
-    pub fn seal(&self, root: &Tree, network: u64) -> Result<Sealed, JarError> {
+    /// `network` is given if the plan says that the jar is watched.
+    pub fn seal(&self, root: &Tree, network: Option<u64>) -> Result<Sealed, JarError> {
         let mut fds = progress(&self.notices)?;
-        let terminal = (fds.len() > 1).then(|| fds.remove(1));
-        let [listener] = exactly(fds)?;
-        let watch = Watch::new(listener, root, network, self.pid()).during("watch the jar")?;
-        Ok(Sealed { watch, terminal })
+        let terminal = fds.split_off(fds.len().min(network.iter().len())).pop();
+        let watch = network.map(|network| {
+            let [listener] = exactly(fds)?;
+            Watch::new(listener, root, network, self.pid()).during("watch the jar")
+        });
+        Ok(Sealed { watch: watch.transpose()?, terminal })
+    }
+
+    /// Lets the command of a jar that is not watched begin.
+    pub fn start_unwatched(&self) -> Result<(), JarError> {
+        self.notices.send(&(), &[]).during("start the command")
+    }
+
+    /// A raw socket that sees each refusal of a connection to the outside.
+    pub fn knocks(&self) -> Result<OwnedFd, JarError> {
+        let [socket] = exactly(self.ask(&Request::Knocks)?)?;
+        Ok(socket)
     }
 
     /// Waits for news of the command.
@@ -96,11 +112,6 @@ impl Jar {
     /// Readable when there is a notice.
     pub fn notices(&self) -> BorrowedFd<'_> {
         self.notices.as_fd()
-    }
-
-    /// Readable when no process of the jar is left.
-    pub fn gone(&self) -> BorrowedFd<'_> {
-        self.init.pidfd.as_fd()
     }
 
     /// The host's pid for the jar's first process.

@@ -19,8 +19,14 @@ use crate::protocol::{Progress, Request};
 use crate::terminal::Pty;
 use crate::{JarError, Notice, Plan, command, network};
 
-pub(crate) fn main(user: (Uid, Gid), notices: &Channel, requests: &Channel) -> i32 {
-    let served = match build(user, notices) {
+/// `own` is the supervisor's user, and `user` what that one is called in the jar.
+pub(crate) fn main(
+    own: (Uid, Gid),
+    user: (u32, u32),
+    notices: &Channel,
+    requests: &Channel,
+) -> i32 {
+    let served = match build(own, user, notices) {
         Ok(init) => init.serve(notices, requests),
         Err(error) => notices.send(&Progress::Err(error), &[]),
     };
@@ -34,14 +40,14 @@ struct Init {
     kept: Vec<OwnedFd>,
 }
 
-fn build((uid, gid): (Uid, Gid), notices: &Channel) -> Result<Init, JarError> {
+fn build((uid, gid): (Uid, Gid), user: (u32, u32), notices: &Channel) -> Result<Init, JarError> {
     let report = |fds: &[BorrowedFd]| notices.send(&Progress::Ok(()), fds).during("report");
     // Had the supervisor died before this, the first report would fail.
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL)).during("tie the jar")?;
     rustix::process::setsid().during("start a session")?;
     fs::write("/proc/self/setgroups", "deny")
-        .and_then(|()| fs::write("/proc/self/uid_map", format!("{0} {0} 1", uid.as_raw())))
-        .and_then(|()| fs::write("/proc/self/gid_map", format!("{0} {0} 1", gid.as_raw())))
+        .and_then(|()| fs::write("/proc/self/uid_map", format!("{} {} 1", user.0, uid.as_raw())))
+        .and_then(|()| fs::write("/proc/self/gid_map", format!("{} {} 1", user.1, gid.as_raw())))
         .and_then(|()| process::unshare(Namespaces::NEWNS))
         .map_err(JarError::namespaces)?;
     let mut files = FileSystem::new()?;
@@ -60,7 +66,7 @@ fn build((uid, gid): (Uid, Gid), notices: &Channel) -> Result<Init, JarError> {
 
     signals::keep_child_statuses();
     let children = Signals::catch(&[Signal::CHILD]).during("watch for exits")?;
-    let pty = plan.terminal.then(Pty::open).transpose().during("create a terminal")?;
+    let pty = plan.terminal.map(Pty::open).transpose().during("create a terminal")?;
     let mut keep = vec![notices.as_fd()];
     keep.extend(pty.iter().flat_map(Pty::ends));
     let command =
@@ -111,7 +117,7 @@ impl Init {
                 continue;
             }
             if let Some(signal) = status.stopping_signal() {
-                return Ok(Some(Notice::Stopped(signal)));
+                return Ok(Some(Notice::Stopped { by_terminal: signal == Signal::TSTP.as_raw() }));
             }
             // Killing is atomic against forks, so one round ends them all.
             signal_all(Signal::KILL)?;
@@ -142,6 +148,7 @@ impl Init {
             Request::TcpSocket { ipv6 } => {
                 return network::tcp_socket(ipv6).map(Some).during("create a socket");
             }
+            Request::Knocks => return network::knocks().map(Some).during("create a socket"),
             Request::Keep => {}
         }
         Ok(None)

@@ -86,6 +86,29 @@ impl Launch {
         Some(Self { program, args, truncated, cwd, variables, last_argument })
     }
 
+    /// What a process is running, as `/proc` tells it. The process may have changed any of it.
+    pub fn of(task: &Task, wanted: impl Fn(&str) -> bool) -> Option<Self> {
+        let mut args = task.words("cmdline");
+        // A program that names itself, as npm does, leaves one word in place of its arguments.
+        if let [title] = &args[..] {
+            args = title.split(' ').map(str::to_owned).collect();
+        }
+        let variables = task.words("environ").into_iter().filter_map(|entry| {
+            let (name, value) = entry.split_once('=').filter(|(name, _)| wanted(name))?;
+            Some((name.to_owned(), value.to_owned()))
+        });
+        Some(Self::new(task.link("exe")?, args, task.link("cwd")?, variables.collect()))
+    }
+
+    pub fn new(
+        program: PathBuf,
+        args: Vec<String>,
+        cwd: PathBuf,
+        variables: Vec<(String, String)>,
+    ) -> Self {
+        Self { program, args, truncated: false, cwd, variables, last_argument: None }
+    }
+
     /// Returns whether it may then go ahead.
     pub(crate) fn adapt(&mut self, start: Start, call: &Call) -> bool {
         match (start, self.last_argument, self.args.last_mut()) {

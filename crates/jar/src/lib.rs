@@ -26,5 +26,11 @@ pub use launch::{Launch, Start};
 pub use network::{HOSTNAME, Sockets};
 pub use plan::{Access, Mount, Plan, Source};
 pub use protocol::Notice;
+pub use redirect::binds_socket;
 pub use task::Task;
 pub use watch::{Watch, Watcher};
+
+/// This process's user and group ids.
+pub fn own_user() -> (u32, u32) {
+    (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw())
+}

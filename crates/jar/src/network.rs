@@ -17,6 +17,8 @@ pub const HOSTNAME: &str = "belljar";
 pub(crate) const GATEWAY_PORT: u16 = 1;
 pub(crate) const DNS_PORT: u16 = 53;
 const LOOPBACK_DEVICE: u32 = 1;
+/// How much of a packet a raw socket is given.
+const HEADERS: u32 = 68;
 
 /// The gateway's ends, all in the jar's network.
 #[derive(Debug)]
@@ -53,13 +55,6 @@ pub(crate) fn tcp_socket(ipv6: bool) -> io::Result<OwnedFd> {
 fn outbound_datagrams() -> io::Result<OwnedFd> {
     const DESTINATION_ADDRESS: u32 = 16;
     const DESTINATION_PORT: u32 = 2;
-    const HEADERS: u32 = 68;
-    let socket = net::socket_with(
-        AddressFamily::INET,
-        SocketType::RAW,
-        SocketFlags::CLOEXEC,
-        Some(ipproto::UDP),
-    )?;
     let program = [
         statement(BPF_LD | BPF_B | BPF_ABS, DESTINATION_ADDRESS),
         jump(BPF_JEQ, Ipv4Addr::LOCALHOST.octets()[0].into(), 6, 0),
@@ -72,7 +67,40 @@ fn outbound_datagrams() -> io::Result<OwnedFd> {
         verdict(HEADERS),
         verdict(0),
     ];
-    seccomp::filter_socket(socket.as_fd(), &program)?;
+    raw_socket(ipproto::UDP, &program)
+}
+
+/// Sees the resets with which the kernel answers a connection to an outside port that is not open.
+pub(crate) fn knocks() -> io::Result<OwnedFd> {
+    const SOURCE_ADDRESS: u32 = 12;
+    const SEQUENCE: u32 = 4;
+    const FLAGS: u32 = 13;
+    const RESET_AND_ACKNOWLEDGE: u32 = 0x14;
+    let program = [
+        statement(BPF_LDX | BPF_B | BPF_MSH, 0),
+        statement(BPF_LD | BPF_B | BPF_IND, FLAGS),
+        jump(BPF_JEQ, RESET_AND_ACKNOWLEDGE, 0, 7),
+        // Only the answer to a first packet has no sequence number.
+        statement(BPF_LD | BPF_W | BPF_IND, SEQUENCE),
+        jump(BPF_JEQ, 0, 0, 5),
+        statement(BPF_LD | BPF_B | BPF_ABS, SOURCE_ADDRESS),
+        jump(BPF_JEQ, Ipv4Addr::LOCALHOST.octets()[0].into(), 3, 0),
+        statement(BPF_LD | BPF_W | BPF_ABS, SOURCE_ADDRESS),
+        jump(BPF_JEQ, JAR_ADDRESS.to_bits(), 1, 0),
+        verdict(HEADERS),
+        verdict(0),
+    ];
+    raw_socket(ipproto::TCP, &program)
+}
+
+fn raw_socket(protocol: net::Protocol, filter: &[seccomp::Instruction]) -> io::Result<OwnedFd> {
+    let socket = net::socket_with(
+        AddressFamily::INET,
+        SocketType::RAW,
+        SocketFlags::CLOEXEC,
+        Some(protocol),
+    )?;
+    seccomp::filter_socket(socket.as_fd(), filter)?;
     Ok(socket)
 }
 

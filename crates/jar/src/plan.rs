@@ -5,6 +5,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::terminal::Screen;
+
 /// Paths are `OsString`s because serde refuses a `PathBuf` that is not UTF-8.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
@@ -13,15 +15,17 @@ pub struct Plan {
     pub command: Vec<OsString>,
     pub environment: Vec<(OsString, OsString)>,
     pub cwd: OsString,
-    /// Whether the command gets a terminal of its own in place of the user's.
-    pub terminal: bool,
+    /// The command then gets a terminal of its own in place of the user's.
+    pub terminal: Option<Screen>,
+    /// Whether exec and connect wait for a [`Watch`](crate::Watch), which needs a seccomp listener.
+    pub watched: bool,
     pub max_processes: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mount {
     target: OsString,
-    pub(crate) source: Source,
+    pub source: Source,
     /// If not, a target that does not exist is passed over.
     pub(crate) creates_target: bool,
 }
@@ -60,6 +64,11 @@ impl Mount {
     /// Shows a host path at the same path.
     pub fn show(path: impl AsRef<Path>, access: Access) -> Self {
         Self::place(&path, Source::Host(path.as_ref().into(), access))
+    }
+
+    /// Puts parents first, and otherwise keeps the order.
+    pub fn parents_first(mounts: &mut [Self]) {
+        mounts.sort_by_cached_key(|mount| mount.target().components().count());
     }
 
     pub fn target(&self) -> &Path {

@@ -12,8 +12,9 @@ pub(crate) type Progress = Result<(), JarError>;
 pub enum Notice {
     /// It could not be started.
     Failed(JarError),
-    /// By this signal.
-    Stopped(i32),
+    Stopped {
+        by_terminal: bool,
+    },
     /// It and every other process in the jar have ended. The status is as a shell reports it.
     Ended(i32),
 }
@@ -32,6 +33,7 @@ pub(crate) enum Request {
     TcpSocket {
         ipv6: bool,
     },
+    Knocks,
     /// Hold the descriptors that come with this until the jar is gone. It alone has no answer.
     Keep,
 }

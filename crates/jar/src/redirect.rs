@@ -73,16 +73,18 @@ impl Network {
     fn host_socket(&self, path: &Path, task: &Task) -> Option<PathBuf> {
         let found = resolve_in(&self.root, &task.link("cwd")?.join(path)).ok()?;
         let path = fs::read_link(belljar_sys::tree::path_of(&found)).ok()?;
-        let name = path.file_name()?.as_bytes();
-        let is_bound_by = |pid: &str| {
-            let table = fs::read(format!("/proc/{pid}/net/unix")).unwrap_or_default();
-            table.split(|byte| *byte == b'\n').any(|row| {
-                row.strip_suffix(name).is_some_and(|rest| matches!(rest.last(), Some(b'/' | b' ')))
-            })
-        };
-        let ours = is_bound_by(&task.pid.to_string()) || is_bound_by(&self.init.to_string());
-        (!ours && is_bound_by("self")).then_some(path)
+        let is_ours = [task.pid, self.init].iter().any(|pid| binds_socket(*pid, &path));
+        (!is_ours).then_some(path)
     }
+}
+
+/// Whether a Unix socket of this name is bound in the network of that process.
+pub fn binds_socket(pid: u32, path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_bytes();
+    let table = fs::read(format!("/proc/{pid}/net/unix")).unwrap_or_default();
+    table.split(|byte| *byte == b'\n').any(|row| {
+        row.strip_suffix(name).is_some_and(|rest| matches!(rest.last(), Some(b'/' | b' ')))
+    })
 }
 
 fn connect_internet(

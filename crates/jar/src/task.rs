@@ -110,6 +110,15 @@ impl Task {
         status(self.pid, label)
     }
 
+    /// Its `cmdline` or its `environ`.
+    pub fn words(&self, file: &str) -> Vec<String> {
+        let mut bytes = Vec::new();
+        let file = fs::File::open(format!("/proc/{}/{file}", self.pid));
+        // One that has ended has none.
+        file.and_then(|file| file.take(128 << 10).read_to_end(&mut bytes)).ok();
+        String::from_utf8_lossy(&bytes).trim_end_matches('\0').split('\0').map(Into::into).collect()
+    }
+
     /// The targets of its open descriptors.
     pub fn open_files(&self) -> impl Iterator<Item = PathBuf> {
         let fds = fs::read_dir(format!("/proc/{}/fd", self.pid)).into_iter().flatten().flatten();

@@ -28,7 +28,7 @@ pub trait Watcher {
     /// Whether this port of the jar's loopback leads to the host's.
     fn offers_port(&self, task: &Task, port: u16) -> bool;
 
-    /// Whether the user let in this Unix socket of the host. If not, connecting to it fails.
+    /// Whether a Unix socket that is not the jar's own may be connected to.
     fn offers_socket(&self, task: &Task, path: &Path) -> bool;
 
     /// Calls `connect`, which returns the two ends as the gateway will see them, and notes that

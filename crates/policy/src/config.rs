@@ -74,6 +74,8 @@ pub struct Jar {
     /// Whether opening a decoy stops egress.
     pub contain: bool,
     pub ssh_agent: SshAgent,
+    /// The jar is then built from this image, in a container.
+    pub image: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -125,6 +127,7 @@ pub struct GuardOptions {
 /// The flags of `belljar run` that are settings.
 #[derive(Clone, Debug, Default)]
 pub struct Flags {
+    pub image: Option<String>,
     pub profile: Option<String>,
     pub allow_hosts: Vec<String>,
     pub allow_requests: Vec<String>,
@@ -194,6 +197,7 @@ impl Default for Config {
                 read_only: false,
                 contain: true,
                 ssh_agent: SshAgent::Ask,
+                image: None,
             },
             secrets: Secrets::default(),
             paths: Vec::new(),

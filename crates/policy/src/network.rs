@@ -46,6 +46,13 @@ pub struct Ceiling {
 }
 
 impl NetworkPolicy {
+    /// The ports that its grants name, other than those of the host's loopback.
+    pub fn ports(&self) -> impl Iterator<Item = u16> {
+        let patterns =
+            self.allow.iter().chain(&self.implied).chain(self.requests.iter().map(|it| &it.hosts));
+        patterns.filter_map(HostPattern::port).chain(self.registries.iter().map(|it| it.port))
+    }
+
     /// Judges a connection or, without a port, whether any port of the host is reachable.
     pub fn judge(&self, host: &Host, port: Option<u16>) -> Result<Reach, Refusal> {
         if host.is_loopback() {

@@ -121,10 +121,11 @@ impl Supervisor {
                 UserAction::AllowHostPort { port }
             }
             Command::AllowPackages(text) => self.allow_packages(text.parse()?)?,
-            Command::Release if self.release() => UserAction::Release,
+            Command::Release if self.jar.release() => UserAction::Release,
             Command::Release => return Err("the session is not contained".to_owned()),
         };
         self.egress.forget_granted();
+        self.open_ports();
         self.recorder.record(Witness::User, Body::UserAction(action));
         self.recorder.flush().map_err(|error| error.to_string())
     }

@@ -1,26 +1,24 @@
 //! Answers the gateway's questions, and keeps the refusals that the user could lift.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::fd::OwnedFd;
-use std::path::Path;
-use std::{fs, io};
+use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 
-use belljar_event::{Body, Connect, Passage, Process, Refusal, Witness};
-use belljar_gateway::{Intent, Permit, Token, Vault};
+use belljar_event::{Body, Connect, Gap, Passage, Process, Refusal, Witness};
+use belljar_gateway::{Intent, LOOPBACK, Permit, Token, Vault};
 use belljar_guard::grant::Grant;
-use belljar_jar::Task;
 use belljar_policy::network::{Host, NetworkPolicy, Reach, Request};
-use rustix::io::Errno;
-use rustix::net::{self, AddressFamily, SocketType, sockopt};
 
+use crate::enclosure::PortUse;
+use crate::ports::{host_socket, is_taken};
 use crate::supervisor::Supervisor;
 use crate::sync::Shared;
 
 const MAX_PENDING: usize = 64;
-const MAX_SENDERS: usize = 1024;
-/// More than the gateway's backlog, so only connections that were never made are forgotten.
-const MAX_INTENTS: usize = 16 * 1024;
+/// Open in every jar that is not watched. No jarred server could have them.
+const USUAL_PORTS: [u16; 3] = [22, 80, 443];
+/// How many refusals that never reached the gateway are recorded.
+const MAX_TURNED_AWAY: usize = 4096;
 /// The gateway numbers its own connections from the bottom, and JSON is exact up to here.
 const LAST_CONNECTION: u64 = (1 << 53) - 1;
 
@@ -30,9 +28,6 @@ pub(crate) struct Egress {
     model: Vec<(Host, u16)>,
     /// Offered only while the host listens there and the jar does not.
     named_ports: BTreeSet<u16>,
-    intents: Shared<HashMap<(u16, IpAddr), Intent>>,
-    senders: Shared<VecDeque<(u16, Process)>>,
-    listened: Shared<HashSet<u16>>,
     /// What was refused before it reached the gateway.
     turned_away: Shared<HashSet<(String, u16)>>,
     pub(crate) pending: Shared<VecDeque<Pending>>,
@@ -54,17 +49,8 @@ impl Egress {
         model: Vec<(Host, u16)>,
         named_ports: BTreeSet<u16>,
     ) -> Self {
-        let (intents, senders, listened, turned_away, pending) = Default::default();
-        Self {
-            policy: Shared::new(policy),
-            model,
-            named_ports,
-            intents,
-            senders,
-            listened,
-            turned_away,
-            pending,
-        }
+        let (turned_away, pending) = Default::default();
+        Self { policy: Shared::new(policy), model, named_ports, turned_away, pending }
     }
 
     /// The web pages may have started, on a port that was offered, after the session did.
@@ -73,33 +59,6 @@ impl Egress {
             return Err(Refusal::Denied);
         }
         self.policy.lock().judge(host, port)
-    }
-
-    pub(crate) fn note_intent(
-        &self,
-        address: SocketAddr,
-        process: Process,
-        connect: &mut dyn FnMut() -> Option<[SocketAddr; 2]>,
-    ) {
-        let mut intents = self.intents.lock();
-        if intents.len() >= MAX_INTENTS {
-            intents.clear();
-        }
-        if let Some([client, gateway]) = connect() {
-            intents
-                .insert((client.port(), gateway.ip()), Intent { address, process: Some(process) });
-        }
-    }
-
-    pub(crate) fn note_sender(&self, source_port: u16, process: Process) {
-        let mut senders = self.senders.lock();
-        senders.truncate(MAX_SENDERS - 1);
-        senders.push_front((source_port, process));
-    }
-
-    /// Whether this is the first time that the jar listens on `port`.
-    pub(crate) fn note_listener(&self, port: u16) -> bool {
-        self.listened.lock().insert(port)
     }
 
     pub(crate) fn forget_granted(&self) {
@@ -132,69 +91,90 @@ impl Egress {
 
 impl Supervisor {
     /// Whether a connection to this port of the jar's loopback goes to the host's.
-    pub(crate) fn leads_to_host(&self, task: &Task, port: u16) -> bool {
-        let verdict = self.egress.judge(&Host::Address(Ipv4Addr::LOCALHOST.into()), Some(port));
-        let was_own = self.egress.listened.lock().contains(&port);
-        match verdict {
+    pub(crate) fn offers_host_port(&self, process: &Process, port: u16, used: PortUse) -> bool {
+        match self.egress.judge(&Host::Address(Ipv4Addr::LOCALHOST.into()), Some(port)) {
             Ok(_) if !self.egress.named_ports.contains(&port) => true,
-            Ok(_) => {
-                is_taken(port, host_socket)
-                    && !(was_own && is_taken(port, |ipv6| self.jar.tcp_socket(ipv6).ok()))
-            }
+            Ok(_) => used != PortUse::Now && is_taken(port, host_socket),
             Err(reason) => {
-                if !was_own && is_taken(port, host_socket) {
+                if used == PortUse::Never && is_taken(port, host_socket) {
                     // The gateway asks the tools whether it really is a registry of the user's.
                     if self.registries.as_ref().is_some_and(|it| it.mentions_host_port(port)) {
                         return true;
                     }
-                    self.refuse(task, Ipv4Addr::LOCALHOST.to_string(), port, reason);
+                    self.refuse(Some(process), Ipv4Addr::LOCALHOST.to_string(), port, reason);
                 }
                 false
             }
         }
     }
 
-    /// Records, once, a connection that fails without reaching the gateway.
-    pub(crate) fn refuse(&self, task: &Task, host: String, port: u16, reason: Refusal) {
-        let connection = {
-            let mut seen = self.egress.turned_away.lock();
-            seen.insert((host.clone(), port)).then(|| LAST_CONNECTION - seen.len() as u64)
-        };
-        let Some(connection) = connection else { return };
-        let process = Some(self.processes.lock().identify(task));
-        let verdict = Passage::Deny { reason };
-        let connect =
-            Connect { connection, host, port, verdict, process, model_line: false, limited: false };
-        belljar_gateway::Supervisor::record(self, Body::Connect(connect));
+    /// Where connections are not redirected, gives each port that the policy names a listener.
+    pub(crate) fn open_ports(&self) {
+        if self.is_watched {
+            return;
+        }
+        let policy = self.egress.policy.lock().clone();
+        for port in BTreeSet::from_iter(USUAL_PORTS.into_iter().chain(policy.ports())) {
+            self.jar.open_port((Ipv4Addr::UNSPECIFIED, port).into());
+        }
+        let is_meant =
+            |port: &u16| !self.egress.named_ports.contains(port) || is_taken(*port, host_socket);
+        for port in policy.host_ports.into_iter().filter(is_meant) {
+            LOOPBACK.into_iter().for_each(|address| self.jar.open_port((address, port).into()));
+        }
     }
 
-    /// Finds a sender that never called connect by the inode of its socket.
-    fn unconnected_sender(&self, source_port: u16) -> Option<Process> {
-        let table = fs::read_to_string(format!("/proc/{}/net/udp", self.jar.pid())).ok()?;
-        let port = format!(":{source_port:04X}");
-        let inode = table.lines().find_map(|row| {
-            let mut columns = row.split_ascii_whitespace();
-            columns.nth(1)?.ends_with(&port).then(|| columns.nth(7))?
-        })?;
-        self.processes.lock().holder(Path::new(&format!("socket:[{inode}]")))
+    /// If the connection was allowed after all, the next attempt gets through.
+    pub(crate) fn answer_knock(&self, host: &Host, port: u16) {
+        use belljar_gateway::Supervisor;
+        if self.must_discover(host, Some(port)) && self.judge(host, Some(port), None).is_err() {
+            self.discover(host, Some(port));
+        }
+        match self.judge(host, Some(port), None) {
+            Ok(_) => self.jar.open_port((Ipv4Addr::UNSPECIFIED, port).into()),
+            Err(reason) => self.refuse(None, host.to_string(), port, reason),
+        }
+    }
+
+    /// Records, once, a connection that fails without reaching the gateway.
+    pub(crate) fn refuse(
+        &self,
+        process: Option<&Process>,
+        host: String,
+        port: u16,
+        reason: Refusal,
+    ) {
+        let count = {
+            let mut seen = self.egress.turned_away.lock();
+            (seen.len() <= MAX_TURNED_AWAY && seen.insert((host.clone(), port))).then(|| seen.len())
+        };
+        let Some(count) = count else { return };
+        let body = if count > MAX_TURNED_AWAY {
+            let reason =
+                format!("over {MAX_TURNED_AWAY} closed ports were tried; the rest are not listed");
+            Body::Gap(Gap { reason, lost: None })
+        } else {
+            Body::Connect(Connect {
+                connection: LAST_CONNECTION - count as u64,
+                host,
+                port,
+                verdict: Passage::Deny { reason },
+                process: process.cloned(),
+                model_line: false,
+                limited: false,
+            })
+        };
+        belljar_gateway::Supervisor::record(self, body);
     }
 }
 
 impl belljar_gateway::Supervisor for Supervisor {
     fn intent(&self, peer: SocketAddr, local: SocketAddr) -> Option<Intent> {
-        self.egress.intents.lock().remove(&(peer.port(), local.ip()))
-    }
-
-    fn udp_sender(&self, source_port: u16) -> Option<Process> {
-        let noted =
-            self.egress.senders.lock().iter().find(|(port, _)| *port == source_port).cloned();
-        (noted.map(|(_, process)| process))
-            .or_else(|| self.unconnected_sender(source_port))
-            .or_else(|| self.processes.lock().latest())
+        self.jar.intent(peer, local)
     }
 
     fn process(&self, pid: u32) -> Option<Process> {
-        Task::of(pid).map(|task| self.processes.lock().identify(&task))
+        self.jar.client(pid)
     }
 
     fn judge(
@@ -212,7 +192,9 @@ impl belljar_gateway::Supervisor for Supervisor {
             (model == host || model.is_loopback() && host.is_loopback())
                 && port.is_none_or(|port| port == *model_port)
         };
-        let is_agent = process.is_some_and(|process| process.agent && !process.inferred);
+        // Unless its exec was seen, any process can pass for the agent.
+        let is_agent =
+            self.is_watched && process.is_some_and(|process| process.agent && !process.inferred);
         Ok(Permit { reach, model_line: is_agent && self.egress.model.iter().any(is_model) })
     }
 
@@ -257,7 +239,7 @@ impl belljar_gateway::Supervisor for Supervisor {
     }
 
     fn contained(&self) -> bool {
-        self.is_contained()
+        self.jar.is_contained()
     }
 
     fn wants_requests(
@@ -288,22 +270,7 @@ impl belljar_gateway::Supervisor for Supervisor {
         self.recorder.record(Witness::Gateway, body);
     }
 
-    fn jar_socket(&self, ipv6: bool) -> io::Result<OwnedFd> {
-        self.jar.tcp_socket(ipv6).map_err(io::Error::other)
+    fn dial_jar(&self, address: SocketAddr) -> io::Result<TcpStream> {
+        self.jar.dial(address)
     }
-}
-
-fn host_socket(ipv6: bool) -> Option<OwnedFd> {
-    let family = if ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
-    net::socket_with(family, SocketType::STREAM, net::SocketFlags::CLOEXEC, None).ok()
-}
-
-/// Whether something listens on a loopback port. Trying to bind it tells without dialling it.
-fn is_taken(port: u16, socket: impl Fn(bool) -> Option<OwnedFd>) -> bool {
-    [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()].into_iter().any(|ip| {
-        socket(ip.is_ipv6()).is_some_and(|socket| {
-            let bind = |()| net::bind(&socket, &SocketAddr::new(ip, port));
-            sockopt::set_socket_reuseaddr(&socket, true).and_then(bind) == Err(Errno::ADDRINUSE)
-        })
-    })
 }

@@ -13,6 +13,15 @@ pub enum Error {
     #[error(transparent)]
     Jar(#[from] JarError),
     #[error(transparent)]
+    Container(#[from] belljar_container::Error),
+    #[error("in the container: {0}")]
+    Warden(String),
+    #[error(
+        "install scripts cannot be held to downloads.scripts here, since another program supervises \
+         belljar with seccomp\nStart belljar outside it, or let every script run."
+    )]
+    ScriptsUnwatched,
+    #[error(transparent)]
     Config(#[from] belljar_guard::config::LoadError),
     #[error(transparent)]
     Grant(#[from] belljar_guard::grant::GrantError),

@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use std::{io, mem, thread};
 
 use belljar_catalog::agents::Agent;
-use belljar_event::{Body, Gap, Inventory, Moment, Timestamp, Witness};
+use belljar_event::{Body, Gap, Inventory, Moment, Process, Timestamp, Witness};
 use belljar_guard::Recorder;
 use belljar_guard::inventory::equipment;
 use belljar_guard::supervisor::{Observer, Server};
@@ -99,24 +99,26 @@ impl Observer for Hooks<'_> {
         if self.is_idle.swap(false, Ordering::Relaxed) {
             workspace::snapshot(self.supervisor, Moment::Resume);
         }
-        self.supervisor.processes.lock().runs.call_began(id, command);
+        self.supervisor.jar.call_began(id, command);
     }
 
     fn call_ended(&self, id: &str) {
-        self.supervisor.processes.lock().runs.call_ended(id);
+        self.supervisor.jar.call_ended(id);
     }
 
     fn notices(&self) -> Vec<String> {
-        let is_contained = self.supervisor.is_contained();
+        let is_contained = self.supervisor.jar.is_contained();
         let was_contained = self.told_contained.swap(is_contained, Ordering::Relaxed);
         if is_contained {
             return Vec::from_iter((!was_contained).then(|| CONTAINED.to_owned()));
         }
         let mut pending = self.supervisor.egress.pending.lock().clone();
-        let processes = self.supervisor.processes.lock();
         // What no tool call asked for, such as telemetry, is no concern of the model's.
-        pending.retain(|it| !it.process.as_ref().is_some_and(|it| processes.is_outside_calls(it)));
-        drop(processes);
+        let is_outside_calls = |process: &Process| {
+            process.agent
+                || self.supervisor.jar.running(process).is_some_and(|it| it.is_outside_calls)
+        };
+        pending.retain(|it| !it.process.as_ref().is_some_and(is_outside_calls));
         let grants: Vec<_> = pending.iter().map(|it| it.grant.to_string()).collect();
         let told = mem::replace(&mut *self.told.lock(), grants.clone());
         let new: Vec<_> = grants.into_iter().filter(|it| !told.contains(it)).take(NAMED).collect();

@@ -1,7 +1,7 @@
 //! A process that does nothing unless the supervisor is killed, and then cleans up after it.
 
 use std::ffi::OsString;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::AsFd;
 use std::path::Path;
 
 use belljar_jar::terminal::UserTerminal;
@@ -23,24 +23,21 @@ pub(crate) struct Janitor {
 }
 
 impl Janitor {
-    pub(crate) fn hire(
-        dirs: &Dirs,
-        jar_gone: BorrowedFd,
-        terminal: Option<&UserTerminal>,
-    ) -> Result<Self> {
+    pub(crate) fn hire(dirs: &Dirs, terminal: Option<&UserTerminal>) -> Result<Self> {
         let (channel, far) = Channel::pair().during("create a socket")?;
         let body = || {
-            let outcome = wait_and_clean(dirs, &far, jar_gone, terminal);
+            let outcome = wait_and_clean(dirs, &far, terminal);
             outcome.inspect_err(|error| eprintln!("belljar: {error}")).map_or(1, |()| 0)
         };
-        let process = process::fork(Namespaces::empty(), &[far.as_fd(), jar_gone], body)
-            .during("start a process")?;
+        let process =
+            process::fork(Namespaces::empty(), &[far.as_fd()], body).during("start a process")?;
         Ok(Self { process, channel })
     }
 
-    pub(crate) fn brief(&self, session: &Session, root: &Path) -> Result<()> {
+    /// The jar is gone when the process `jar` ends.
+    pub(crate) fn brief(&self, session: &Session, root: &Path, jar: u32) -> Result<()> {
         self.channel
-            .send(&(session.id().as_str(), root.as_os_str()), &[])
+            .send(&(session.id().as_str(), root.as_os_str(), jar), &[])
             .during("brief the janitor")
     }
 
@@ -57,20 +54,23 @@ impl Janitor {
 fn wait_and_clean(
     dirs: &Dirs,
     supervisor: &Channel,
-    jar_gone: BorrowedFd,
     terminal: Option<&UserTerminal>,
 ) -> Result<()> {
     // In a session of its own it outlives a kill of the whole job, and a closed terminal.
     rustix::process::setsid().during("start a session")?;
     signals::block(&[Signal::TERM]).during("block signals")?;
-    let Ok(((session, root), _)) = supervisor.receive::<(String, OsString)>() else {
+    let Ok(((session, root, jar), _)) = supervisor.receive::<(String, OsString, u32)>() else {
         return Ok(());
     };
+    // This fails if it has ended already.
+    let jar_gone = belljar_sys::child::exit_of(jar);
     poll::readable([supervisor.as_fd()], None).during("wait for the supervisor")?;
     let unfinished = Unfinished::take_over(root.as_ref(), &session, dirs);
     // The terminal may be gone, which is no reason to leave the project as it is.
     terminal.map(console::rescue);
-    poll::readable([jar_gone], None).during("wait for the jar")?;
+    if let Ok(jar_gone) = jar_gone {
+        poll::readable([jar_gone.as_fd()], None).during("wait for the jar")?;
+    }
     let session = Store::new(&dirs.state).find(&session)?;
     let unfinished = unfinished?;
     let events =

@@ -1,5 +1,5 @@
-//! The thread that stays responsive whatever the terminal does: it minds the gate, writes the
-//! record, takes the user's commands and enforces limits.
+//! The thread that stays responsive whatever the terminal does: it writes the record, takes the
+//! user's commands and keeps the time limit.
 
 use std::io;
 use std::os::fd::AsFd;
@@ -7,25 +7,20 @@ use std::os::unix::net::UnixListener;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use belljar_event::{Body, Lifecycle, Witness};
-use belljar_jar::Task;
 use belljar_sys::poll;
-use belljar_sys::signals::Signals;
-use rustix::process::{Pid, Signal};
+use rustix::process::Signal;
 
+use crate::enclosure::Whom;
 use crate::supervisor::{CutShort, Supervisor};
 use crate::sync::Bell;
 
 /// The longest that an event waits to be written.
 const BATCH: Duration = Duration::from_millis(20);
-const LEASE_RETRY: Duration = Duration::from_millis(5);
 const WRITE_RETRY: Duration = Duration::from_millis(500);
-const MEMORY_CHECK: Duration = Duration::from_millis(200);
 /// How long a frozen jar waits for the record, with and without a person to make room.
 const PATIENCE: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(600)];
 
 pub(crate) struct Keeper {
-    pub(crate) lease_breaks: Signals,
     pub(crate) control: UnixListener,
     pub(crate) docker: UnixListener,
     pub(crate) stop: Arc<Bell>,
@@ -35,8 +30,6 @@ pub(crate) struct Keeper {
 #[derive(Default)]
 struct Timers {
     write: Option<Instant>,
-    leases: Option<Instant>,
-    memory: Option<Instant>,
     time_limit: Option<Instant>,
     frozen_since: Option<Instant>,
 }
@@ -45,32 +38,20 @@ impl Keeper {
     pub(crate) fn run(self, supervisor: &Arc<Supervisor>) -> io::Result<()> {
         let limits = supervisor.config.limits;
         let mut timers = Timers {
-            memory: limits.memory.map(|_| Instant::now()),
             time_limit: limits.time.and_then(|time| Instant::now().checked_add(time)),
             ..Timers::default()
         };
         loop {
             let sources = [
                 self.stop.as_fd(),
-                self.lease_breaks.as_fd(),
-                supervisor.tripwires.queue(),
                 supervisor.recorder.bell(),
                 self.control.as_fd(),
                 self.docker.as_fd(),
             ];
-            let [stop, lease_broken, files_touched, recorded, asked, docker] =
-                poll::readable(sources, timers.next())?;
+            let [stop, recorded, asked, docker] = poll::readable(sources, timers.next())?;
             if stop {
                 return Ok(());
             }
-            if lease_broken {
-                while self.lease_breaks.pending().is_some() {}
-                supervisor.answer_lease_breaks();
-            }
-            if files_touched {
-                supervisor.is_contained();
-            }
-            timers.leases = supervisor.renew_leases().then(|| Instant::now() + LEASE_RETRY);
             if recorded {
                 supervisor.recorder.silence();
                 timers.write.get_or_insert_with(|| Instant::now() + BATCH);
@@ -89,10 +70,6 @@ impl Keeper {
         if is_due(&mut timers.write) {
             self.write(supervisor, timers)?;
         }
-        if let (true, Some(limit)) = (is_due(&mut timers.memory), supervisor.config.limits.memory) {
-            enforce_memory(supervisor, limit);
-            timers.memory = Some(Instant::now() + MEMORY_CHECK);
-        }
         if is_due(&mut timers.time_limit) {
             supervisor.end(CutShort::TimeLimit);
         }
@@ -101,7 +78,7 @@ impl Keeper {
 
     /// Nothing runs unrecorded: the jar is frozen for as long as writing fails.
     fn write(&self, supervisor: &Supervisor, timers: &mut Timers) -> io::Result<()> {
-        let signal = |signal| supervisor.jar.signal_all(signal).map_err(io::Error::other);
+        let signal = |signal| supervisor.jar.signal(signal, Whom::Everyone);
         let Err(error) = supervisor.recorder.flush() else {
             return timers.frozen_since.take().map_or(Ok(()), |_| signal(Signal::CONT));
         };
@@ -122,36 +99,11 @@ impl Keeper {
 
 impl Timers {
     fn next(&self) -> Option<Duration> {
-        let soonest =
-            [self.write, self.leases, self.memory, self.time_limit].into_iter().flatten().min()?;
+        let soonest = [self.write, self.time_limit].into_iter().flatten().min()?;
         Some(soonest.saturating_duration_since(Instant::now()))
     }
 }
 
 fn is_due(timer: &mut Option<Instant>) -> bool {
     timer.take_if(|time| *time <= Instant::now()).is_some()
-}
-
-/// Like the kernel when it runs out, ends the largest process.
-fn enforce_memory(supervisor: &Supervisor, limit: u64) {
-    let tasks = Task::descendants(supervisor.jar.pid());
-    let used = tasks.iter().map(|task| task.resident_pages).sum::<u64>()
-        * rustix::param::page_size() as u64;
-    let Some(largest) =
-        tasks.iter().max_by_key(|task| task.resident_pages).filter(|_| used > limit)
-    else {
-        return;
-    };
-    let process = supervisor.processes.lock().identify(largest);
-    if Pid::from_raw(largest.pid.cast_signed())
-        .is_some_and(|pid| rustix::process::kill_process(pid, Signal::KILL).is_ok())
-    {
-        let event = format!(
-            "ended {} (pid {}): the jar passed its memory limit",
-            process.name.escape_debug(),
-            process.pid
-        );
-        eprint!("\r\nbelljar: {event}\r\n");
-        supervisor.recorder.record(Witness::Kernel, Body::Lifecycle(Lifecycle { event }));
-    }
 }

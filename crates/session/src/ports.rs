@@ -7,10 +7,16 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use std::net::SocketAddr;
+use std::os::fd::OwnedFd;
+
+use belljar_gateway::LOOPBACK;
 use belljar_secrets::loopback_ports;
 use belljar_sys::Tree;
 use belljar_sys::files::{self, AtPath, if_exists};
 use belljar_workspace::Project;
+use rustix::io::Errno;
+use rustix::net::{self, AddressFamily, SocketType, sockopt};
 
 use crate::Result;
 
@@ -108,6 +114,21 @@ fn published(compose: &str) -> Vec<u16> {
 fn host_side(mapping: &str) -> Option<u16> {
     let (host, _) = mapping.rsplit_once(':').filter(|(_, container)| !container.is_empty())?;
     host.rsplit(':').next()?.trim_matches(['-', '}']).parse().ok()
+}
+
+pub(crate) fn host_socket(ipv6: bool) -> Option<OwnedFd> {
+    let family = if ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
+    net::socket_with(family, SocketType::STREAM, net::SocketFlags::CLOEXEC, None).ok()
+}
+
+/// Whether something listens on a loopback port. Trying to bind it tells without dialling it.
+pub(crate) fn is_taken(port: u16, socket: impl Fn(bool) -> Option<OwnedFd>) -> bool {
+    LOOPBACK.into_iter().any(|ip| {
+        socket(ip.is_ipv6()).is_some_and(|socket| {
+            let bind = |()| net::bind(&socket, &SocketAddr::new(ip, port));
+            sockopt::set_socket_reuseaddr(&socket, true).and_then(bind) == Err(Errno::ADDRINUSE)
+        })
+    })
 }
 
 #[cfg(test)]

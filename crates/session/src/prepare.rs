@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::env;
+use std::mem::take;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,9 +10,11 @@ use std::sync::Arc;
 use belljar_agents::jar::Stay;
 use belljar_catalog::agents::Agent;
 use belljar_catalog::hosts::{GITHUB, GITLAB};
+use belljar_container::Image;
 use belljar_event::{Protections, Watched};
 use belljar_gateway::{Authority, Vault};
 use belljar_jar::Plan;
+use belljar_jar::terminal::Screen;
 use belljar_policy::config::Config;
 use belljar_policy::network::{Host, HostPattern, NetworkPolicy};
 use belljar_secrets::{Seed, is_distinctive};
@@ -21,11 +24,12 @@ use belljar_workspace::{Live, Project, Survey};
 
 use crate::agent::{self, Needs};
 use crate::broker::Lender;
+use crate::enclosure::{Blueprint, Duties, Guarantees};
 use crate::error::During;
 use crate::layout::{Inputs, Layout, OWN_DIRECTORY, home_of};
 use crate::{Error, Person, Request, Result, docker, ports, ssh, stay};
 
-const ALWAYS_HELD: [&str; 10] = [
+const ALWAYS_HELD: [&str; 9] = [
     "user namespace",
     "mount namespace",
     "pid namespace",
@@ -35,8 +39,10 @@ const ALWAYS_HELD: [&str; 10] = [
     "no capabilities",
     "no new privileges",
     "seccomp allow-list",
-    "exec and connect watch",
 ];
+
+const UNWATCHED: &str = "another program has the one seccomp listener, so a process is recorded \
+    only if it opens a decoy or is still there when it connects";
 
 pub(crate) struct Prepared {
     pub(crate) project: Project,
@@ -46,6 +52,7 @@ pub(crate) struct Prepared {
     pub(crate) agent: Option<&'static Agent>,
     pub(crate) stay: Option<Arc<Stay>>,
     pub(crate) vault: Arc<Vault>,
+    pub(crate) image: Option<Image>,
     pub(crate) is_alone: bool,
     /// The file that the command names, if the host has it.
     pub(crate) program: Option<PathBuf>,
@@ -71,6 +78,8 @@ impl Prepared {
             config = load()?;
         }
         config.notices.iter().for_each(|notice| person.warn(&notice.to_string()));
+        let find = |name| Image::find(name, |engine| project.jar_writable().find_program(engine));
+        let image = config.jar.image.as_deref().map(find).transpose()?;
         flags.host_ports.iter().try_for_each(|port| belljar_sys::ui_port::check(*port))?;
         let published = config.publish.iter().map(|port| publish(*port)).collect::<Result<_>>()?;
         let forwarding = ssh::decide(config.jar.ssh_agent, dirs, &project, person)?;
@@ -89,8 +98,16 @@ impl Prepared {
         let named_secrets = lender.lend_named(&config, dirs, &project, &seed)?;
 
         let agent = agent::recognise(command);
-        let open =
-            |agent| stay::open(agent, dirs, &project, cwd, lender.for_agent(&config.jar.mounts));
+        let open = |agent| {
+            stay::open(
+                agent,
+                dirs,
+                &project,
+                cwd,
+                lender.for_agent(&config.jar.mounts),
+                image.is_some(),
+            )
+        };
         let stay = agent.map(open).transpose()?.map(Arc::new);
         let needs = stay.as_ref().map(|stay| Needs::of(stay, command)).unwrap_or_default();
         let mut policy = config.network.clone();
@@ -111,7 +128,8 @@ impl Prepared {
         warnings.iter().flatten().for_each(|warning| person.warn(warning));
 
         let survey = project.survey()?;
-        let program = command.first().and_then(|name| find_program(Path::new(name), cwd));
+        let name = command.first().map(Path::new).filter(|_| image.is_none());
+        let program = name.and_then(|name| find_program(name, cwd));
         let authority = Authority::new().during("make the session's certificate")?;
         let mut layout = Layout::decide(&Inputs {
             dirs,
@@ -165,6 +183,7 @@ impl Prepared {
             agent,
             stay,
             vault: lender.vault,
+            image,
             is_alone: !others_are_live,
             program,
             layout,
@@ -178,30 +197,53 @@ impl Prepared {
         })
     }
 
-    pub(crate) fn plan(&self, request: &Request, terminal: bool) -> Plan {
-        Plan {
-            mounts: self.layout.ordered_mounts(),
+    /// Takes what only the warden needs out of the layout.
+    pub(crate) fn blueprint(
+        &mut self,
+        dirs: &Dirs,
+        request: &Request,
+        terminal: Option<Screen>,
+    ) -> Blueprint {
+        let Self { layout, config, .. } = self;
+        let plan = Plan {
+            mounts: layout.ordered_mounts(),
             command: request.command.clone(),
-            environment: self.layout.environment.clone().into_iter().collect(),
+            environment: take(&mut layout.environment).into_iter().collect(),
             cwd: request.cwd.clone().into(),
             terminal,
-            max_processes: self.config.limits.processes,
-        }
+            watched: true,
+            max_processes: config.limits.processes,
+        };
+        // In an image, only the warden can find it.
+        let name = request.command.first().map(PathBuf::from).filter(|_| self.image.is_some());
+        let duties = Duties {
+            home: dirs.home.clone(),
+            places: self.project.places(),
+            sockets: take(&mut layout.sockets),
+            agent: self.agent.map(|agent| agent.name.to_owned()).zip(self.program.take().or(name)),
+            published: config.publish.iter().copied().collect(),
+            memory_limit: config.limits.memory,
+            contains: config.jar.contain,
+            vets_scripts: config.downloads.only_listed_scripts,
+            leases_login: self.is_alone,
+            polls_masks: false,
+        };
+        let (staged, masks) = (take(&mut layout.staged), take(&mut layout.masks));
+        Blueprint { plan, staged, watches: layout.watches.clone(), masks, duties }
     }
 
-    pub(crate) fn protections(&self, names_openers: bool) -> Protections {
+    pub(crate) fn protections(&self, guarantees: &Guarantees) -> Protections {
         let mut protections = self.layout.protections();
         protections.held = ALWAYS_HELD.map(String::from).into();
         let is_root = rustix::process::geteuid().is_root();
-        for (name, lost_because) in [
+        let others = guarantees.others.iter().map(|(name, lost)| (name.as_str(), lost.as_deref()));
+        let own = [
+            ("exec and connect watch", (!guarantees.watched).then_some(UNWATCHED)),
             ("closed network", self.policy.open.then_some("the profile opens it")),
             ("containment", (!self.config.jar.contain).then_some("the profile only observes")),
-            (
-                "naming of a decoy's opener",
-                (!names_openers).then_some("the kernel gives no file leases"),
-            ),
             ("unprivileged user", is_root.then_some("belljar was started as root")),
-        ] {
+        ];
+        for (name, lost_because) in own.into_iter().chain(others) {
             match lost_because {
                 Some(reason) => {
                     drop(protections.missing.insert(name.to_owned(), reason.to_owned()))

@@ -57,6 +57,11 @@ impl Run {
         file.file_name().is_some_and(|name| self.command_line.contains(&*name.to_string_lossy()))
     }
 
+    pub(crate) fn has_arguments(&self, args: &[String]) -> bool {
+        let line = args.join(" ");
+        self.command_line == line[..line.floor_char_boundary(KEPT_ARGUMENT_BYTES)]
+    }
+
     pub fn is_hook(&self) -> bool {
         self.command_line.contains("belljar hook ") || self.command_line.contains("belljar' hook ")
     }

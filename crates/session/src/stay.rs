@@ -31,13 +31,17 @@ pub(crate) fn open(
     project: &Project,
     cwd: &Path,
     lend: Lend,
+    in_image: bool,
 ) -> Result<Stay> {
     let places = Places {
         project: project.root().to_owned(),
         cwd: cwd.to_owned(),
         jar_home: home_of(project),
         ledgers: project.state_dir().join("agents"),
-        binary: env::current_exe().and_then(fs::canonicalize).during("find belljar itself")?,
+        binary: match in_image {
+            true => belljar_container::BINARY.into(),
+            false => env::current_exe().and_then(fs::canonicalize).during("find belljar itself")?,
+        },
     };
     let writable = JarWritable::load(dirs)?;
     Ok(Stay::new(agent, Home::from_env(dirs), places, move |path| writable.contains(path), lend)?)
@@ -45,7 +49,7 @@ pub(crate) fn open(
 
 /// For once the jar is gone.
 fn reopen(agent: &'static Agent, dirs: &Dirs, project: &Project, cwd: &Path) -> Result<Stay> {
-    open(agent, dirs, project, cwd, Lender::new(dirs, project)?.for_agent(&[]))
+    open(agent, dirs, project, cwd, Lender::new(dirs, project)?.for_agent(&[]), false)
 }
 
 /// Returns what the user should be told.
@@ -53,13 +57,23 @@ pub(crate) fn begin(stay: &Stay, project: &Project, session: &Session) -> Result
     hold(stay.seed()?, project, session)
 }
 
-pub(crate) fn share_login(stay: &Stay, stop: &Bell, supervisor: &Supervisor) -> io::Result<()> {
+pub(crate) fn share_login(
+    stay: &Stay,
+    logins: &[&str],
+    stop: &Bell,
+    supervisor: &Supervisor,
+) -> io::Result<()> {
     let mut seen = stay.login_stamps();
     while poll::readable([stop.as_fd()], Some(LOGIN_CHECK))? == [false] {
+        if supervisor.jar.is_contained() {
+            continue;
+        }
+        supervisor.jar.exchange(logins);
         let now = stay.login_stamps();
-        if now != seen && !supervisor.is_contained() {
+        if now != seen {
             // What fails now is tried again, and reported, at the end.
             stay.share_login().ok();
+            supervisor.jar.exchange(logins);
             seen = now;
         }
     }

@@ -1,14 +1,13 @@
 //! What the threads of a running session share, and how it is ended early.
 
-use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::{fmt, io};
 
-use belljar_gateway::Cutter;
-use belljar_jar::Jar;
+use belljar_gateway::Door;
 use belljar_policy::config::Config;
+use belljar_secrets::Seed;
 use belljar_sys::Dirs;
 use belljar_workspace::Project;
 use rustix::process::Signal;
@@ -17,22 +16,17 @@ use crate::Result;
 use crate::broker::Broker;
 use crate::downloads::Downloads;
 use crate::egress::Egress;
-use crate::error::During;
-use crate::processes::Processes;
+use crate::enclosure::{Enclosure, Whom};
 use crate::recorder::Recorder;
 use crate::registries::Registries;
-use crate::sync::Shared;
-use crate::tripwires::Tripwires;
+use crate::sync::spawn_vital;
 use crate::trust::Roots;
 
-/// Where one thread takes several of these locks, it takes them in this order.
 pub(crate) struct Supervisor {
     /// With no link in any path.
     pub(crate) dirs: Dirs,
     pub(crate) project: Project,
     pub(crate) config: Config,
-    pub(crate) tripwires: Tripwires,
-    pub(crate) processes: Shared<Processes>,
     pub(crate) egress: Egress,
     /// `None` if the profile allows none.
     pub(crate) registries: Option<Arc<Registries>>,
@@ -40,12 +34,15 @@ pub(crate) struct Supervisor {
     pub(crate) downloads: Downloads,
     pub(crate) broker: Broker,
     pub(crate) recorder: Recorder,
-    /// The host's Unix sockets that the jar may connect to, by their paths in the jar.
-    pub(crate) sockets: Vec<PathBuf>,
-    pub(crate) cutter: OnceLock<Cutter>,
+    pub(crate) seed: Seed,
+    /// The files of which the jar sees a stand-in.
+    pub(crate) stand_ins: Vec<PathBuf>,
+    /// Whether seccomp reports each exec and connect.
+    pub(crate) is_watched: bool,
+    pub(crate) door: OnceLock<Door>,
     pub(crate) cut_short: OnceLock<CutShort>,
     /// Dropped last, so that the slow last close of an inotify descriptor falls to the jar.
-    pub(crate) jar: Jar,
+    pub(crate) jar: Arc<dyn Enclosure>,
 }
 
 /// Why belljar ended a session before its command did.
@@ -63,7 +60,7 @@ impl Supervisor {
     pub(crate) fn end(&self, reason: CutShort) {
         self.cut_short.get_or_init(|| reason);
         // If the jar cannot be reached, it has ended already.
-        self.jar.signal_all(Signal::KILL).ok();
+        self.jar.signal(Signal::KILL, Whom::Everyone).ok();
     }
 
     pub(crate) fn fail(&self, cause: impl fmt::Display) {
@@ -76,12 +73,6 @@ impl Supervisor {
         name: &'static str,
         work: impl FnOnce(&Arc<Self>) -> io::Result<()> + Send + 'static,
     ) -> Result<JoinHandle<()>> {
-        let supervisor = self.clone();
-        let guarded = move || match panic::catch_unwind(AssertUnwindSafe(|| work(&supervisor))) {
-            Ok(Ok(())) => {}
-            Ok(Err(error)) => supervisor.fail(format_args!("the {name} failed: {error}")),
-            Err(_) => supervisor.fail(format_args!("the {name} crashed")),
-        };
-        thread::Builder::new().name(name.to_owned()).spawn(guarded).during("start a thread")
+        spawn_vital(self.clone(), name, work, |supervisor, cause| supervisor.fail(cause))
     }
 }

@@ -2,9 +2,13 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
 
 use rustix::event::{EventfdFlags, eventfd};
+
+use crate::error::During;
 
 /// A mutex that stays usable after a panic, which ends the session anyway.
 #[derive(Debug, Default)]
@@ -44,4 +48,19 @@ impl AsFd for Bell {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
+}
+
+/// Starts a thread without which the session must not go on.
+pub(crate) fn spawn_vital<T: Send + Sync + 'static>(
+    owner: Arc<T>,
+    name: &'static str,
+    work: impl FnOnce(&Arc<T>) -> io::Result<()> + Send + 'static,
+    fail: fn(&T, String),
+) -> crate::Result<JoinHandle<()>> {
+    let guarded = move || match panic::catch_unwind(AssertUnwindSafe(|| work(&owner))) {
+        Ok(Ok(())) => {}
+        Ok(Err(error)) => fail(&owner, format!("the {name} failed: {error}")),
+        Err(_) => fail(&owner, format!("the {name} crashed")),
+    };
+    thread::Builder::new().name(name.to_owned()).spawn(guarded).during("start a thread")
 }

@@ -63,7 +63,7 @@ pub(crate) fn guard<'a>(
     };
     // First among those of their depth, so that a mask goes over them.
     mounts.splice(..0, guard.binds.iter().map(mount));
-    mounts.sort_by_cached_key(|mount| mount.target().components().count());
+    Mount::parents_first(mounts);
     Ok(Some(guard))
 }
 

@@ -48,3 +48,14 @@ pub fn without_terminal(command: &mut Command) -> &mut Command {
     // SAFETY: one system call, which neither allocates nor locks.
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }
 }
+
+/// Whether a process ends in time. It may be a child that has not been waited for, or any other.
+pub fn ends_within(pid: u32, limit: Duration) -> io::Result<bool> {
+    Ok(crate::poll::readable([exit_of(pid)?.as_fd()], Some(limit))? == [true])
+}
+
+/// Readable once the process has ended.
+pub fn exit_of(pid: u32) -> io::Result<std::os::fd::OwnedFd> {
+    let pid = Pid::from_raw(pid.cast_signed()).ok_or(io::ErrorKind::InvalidInput)?;
+    Ok(pidfd_open(pid, PidfdFlags::empty())?)
+}

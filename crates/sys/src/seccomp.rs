@@ -11,18 +11,39 @@ use crate::checked;
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 
 /// Filters this thread and all that it starts. No-new-privileges must be set.
-pub fn install(program: &[Instruction]) -> io::Result<OwnedFd> {
-    let load = |flags: libc::c_ulong| {
-        let program = header(program);
-        // SAFETY: the header describes a live slice, and nothing else owns the new descriptor.
-        unsafe {
-            let mode = libc::SECCOMP_SET_MODE_FILTER;
-            let fd = checked(libc::syscall(libc::SYS_seccomp, mode, flags, &program))?;
-            Ok(OwnedFd::from_raw_fd(fd as i32))
-        }
+pub fn install_without_listener(program: &[Instruction]) -> io::Result<()> {
+    set_filter(program, 0).map(drop)
+}
+
+/// False if another program supervises this one: the kernel allows one listener.
+pub fn listener_is_free() -> bool {
+    let is_taken = || {
+        let allow = libc::SECCOMP_RET_ALLOW;
+        let all = [Instruction { code: libc::BPF_RET as u16, jt: 0, jf: 0, k: allow }];
+        let tried =
+            rustix::thread::set_no_new_privs(true).map_err(Into::into).and_then(|()| install(&all));
+        tried.is_err_and(|error| error.kind() == io::ErrorKind::ResourceBusy)
     };
+    // SAFETY: this request takes no argument.
+    let is_filtered = unsafe { libc::prctl(libc::PR_GET_SECCOMP) } != 0;
+    // A filter lasts as long as its thread.
+    !(is_filtered && std::thread::spawn(is_taken).join().unwrap_or(false))
+}
+
+fn set_filter(program: &[Instruction], flags: libc::c_ulong) -> io::Result<libc::c_long> {
     // Without SPEC_ALLOW, kernels before 5.16 slow every filtered process with a mitigation.
-    let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    let (program, flags) = (header(program), flags | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW);
+    let mode = libc::SECCOMP_SET_MODE_FILTER;
+    // SAFETY: the header describes a live slice.
+    checked(unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &program) })
+}
+
+/// The same, with a listener for the calls that the filter hands over.
+pub fn install(program: &[Instruction]) -> io::Result<OwnedFd> {
+    // SAFETY: with that flag the result is a new descriptor, which nothing else owns.
+    let load =
+        |flags| set_filter(program, flags).map(|fd| unsafe { OwnedFd::from_raw_fd(fd as i32) });
+    let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
     // Since 5.19, a call that is being examined need not be interrupted by signals.
     load(flags | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|error: io::Error| {
         if error.raw_os_error() == Some(libc::EINVAL) { load(flags) } else { Err(error) }

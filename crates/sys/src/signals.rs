@@ -43,6 +43,21 @@ pub fn suspend(whole_group: bool) -> io::Result<()> {
     block(&[Signal::TSTP])
 }
 
+/// Runs `start` with every signal blocked, so that the threads which it starts never take one.
+pub fn shielded<T>(start: impl FnOnce() -> T) -> T {
+    // SAFETY: all zeroes is the empty set, and each call gets pointers to these live sets.
+    let usual = unsafe {
+        let (mut all, mut usual) = mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut usual);
+        usual
+    };
+    let started = start();
+    // SAFETY: the set is the one that the first call filled in.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &usual, ptr::null_mut()) };
+    started
+}
+
 pub fn unblock_all() -> io::Result<()> {
     change_mask(libc::SIG_SETMASK, &[])
 }

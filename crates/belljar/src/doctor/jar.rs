@@ -10,7 +10,7 @@ use crate::here::Here;
 pub(super) fn checks(here: &Here) -> Vec<Check> {
     let state = here.dirs.display(&here.dirs.state);
     let mut checks = vec![
-        check("kernel", Jar::probe().map(|()| "namespaces, mounts and seccomp work".to_owned())),
+        kernel(),
         check("record", try_writing(here).map(|()| format!("{state} can be written"))),
         check(
             "configuration",
@@ -26,6 +26,19 @@ pub(super) fn checks(here: &Here) -> Vec<Check> {
         });
     }
     checks
+}
+
+fn kernel() -> Check {
+    let probed = Jar::probe();
+    let is_unwatched = matches!(probed, Ok(false));
+    let mut check =
+        check("kernel", probed.map(|_| "namespaces, mounts and seccomp work".to_owned()));
+    if is_unwatched {
+        check.status = Status::Note;
+        check.detail +=
+            ", but another program has the seccomp listener, so most processes go unrecorded";
+    }
+    check
 }
 
 /// An error's first line is its cause, and the rest its fix.

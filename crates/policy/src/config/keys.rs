@@ -273,6 +273,12 @@ pub static KEYS: &[Key] = &[
         },
     },
     Key {
+        name: "jar.image",
+        default: "\"\"",
+        help: "Build jars from this image, in a Podman or Docker container. Empty uses the host's own programs.",
+        read: |text| Ok(Setting::Image(text.to_owned())),
+    },
+    Key {
         name: "secrets.broker",
         default: LIST,
         help: "Secrets that a jar may use and not hold, each with the host that receives it: \"GH_TOKEN=api.github.com\". No project can set it.",

@@ -61,6 +61,7 @@ impl Document {
             ("--host-port", "network.host_ports", texts(&flags.host_ports)),
             ("--publish", "network.publish", texts(&flags.publish)),
             ("--mount", "jar.mounts", flags.mounts.clone()),
+            ("--image", "jar.image", Vec::from_iter(flags.image.clone())),
             ("--secret", "secrets.broker", flags.secrets.clone()),
             ("--secret-file", "secrets.files", flags.secret_files.clone()),
             ("--secret-command", "secrets.commands", flags.secret_commands.clone()),

@@ -38,6 +38,7 @@ pub(super) enum Setting {
     ReadOnly(bool),
     Contain(bool),
     SshAgent(SshAgent),
+    Image(String),
     Memory(Option<u64>),
     Processes(Option<u64>),
     Time(Option<Duration>),
@@ -76,6 +77,7 @@ impl Setting {
             | Self::HostPort(_)
             | Self::Publish(_)
             | Self::Mount(_)
+            | Self::Image(_)
             | Self::Secret(..)
             | Self::SecretSource(..)
             | Self::Path(_, Treatment::Allow)
@@ -184,6 +186,7 @@ impl Setting {
             Self::ReadOnly(read_only) => config.jar.read_only = read_only,
             Self::Contain(contain) => config.jar.contain = contain,
             Self::SshAgent(forwarding) => config.jar.ssh_agent = forwarding,
+            Self::Image(name) => config.jar.image = Some(name).filter(|name| !name.is_empty()),
             Self::Memory(bytes) => config.limits.memory = bytes,
             Self::Processes(count) => config.limits.processes = count,
             Self::Time(time) => config.limits.time = time,

@@ -140,6 +140,10 @@ impl FromStr for Host {
 }
 
 impl HostPattern {
+    pub fn port(&self) -> Option<u16> {
+        self.port
+    }
+
     /// The narrowest pattern to offer someone who wants this destination.
     pub fn for_destination(host: Host, port: u16) -> Self {
         Self { hosts: Hosts::Exact(host), port: (!WEB_PORTS.contains(&port)).then_some(port) }

@@ -5,7 +5,7 @@ mod panel;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 
-use belljar_jar::terminal::{self, UserTerminal};
+use belljar_jar::terminal::{Size, UserTerminal};
 use belljar_jar::{JarError, Notice};
 use belljar_sys::poll;
 use belljar_sys::signals::{self, Signals};
@@ -14,12 +14,13 @@ use rustix::io::Errno;
 use rustix::process::Signal;
 use rustix::stdio::stdin;
 
+use crate::enclosure::Whom;
 use crate::supervisor::Supervisor;
 
 pub use panel::HOTKEY;
 
 /// A terminal sends these to a whole job, and so does belljar.
-const GROUP_SIGNALS: [Signal; 7] = [
+pub(crate) const GROUP_SIGNALS: [Signal; 7] = [
     Signal::HUP,
     Signal::INT,
     Signal::QUIT,
@@ -28,7 +29,8 @@ const GROUP_SIGNALS: [Signal; 7] = [
     Signal::CONT,
     Signal::WINCH,
 ];
-const PROCESS_SIGNALS: [Signal; 3] = [Signal::USR1, Signal::USR2, Signal::ALARM];
+pub(crate) const PROCESS_SIGNALS: [Signal; 3] = [Signal::USR1, Signal::USR2, Signal::ALARM];
+const LAST_OUTPUT: std::time::Duration = std::time::Duration::from_secs(1);
 /// Undoes what a full-screen program leaves behind when it crashes: the alternate screen, a
 /// hidden cursor, mouse and focus reports, bracketed paste, extended keys and colours.
 const RESET: &[u8] = b"\x1b7\x1b[?1049l\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\
@@ -88,7 +90,11 @@ impl<'a> Console<'a> {
         }
         let ended = self.until_ended();
         if let Some(relay) = &mut self.relay {
-            while relay.pass_output() {}
+            // From a container, the last output may arrive after the news of the end.
+            while !relay.jar_is_silent && poll::readable([relay.jar.as_fd()], Some(LAST_OUTPUT))?[0]
+            {
+                relay.pass_output();
+            }
             let restored = if matches!(ended, Ok(Ok(0))) {
                 relay.user.give_back()
             } else {
@@ -119,7 +125,7 @@ impl<'a> Console<'a> {
             match has_notice.then(|| self.supervisor.jar.notice()).transpose()? {
                 Some(Notice::Ended(status)) => return Ok(failure.map_or(Ok(status), Err)),
                 Some(Notice::Failed(error)) => failure = Some(error),
-                Some(Notice::Stopped(signal)) => self.follow_stop(signal)?,
+                Some(Notice::Stopped { by_terminal }) => self.follow_stop(by_terminal)?,
                 None => {}
             }
         }
@@ -127,28 +133,24 @@ impl<'a> Console<'a> {
 
     fn pass_signal(&mut self, signal: Signal) -> io::Result<()> {
         self.stopping |= signal == Signal::TSTP;
-        match &self.relay {
+        if signal == Signal::WINCH && self.relay.is_some() {
             // A terminal that has no size any more has hung up, and says so in other ways.
-            Some(relay) if signal == Signal::WINCH => {
-                terminal::copy_size(relay.jar.as_fd()).or(Ok(()))
-            }
-            _ => self
-                .supervisor
-                .jar
-                .signal_command(signal, GROUP_SIGNALS.contains(&signal))
-                .map_err(io::Error::other),
+            return copy_size(self.supervisor).or(Ok(()));
         }
+        let whom =
+            if GROUP_SIGNALS.contains(&signal) { Whom::CommandsGroup } else { Whom::Command };
+        self.supervisor.jar.signal(signal, whom)
     }
 
     /// When the user suspends the command, the whole jar and belljar itself stop with it.
-    fn follow_stop(&mut self, signal: i32) -> io::Result<()> {
+    fn follow_stop(&mut self, by_terminal: bool) -> io::Result<()> {
         // A full-screen program reads Ctrl-Z as a key, and stops itself.
-        let by_key = self.relay.is_some()
-            && (signal == Signal::TSTP.as_raw() || !self.supervisor.recorder.is_failing());
+        let by_key =
+            self.relay.is_some() && (by_terminal || !self.supervisor.recorder.is_failing());
         if !std::mem::take(&mut self.stopping) && !by_key {
             return Ok(());
         }
-        let signal_all = |signal| self.supervisor.jar.signal_all(signal).map_err(io::Error::other);
+        let signal_all = |signal| self.supervisor.jar.signal(signal, Whom::Everyone);
         signal_all(Signal::STOP)?;
         // The keeper tries again once it runs, and freezes the jar if need be.
         self.supervisor.recorder.flush().ok();
@@ -156,12 +158,12 @@ impl<'a> Console<'a> {
             while relay.pass_output() {}
             relay.user.give_back()?;
         }
-        self.supervisor.mind_login(false);
+        self.supervisor.jar.mind_login(false);
         signals::suspend(by_key)?;
         if let Some(relay) = &self.relay {
             // In the background, this stops belljar again until `fg`.
             relay.user.take_over()?;
-            terminal::copy_size(relay.jar.as_fd())?;
+            copy_size(self.supervisor)?;
         }
         // The jar is continued once, here, and not again by the signal that continued belljar.
         while let Some(signal) = self.signals.pending() {
@@ -169,7 +171,7 @@ impl<'a> Console<'a> {
                 self.pass_signal(signal)?;
             }
         }
-        self.supervisor.mind_login(true);
+        self.supervisor.jar.mind_login(true);
         signal_all(Signal::CONT)
     }
 }
@@ -214,7 +216,7 @@ impl Relay<'_> {
                 Some(keys) => self.typed = keys,
                 None => {
                     self.user_is_gone = true;
-                    supervisor.jar.signal_command(Signal::HUP, true).map_err(io::Error::other)?;
+                    supervisor.jar.signal(Signal::HUP, Whom::CommandsGroup)?;
                 }
             }
         }
@@ -227,6 +229,10 @@ impl Relay<'_> {
         }
         Ok(())
     }
+}
+
+fn copy_size(supervisor: &Supervisor) -> io::Result<()> {
+    supervisor.jar.resize(Size::of_user()?)
 }
 
 /// `None` once the terminal has hung up.

@@ -6,9 +6,9 @@ use std::io;
 use std::os::fd::BorrowedFd;
 
 use belljar_guard::grant::Grant;
-use belljar_jar::terminal;
+use belljar_jar::terminal::Size;
 use belljar_policy::network::risk;
-use rustix::termios::{self, QueueSelector, Winsize};
+use rustix::termios::{self, QueueSelector};
 
 use super::{read_keys, show};
 use crate::control::Command;
@@ -41,7 +41,7 @@ pub(super) fn run(
         // The numbers keep their meaning until a key is pressed, whatever is refused meanwhile.
         let pending: Vec<Pending> =
             supervisor.egress.pending.lock().iter().take(MAX_ROWS).cloned().collect();
-        let contained = supervisor.is_contained();
+        let contained = supervisor.jar.is_contained();
         show(screen(&pending, contained, &outcome).replace('\n', "\r\n").as_bytes())?;
         let (command, done) = match next_key().as_deref() {
             Some([digit @ b'1'..=b'9']) => match pending.get(usize::from(digit - b'1')) {
@@ -58,7 +58,7 @@ pub(super) fn run(
         outcome = supervisor.obey(command).map_or_else(|error| error, |()| done);
     }
     show(if on_alternate_screen { b"\x1b[<u\x1b[H\x1b[2J" } else { b"\x1b[<u\x1b[?1049l" })?;
-    redraw(jar)
+    redraw(supervisor)
 }
 
 /// Passes over escape sequences, with which a terminal answers the jar's earlier queries.
@@ -96,9 +96,8 @@ fn name(pending: &Pending) -> String {
 }
 
 /// A change of size is the one request to redraw that every full-screen program heeds.
-fn redraw(jar: BorrowedFd) -> io::Result<()> {
-    let size = termios::tcgetwinsize(jar)?;
-    termios::tcsetwinsize(jar, Winsize { ws_col: size.ws_col.saturating_sub(1), ..size })?;
+fn redraw(supervisor: &Supervisor) -> io::Result<()> {
+    supervisor.jar.resize(Size::of_user()?.narrower())?;
     std::thread::sleep(std::time::Duration::from_millis(50));
-    terminal::copy_size(jar)
+    super::copy_size(supervisor)
 }

@@ -28,6 +28,9 @@ pub(super) struct Cached {
 
 impl Supervisor {
     pub(super) fn note_cached(&self, package: &Package) {
+        if self.config.jar.image.is_some() {
+            return;
+        }
         let append = || {
             let mut cached = self.downloads.cached.lock();
             let list = self.list(&mut cached, package.ecosystem)?;

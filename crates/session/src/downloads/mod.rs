@@ -133,7 +133,7 @@ impl Packages for Supervisor {
     }
 
     fn manager(&self, process: &Process) -> Option<Ecosystem> {
-        self.processes.lock().find(process)?.1.manager
+        self.jar.running(process)?.manager
     }
 
     fn registries_at(&self, host: &Host, port: u16) -> Vec<Registry> {
@@ -171,8 +171,8 @@ impl Packages for Supervisor {
     }
 
     fn wishes(&self, process: &Process) -> String {
-        let Some((task, run)) = self.processes.lock().find(process) else { return String::new() };
-        let (mut text, cwd) = (run.command_line.clone(), task.link("cwd").unwrap_or_default());
+        let Some(run) = self.jar.running(process) else { return String::new() };
+        let (mut text, cwd) = (run.command_line, PathBuf::from(run.cwd));
         let directory = cwd.strip_prefix(self.project.root()).unwrap_or(Path::new(""));
         let Ok(project) = Tree::open(self.project.root()) else { return text };
         for manifest in MANIFESTS {
@@ -198,9 +198,7 @@ impl Packages for Supervisor {
     }
 
     fn tell(&self, process: &Process, line: &str) {
-        let found = self.processes.lock().find(process);
-        // The closing summary says the same.
-        found.filter(|(_, run)| run.manager.is_some()).and_then(|(task, _)| task.tell(line));
+        self.jar.tell(process, line);
     }
 
     fn scratch(&self) -> PathBuf {

@@ -2,29 +2,12 @@
 
 use std::path::Path;
 
-use belljar_catalog::programs::{INSTALL_SCRIPTS, SHELLS, is_python_build};
+use belljar_catalog::programs::{INSTALL_SCRIPTS, is_python_build};
 use belljar_event::{Ecosystem, Exec, InstallScript, Package, PackageScript, Verdict};
-use belljar_jar::{Launch, Start, Task};
 
 use crate::supervisor::Supervisor;
 
 impl Supervisor {
-    /// A skipped script's shell is given nothing to do, so that the install goes on.
-    pub(crate) fn start_of_script(&self, task: &Task, launch: &Launch) -> Start {
-        if !self.config.downloads.only_listed_scripts {
-            return Start::Go;
-        }
-        let script = self.processes.lock().script_begun(task, launch);
-        let is_skipped = script.is_some_and(|script| self.is_skipped(&script, &launch.cwd));
-        let is_shell =
-            launch.program.file_name().is_some_and(|it| SHELLS.iter().any(|sh| it == *sh));
-        match &launch.args[..] {
-            _ if !is_skipped => Start::Go,
-            [_, option, _] if is_shell && option == "-c" => Start::WithoutLastArgument,
-            _ => Start::Refuse,
-        }
-    }
-
     /// The event that follows an exec, if it began an install script.
     pub(crate) fn install_script(&self, exec: &Exec) -> Option<InstallScript> {
         let (package, script, is_skipped) = match &exec.package_script {
@@ -43,7 +26,7 @@ impl Supervisor {
         Some(InstallScript { package, script, verdict, process })
     }
 
-    fn is_skipped(&self, script: &PackageScript, cwd: &Path) -> bool {
+    pub(crate) fn is_skipped(&self, script: &PackageScript, cwd: &Path) -> bool {
         let settings = &self.config.downloads;
         let is_installed = cwd.iter().any(|part| part == "node_modules");
         let is_own = cwd.starts_with(self.project.root()) && !is_installed;

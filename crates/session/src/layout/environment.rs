@@ -79,11 +79,14 @@ impl Planner<'_> {
             });
             return passes.then_some(value);
         }
-        (is_named || !self.points_at_host(name, Path::new(&value))).then_some(value)
+        let is_hosts_path = self.is_in_image() && name == "PATH";
+        (is_named || !is_hosts_path && !self.points_at_host(name, Path::new(&value)))
+            .then_some(value)
     }
 
     fn points_at_host(&self, name: &str, value: &Path) -> bool {
         let names_place = WRITABLE_PLACE_VARIABLES.contains(&name)
+            || self.is_in_image() && value.is_absolute() && name != "HOME"
             || CREDENTIAL_POINTERS.contains(&name)
             || SETTINGS_FILE_VARIABLES.iter().any(|(variable, _)| *variable == name)
             || self

@@ -89,9 +89,11 @@ impl Planner<'_> {
         self.layout.watches.push(Watch {
             path: path.to_owned(),
             watched: Watched::Decoy,
-            holds,
+            holds: holds.to_owned(),
             staged: Some(staged),
-            decoy,
+            decoy: decoy.and_then(|it| {
+                DECOYS.iter().position(|own| own.credential.path == it.credential.path)
+            }),
         });
     }
 

@@ -17,7 +17,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use belljar_catalog::agents::Agent;
-use belljar_catalog::credentials::Decoy;
 use belljar_event::{Protections, Watched};
 use belljar_jar::{Access, Mount, Source};
 use belljar_policy::config::{Config, Treatment};
@@ -26,11 +25,12 @@ use belljar_sys::files::AtPath;
 use belljar_sys::{Dirs, Tree};
 use belljar_workspace::{Project, Survey};
 pub(crate) use project::real_values;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+pub(crate) use system::{user_name, with_account};
 use toolchains::Toolchains;
+pub(crate) use trust::BUNDLE;
 
 use crate::broker::Lender;
-use crate::error::During;
 use crate::trust::Roots;
 use crate::{Error, Result};
 
@@ -82,7 +82,7 @@ pub(crate) struct Layout {
     /// Unix sockets of the host that the jar may connect to.
     pub(crate) sockets: Vec<PathBuf>,
     pub(crate) roots: Roots,
-    staged: Vec<(PathBuf, Vec<u8>)>,
+    pub(crate) staged: Vec<(PathBuf, Vec<u8>)>,
     home_files: Vec<(PathBuf, Vec<u8>)>,
     /// To be made on the host, for mounts.
     directories: Vec<PathBuf>,
@@ -90,14 +90,15 @@ pub(crate) struct Layout {
 }
 
 /// A file whose opening is recorded.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Watch {
     pub(crate) path: PathBuf,
     pub(crate) watched: Watched,
-    pub(crate) holds: &'static str,
+    pub(crate) holds: String,
     /// Where a made-up file is on the stage.
     pub(crate) staged: Option<PathBuf>,
-    pub(crate) decoy: Option<&'static Decoy>,
+    /// Its place in the catalog, if it is a decoy that some tools read in their ordinary work.
+    pub(crate) decoy: Option<usize>,
 }
 
 /// A secret that the host or the project holds, without its value.
@@ -161,7 +162,10 @@ impl Layout {
             passed: Vec::new(),
             layout: Self::default(),
         };
-        planner.find_toolchains();
+        match planner.is_in_image() {
+            true => planner.toolchains.forget_system(),
+            false => planner.find_toolchains(),
+        }
         planner.pass_what_was_named()?;
         planner.add_environment()?;
         planner.add_home();
@@ -176,11 +180,8 @@ impl Layout {
         Ok(planner.finish())
     }
 
-    /// Writes the files that the mounts refer to.
-    pub(crate) fn write_files(&self, stage: &Tree, home: &Path) -> Result<()> {
-        for (path, content) in &self.staged {
-            stage.create(path, content, 0o600).during("prepare the jar's files")?;
-        }
+    /// Writes the files of the host that the mounts refer to.
+    pub(crate) fn write_files(&self, home: &Path) -> Result<()> {
         self.directories
             .iter()
             .try_for_each(|path| belljar_sys::files::create_private_dir(path))?;
@@ -203,7 +204,7 @@ impl Layout {
     /// Parents first, and otherwise in the order in which they were added.
     pub(crate) fn ordered_mounts(&self) -> Vec<Mount> {
         let mut mounts: Vec<Mount> = self.mounts.iter().chain(&self.masks).cloned().collect();
-        mounts.sort_by_cached_key(|mount| mount.target().components().count());
+        Mount::parents_first(&mut mounts);
         mounts
     }
 
@@ -245,6 +246,11 @@ fn is_within(path: &Path, directory: &Path) -> bool {
 }
 
 impl Planner<'_> {
+    /// The image then takes the place of the host's system and toolchains.
+    fn is_in_image(&self) -> bool {
+        self.inputs.config.jar.image.is_some()
+    }
+
     /// Whether the jar would see the host's file at `path`, were nothing put over it.
     fn is_exposed(&self, path: &Path) -> bool {
         let home = &self.inputs.dirs.home;
@@ -291,7 +297,7 @@ impl Planner<'_> {
         self.layout.watches.push(Watch {
             path: path.to_owned(),
             watched,
-            holds,
+            holds: holds.to_owned(),
             staged,
             decoy: None,
         });

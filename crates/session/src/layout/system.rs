@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use belljar_catalog::credentials::{SYSTEM_CREDENTIALS, Treatment};
 use belljar_catalog::toolchains::{INDIRECT_TOOLCHAINS, TOOLCHAIN_VARIABLES};
-use belljar_jar::{Access, HOSTNAME, Mount, Source};
+use belljar_jar::{Access, HOSTNAME, Mount, Source, own_user};
 use belljar_secrets::scrub_config;
 use belljar_sys::dirs::real_path;
 use walkdir::WalkDir;
@@ -42,6 +42,9 @@ impl Planner<'_> {
             format!("127.0.0.1 localhost {HOSTNAME}\n::1 localhost ip6-localhost ip6-loopback\n");
         self.replace(Path::new("/etc/hosts"), hosts);
         self.replace(Path::new("/etc/resolv.conf"), "nameserver 127.0.0.1\n");
+        if self.is_in_image() {
+            return;
+        }
         self.add_account();
         for path in std::mem::take(&mut self.toolchains.hidden) {
             if !self.is_settled(&path) {
@@ -89,22 +92,14 @@ impl Planner<'_> {
         }
     }
 
-    /// ssh and others take the home from the account, which may be in a directory service.
     fn add_account(&mut self) {
-        let (uid, gid) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
         let accounts = fs::read_to_string("/etc/passwd").unwrap_or_default();
-        let is_ours = |line: &&str| line.split(':').nth(2) == Some(&uid.to_string());
-        let own = accounts.lines().find(is_ours).unwrap_or_default();
-        let home = &self.inputs.dirs.home;
-        if own.split(':').nth(5).map(Path::new) == Some(home) {
+        let Some(accounts) =
+            with_account(&accounts, own_user(), &self.inputs.dirs.home, &user_name())
+        else {
             return;
-        }
-        let known_name = own.split(':').next().filter(|name| !name.is_empty()).map(str::to_owned);
-        let name =
-            known_name.or_else(|| env::var("USER").ok()).unwrap_or_else(|| "user".to_owned());
-        let ours = format!("{name}:x:{uid}:{gid}::{}:/bin/bash\n", home.display());
-        let others = accounts.lines().filter(|line| !is_ours(line)).map(|line| format!("{line}\n"));
-        let staged = self.layout.stage(ours + &others.collect::<String>());
+        };
+        let staged = self.layout.stage(accounts);
         self.layout
             .mounts
             .push(Mount::cover("/etc/passwd", Source::Stage(staged.into(), Access::ReadOnly)));
@@ -153,4 +148,28 @@ impl Planner<'_> {
             }
         }
     }
+}
+
+/// ssh and others take the home from the account, which may be in a directory service or, for an
+/// image, nowhere. `None` if it is right as it is.
+pub(crate) fn with_account(
+    accounts: &str,
+    (uid, gid): (u32, u32),
+    home: &Path,
+    name: &str,
+) -> Option<String> {
+    let is_ours = |line: &&str| line.split(':').nth(2) == Some(&uid.to_string());
+    let own = accounts.lines().find(is_ours).unwrap_or_default();
+    if own.split(':').nth(5).map(Path::new) == Some(home) {
+        return None;
+    }
+    let name = own.split(':').next().filter(|name| !name.is_empty()).unwrap_or(name);
+    let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
+    let ours = format!("{name}:x:{uid}:{gid}::{}:{shell}\n", home.display());
+    let others = accounts.lines().filter(|line| !is_ours(line)).map(|line| format!("{line}\n"));
+    Some(ours + &others.collect::<String>())
+}
+
+pub(crate) fn user_name() -> String {
+    env::var("USER").unwrap_or_else(|_| "user".to_owned())
 }

@@ -39,6 +39,11 @@ impl<'a> Toolchains<'a> {
         toolchains
     }
 
+    pub(super) fn forget_system(&mut self) {
+        self.shown.clear();
+        self.links.clear();
+    }
+
     /// A directory on PATH, and the toolchains that its links lead to.
     pub(super) fn add_directory(&mut self, directory: &Path) {
         let Some(real) = self.follow(directory).filter(|real| self.may_show(real)) else { return };

@@ -14,7 +14,7 @@ use super::{OWN_DIRECTORY, OWN_STAGE, Planner};
 use crate::trust::{from_pem, java, to_pem};
 
 /// Under belljar's own directory: every trusted authority, and those that only add to a list.
-const BUNDLE: &str = "authorities.pem";
+pub(crate) const BUNDLE: &str = "authorities.pem";
 const ADDED: &str = "added-authorities.pem";
 
 impl Planner<'_> {

@@ -65,6 +65,12 @@ impl Processes {
         self.by_pid.get(&process.pid).filter(|(_, run)| run.process.id == process.id).cloned()
     }
 
+    /// Whether this is what the process, or the one that it is a fork of, is known to run.
+    pub(crate) fn is_running(&mut self, task: &Task, launch: &Launch) -> bool {
+        let run = self.own_run(task).or_else(|| self.inherited_run(task));
+        run.is_some_and(|run| run.has_arguments(&launch.args))
+    }
+
     pub(crate) fn run_of(&mut self, task: &Task) -> Arc<Run> {
         self.own_run(task).or_else(|| self.inherited_run(task)).unwrap_or_else(|| {
             // A fork whose parents have all ended.

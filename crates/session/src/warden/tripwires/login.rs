@@ -9,7 +9,7 @@ use belljar_jar::Task;
 use belljar_sys::kernel;
 
 use super::{Lease, Tripwires, Wire};
-use crate::supervisor::Supervisor;
+use crate::warden::Warden;
 
 const UNCLAIMED: Lease = Lease::Lent { named: false, closed: true };
 
@@ -33,9 +33,8 @@ impl Tripwires {
     }
 }
 
-impl Supervisor {
-    /// While nobody here can answer a lease, an opener in another session would wait for it.
-    pub(crate) fn mind_login(&self, minded: bool) {
+impl Warden {
+    pub(crate) fn lease_logins(&self, minded: bool) {
         let mut state = self.tripwires.state.lock();
         for wire in state.wires.iter_mut().filter(|wire| wire.watch.watched == Watched::Login) {
             if minded {

@@ -18,9 +18,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
-use belljar_event::{Body, Contained, FileOpen, Process, Watched, Witness};
+use belljar_event::{Body, Contained, FileOpen, Process, Watched};
 use belljar_jar::Mount;
-use belljar_secrets::Seed;
 use belljar_sys::Tree;
 use belljar_sys::files::if_exists;
 use belljar_sys::tree::path_of;
@@ -29,14 +28,13 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
 use crate::layout::Watch;
-use crate::supervisor::Supervisor;
 use crate::sync::Shared;
+use crate::warden::Warden;
 
 pub(crate) struct Tripwires {
     inotify: OwnedFd,
     /// The file system as the jar sees it.
     pub(crate) root: Tree,
-    seed: Seed,
     state: Shared<State>,
     /// Whether any file is without its lease, which every exec asks.
     leases_lent: AtomicBool,
@@ -75,7 +73,6 @@ impl Tripwires {
         watches: Vec<Watch>,
         stage: &Tree,
         root: Tree,
-        seed: Seed,
         leases_login: bool,
     ) -> io::Result<Self> {
         let inotify =
@@ -98,7 +95,6 @@ impl Tripwires {
         Ok(Self {
             inotify,
             root,
-            seed,
             state: Shared::new(state),
             leases_lent: false.into(),
             leases_login,
@@ -176,19 +172,19 @@ impl Wire {
     }
 }
 
-impl Supervisor {
+impl Warden {
     /// Accounts for everything that the jar has opened so far.
-    pub(crate) fn is_contained(&self) -> bool {
+    pub(crate) fn hear_opens(&self) -> bool {
         let mut state = self.tripwires.state.lock();
         self.drain(&mut state);
         state.contained
     }
 
     /// Lifts containment. Returns whether there was any.
-    pub(crate) fn release(&self) -> bool {
+    pub(crate) fn lift_containment(&self) -> bool {
         let mut state = self.tripwires.state.lock();
         self.drain(&mut state);
-        std::mem::take(&mut state.contained)
+        self.set_contained(&mut state, false)
     }
 
     /// Records the opens that were only counted.
@@ -208,7 +204,7 @@ impl Supervisor {
                 Err(Errno::AGAIN) => return,
                 Err(Errno::INTR) => continue,
                 Err(error) => {
-                    state.contained = true;
+                    self.set_contained(state, true);
                     return self.fail(format_args!("cannot watch the decoys: {error}"));
                 }
             };
@@ -233,7 +229,7 @@ impl Supervisor {
     fn opened(&self, state: &mut State, index: usize) {
         let wire = &state.wires[index];
         if !wire.lease.explains_opens() {
-            let process = self.processes.lock().likely_opener(&wire.watch.path);
+            let process = self.likely_opener(&wire.watch.path);
             self.record_open(state, index, process, false);
         }
     }
@@ -246,24 +242,17 @@ impl Supervisor {
         own_tool: bool,
     ) {
         let wire = &mut state.wires[index];
-        let Watch { watched, holds, .. } = wire.watch;
-        let path = self.dirs.display(&wire.watch.path);
+        let (watched, holds) = (wire.watch.watched, wire.watch.holds.clone());
+        let path = self.display(&wire.watch.path);
         let run = |process: &Option<Process>| process.as_ref().map(|process| process.id);
         match &mut wire.latest {
             Some(latest) if run(&latest.process) == run(&process) => latest.count += 1,
             _ => {
                 self.record_repeats(wire);
                 let (path, process) = (path.clone(), process.clone());
-                let open = FileOpen {
-                    path,
-                    watched,
-                    holds: holds.to_owned(),
-                    process,
-                    own_tool,
-                    count: 1,
-                };
+                let open = FileOpen { path, watched, holds, process, own_tool, count: 1 };
                 wire.latest = Some(FileOpen { count: 0, ..open.clone() });
-                self.recorder.record(Witness::Kernel, Body::FileOpen(open));
+                self.record(Body::FileOpen(open));
             }
         }
         if watched == Watched::Decoy && !own_tool {
@@ -276,15 +265,21 @@ impl Supervisor {
 
     fn record_repeats(&self, wire: &mut Wire) {
         if let Some(repeats) = wire.latest.take().filter(|open| open.count > 0) {
-            self.recorder.record(Witness::Kernel, Body::FileOpen(repeats));
+            self.record(Body::FileOpen(repeats));
         }
     }
 
     fn contain(&self, state: &mut State, why: Contained) {
-        if self.config.jar.contain && !std::mem::replace(&mut state.contained, true) {
-            self.cutter.get().inspect(|cutter| cutter.cut());
-            self.recorder.record(Witness::Kernel, Body::Contained(why));
+        if self.duties.contains && !self.set_contained(state, true) {
+            self.record(Body::Contained(why));
         }
+    }
+
+    /// Returns whether the session was contained before.
+    fn set_contained(&self, state: &mut State, contained: bool) -> bool {
+        let was = std::mem::replace(&mut state.contained, contained);
+        self.outside().filter(|_| was != contained).inspect(|it| it.set_contained(contained));
+        was
     }
 }
 

@@ -6,14 +6,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
-use belljar_catalog::credentials::Decoy;
+use belljar_catalog::credentials::{DECOYS, Decoy};
 use belljar_event::{Process, Watched};
 use belljar_jar::Task;
 use belljar_sys::kernel;
 use rustix::fs::StatVfsMountFlags;
 
 use super::{Watch, Wire};
-use crate::supervisor::Supervisor;
+use crate::warden::Warden;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Lease {
@@ -51,7 +51,7 @@ impl Wire {
     }
 }
 
-impl Supervisor {
+impl Warden {
     /// Names and judges whoever waits at a decoy, and only then lets them in.
     pub(crate) fn answer_lease_breaks(&self) {
         let mut state = self.tripwires.state.lock();
@@ -79,13 +79,13 @@ impl Supervisor {
             let mut openers: Vec<(Option<Process>, bool)> = (tasks.into_iter())
                 .filter(|task| !is_shared || self.is_in_jar(task))
                 .map(|task| {
-                    let process = self.processes.lock().identify(&task);
+                    let process = self.identify(&task);
                     (Some(process), self.is_honest(&wire.watch, &task))
                 })
                 .collect();
             if !named {
                 // It opened without waiting, as `tar` and `grep -r` do, and has got nothing.
-                openers.push((self.processes.lock().likely_opener(&wire.watch.path), false));
+                openers.push((self.likely_opener(&wire.watch.path), false));
             }
             for (process, is_honest) in openers {
                 self.record_open(&mut state, index, process, is_honest);
@@ -127,12 +127,16 @@ impl Supervisor {
 
     /// Whether this is a tool that looks at the decoy in the course of its ordinary work.
     fn is_honest(&self, watch: &Watch, task: &Task) -> bool {
-        let Some(Decoy { own_tools, found_from_below, .. }) = watch.decoy else { return false };
+        let Some(Decoy { own_tools, found_from_below, .. }) =
+            watch.decoy.and_then(|index| DECOYS.get(index))
+        else {
+            return false;
+        };
         let run = self.processes.lock().run_of(task);
         if *found_from_below {
-            let root = self.project.root();
+            let root = self.project();
             let nearer = watch.path.file_name().is_some_and(|name| root.join(name).exists());
-            let search_gets_there = root.starts_with(&self.dirs.home) && !nearer;
+            let search_gets_there = root.starts_with(&self.duties.home) && !nearer;
             let is_install = run.script.as_ref().is_some_and(|it| it.script.contains("install"));
             return run.process.agent
                 || search_gets_there && !is_install && !run.names(&watch.path);

@@ -6,21 +6,17 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use belljar_catalog::credentials::project_file;
-use belljar_event::{Body, Contained, Gap, Watched, Witness};
+use belljar_event::{Body, Contained, Gap, Watched};
 use belljar_jar::Mount;
-use belljar_secrets::stand_in_file;
-use belljar_sys::Tree;
 use rustix::fs::{AtFlags, StatxAttributes, StatxFlags};
 
 use super::{State, Watch, Wire};
-use crate::broker::baits_in;
-use crate::layout::{MAX_SECRET_FILE, real_values};
-use crate::supervisor::Supervisor;
+use crate::warden::Warden;
 
 /// The jar can create such files at will, and each takes one of the user's inotify watches.
 const MAX_WIRES: usize = 4096;
 
-impl Supervisor {
+impl Warden {
     /// A name in a watched directory was written or, if `is_new`, created or replaced.
     pub(super) fn changed(&self, state: &mut State, directory: i32, name: &OsStr, is_new: bool) {
         let Some(directory) = state.directories.get(&directory) else { return };
@@ -44,8 +40,7 @@ impl Supervisor {
     /// Any of the events that were lost could have been a decoy's.
     pub(super) fn lost_track(&self, state: &mut State) {
         let reason = "the jar opened and changed watched files faster than they could be followed";
-        self.recorder
-            .record(Witness::Kernel, Body::Gap(Gap { reason: reason.to_owned(), lost: None }));
+        self.record(Body::Gap(Gap { reason: reason.to_owned(), lost: None }));
         let masks = state.directories.values().flat_map(|directory| directory.masks.values());
         for mask in masks.cloned().collect::<Vec<_>>() {
             self.restore_mask(state, mask);
@@ -58,37 +53,41 @@ impl Supervisor {
         }
     }
 
-    fn restore_mask(&self, state: &mut State, mask: Mount) {
-        let is_mounted = |file| {
+    /// For where a save on the host raises no event.
+    pub(in crate::warden) fn look_at_masks(&self) {
+        let state = &mut self.tripwires.state.lock();
+        let mut dropped = Vec::new();
+        for (descriptor, directory) in &state.directories {
+            let masks = directory.masks.iter().filter(|(_, mask)| !self.is_in_place(mask));
+            dropped.extend(masks.map(|(name, _)| (*descriptor, name.clone())));
+        }
+        dropped
+            .into_iter()
+            .for_each(|(directory, name)| self.changed(state, directory, &name, true));
+    }
+
+    fn is_in_place(&self, mask: &Mount) -> bool {
+        self.tripwires.handle(mask.target()).is_ok_and(|file| {
             let status = rustix::fs::statx(file, "", AtFlags::EMPTY_PATH, StatxFlags::empty());
             status.is_ok_and(|status| status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
-        };
-        if !self.tripwires.handle(mask.target()).is_ok_and(is_mounted)
+        })
+    }
+
+    fn restore_mask(&self, state: &mut State, mask: Mount) {
+        if !self.is_in_place(&mask)
             && let Err(error) = self.jar.mount(mask)
         {
-            state.contained = true;
+            self.set_contained(state, true);
             self.fail(format_args!("a secret file could not be hidden again: {error}"));
         }
     }
 
     /// Gives the jar the settings that the user has just saved, still without their secrets.
     fn refresh_stand_in(&self, Wire { watch, staged, .. }: &Wire) -> io::Result<()> {
-        let (Watched::StandIn, Some(file), None) =
-            (watch.watched, staged, self.rule_for(&watch.path))
-        else {
+        let (Watched::StandIn, Some(file)) = (watch.watched, staged) else { return Ok(()) };
+        let Some(content) = self.outside().and_then(|outside| outside.stand_in(&watch.path)) else {
             return Ok(());
         };
-        let inside = watch.path.strip_prefix("/").unwrap_or(&watch.path);
-        let real = Tree::open(Path::new("/"))?.read(inside, MAX_SECRET_FILE)?;
-        let stand_in = stand_in_file(&watch.path.to_string_lossy(), &real, &self.tripwires.seed);
-        let secrets = stand_in.iter().flat_map(real_values);
-        let store = self.recorder.session.store();
-        store
-            .teach(|redactor| secrets.for_each(|it| redactor.learn(&it.name, &it.value)))
-            .map_err(io::Error::other)?;
-        let path = self.dirs.display(&watch.path);
-        self.broker.vault.plant(stand_in.iter().flat_map(|it| baits_in(path.clone(), it)));
-        let content = stand_in.map_or(real, |stand_in| stand_in.content);
         file.write_all_at(&content, 0)?;
         file.set_len(content.len() as u64)
     }
@@ -102,20 +101,19 @@ impl Supervisor {
             .and_then(|file| std::fs::File::from(file).metadata())
             .ok()?
             .is_file();
-        (is_file && self.project.contains(path) && state.wires.len() < MAX_WIRES).then(|| {
-            let watch = Watch {
-                path: path.to_owned(),
-                watched: Watched::Secret,
-                holds: kind.holds,
-                staged: None,
-                decoy: None,
-            };
-            state.wires.push(Wire::new(watch));
-            state.wires.len() - 1
-        })
-    }
-
-    fn rule_for(&self, path: &Path) -> Option<belljar_policy::config::Treatment> {
-        self.config.treatment(path, &self.dirs.home, self.project.root())
+        (is_file
+            && self.duties.places.iter().any(|place| path.starts_with(place))
+            && state.wires.len() < MAX_WIRES)
+            .then(|| {
+                let watch = Watch {
+                    path: path.to_owned(),
+                    watched: Watched::Secret,
+                    holds: kind.holds.to_owned(),
+                    staged: None,
+                    decoy: None,
+                };
+                state.wires.push(Wire::new(watch));
+                state.wires.len() - 1
+            })
     }
 }

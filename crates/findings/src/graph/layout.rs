@@ -106,6 +106,9 @@ impl Neighbourhood<'_> {
             })
             .collect();
         cited.iter().flatten().for_each(|&cell| cells[cell].is_cited = true);
+        // The trail stays at the top, however much is opened beside it.
+        let is_aside: Vec<_> = cells.iter().map(|cell| !self.trail.contains(&cell.seq)).collect();
+        cells.iter_mut().for_each(|cell| cell.children.sort_by_key(|child| is_aside[*child]));
         let mut row = 0;
         for root in 0..cells.len() {
             if cells[root].parent.is_none() {
@@ -151,7 +154,9 @@ impl Neighbourhood<'_> {
             let parent: Option<usize> = parent.map(|parent| cell_of[&parent]);
             let is_leaf = self.events[&seq] == 0 && !parents.values().any(|it| *it == Some(seq));
             let index = match is_leaf {
-                true => *leaves.entry((parent, label(seq))).or_insert(cells.len()),
+                true => *leaves
+                    .entry((parent, self.trail.contains(&seq), label(seq)))
+                    .or_insert(cells.len()),
                 false => cells.len(),
             };
             cell_of.insert(seq, index);

@@ -62,8 +62,12 @@ impl<'a> Neighbourhood<'a> {
         let mut shown = trail.clone();
         for &seq in opened {
             let room = PER_OPENING.min(MOST_EVENTS.saturating_sub(shown.len()));
-            let more = effects(seq).filter(|it| shown.contains(&seq) && !shown.contains(it));
-            shown.extend(more.take(room).collect::<Vec<_>>());
+            let is_new = |it: &u64| shown.contains(&seq) && !shown.contains(it);
+            let mut more: Vec<_> = effects(seq).filter(is_new).collect();
+            // Those nearest to the root's own cause say the most about it.
+            let cause = effects(seq).find(|it| trail.contains(it)).unwrap_or(0);
+            more.sort_unstable_by_key(|it| (it.abs_diff(cause), *it));
+            shown.extend(more.into_iter().take(room));
         }
 
         let is_root = |it: &Finding| matches!(root, Root::Finding(root) if root.id == it.id);

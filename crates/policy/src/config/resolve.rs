@@ -8,6 +8,7 @@ use super::keys::default_for;
 use super::parse::{Document, Section};
 use super::setting::{Access, Entry, Looseness, Setting};
 use super::{Because, Config, ConfigError, Flags, Ignored, Mount, Treatment, Written, profiles};
+use crate::downloads::DownloadSetting;
 use crate::network::Ceiling;
 
 #[derive(Clone, Debug, Default)]
@@ -136,6 +137,11 @@ impl<'a> Resolver<'a> {
             }
         }
         let mut config = Config { notices: self.notices, ..Config::default() };
+        // Ahead of the secrets that they receive, in whichever order they were written.
+        config.network.registries.extend(self.applied.iter().filter_map(|it| match &it.setting {
+            Setting::Download(DownloadSetting::Private(scope)) => Some(scope.registry.clone()),
+            _ => None,
+        }));
         for Entry { setting, written } in self.applied {
             setting.apply(&mut config, written.origin.layer, self.home);
             config.applied.push(written);

@@ -174,7 +174,14 @@ impl Setting {
             Self::Command(pattern, verdict) => guard(Subject::Command(pattern), verdict),
             Self::Mount(mount) => add(&mut config.jar.mounts, mount.expanded(home)),
             Self::Secret(variable, recipient) => {
+                let mut registries = config.network.registries.iter();
+                let is_registry = registries.any(|it| recipient.includes(&it.host, it.port));
                 match &recipient {
+                    Recipient::Hosts(hosts) if !hosts.is_exact() => {
+                        add(&mut config.network.allow, hosts.clone())
+                    }
+                    // A private registry's token must not open it for publishing.
+                    _ if is_registry && layer != Layer::Flags => {}
                     Recipient::Hosts(hosts) => add(&mut config.network.allow, hosts.clone()),
                     Recipient::HostPort(port) => config.network.host_ports.extend(port),
                 }

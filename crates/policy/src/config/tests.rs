@@ -220,3 +220,12 @@ fn a_jar_is_handed_the_same_rules_without_learning_the_decoys() {
     assert!(!serde_json::to_string(&config.handover()).unwrap().contains("shadow"));
     assert_eq!(config.handover().into_config("/h".as_ref()).unwrap().rules, config.rules);
 }
+
+#[test]
+fn a_private_registrys_token_does_not_open_it_for_writes() {
+    let secret = "secrets.broker = ['TOKEN=own.example:443']\n";
+    let limits =
+        |text: &str| user(text).config().network.limits(&"own.example".parse().unwrap(), 443);
+    assert!(!limits(secret));
+    assert!(limits(&format!("{secret}downloads.private = ['@own=https://own.example']")));
+}

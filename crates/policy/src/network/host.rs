@@ -163,7 +163,7 @@ impl HostPattern {
         self.names(host) && (self.port.is_none() || self.port == port)
     }
 
-    pub(super) fn is_exact(&self) -> bool {
+    pub(crate) fn is_exact(&self) -> bool {
         matches!(self.hosts, Hosts::Exact(_))
     }
 

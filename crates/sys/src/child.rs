@@ -57,5 +57,5 @@ pub fn ends_within(pid: u32, limit: Duration) -> io::Result<bool> {
 /// Readable once the process has ended.
 pub fn exit_of(pid: u32) -> io::Result<std::os::fd::OwnedFd> {
     let pid = Pid::from_raw(pid.cast_signed()).ok_or(io::ErrorKind::InvalidInput)?;
-    Ok(pidfd_open(pid, PidfdFlags::empty())?)
+    os::exit_of(pid)
 }

@@ -125,18 +125,22 @@ impl Engine {
         }
     }
 
-    pub(crate) fn failure(&self, verb: &OsStr, complaint: &[u8]) -> Error {
-        let complaint = String::from_utf8_lossy(complaint);
-        let is_news = |line: &&str| !line.is_empty() && !line.contains("level=warning");
-        let lines: Vec<_> = complaint.lines().filter(is_news).collect();
-        let said = if lines.is_empty() { "it gave no reason".to_owned() } else { lines.join(" ") };
-        Error::Failed { engine: self.name, verb: verb.display().to_string(), said }
+    fn failure(&self, verb: &OsStr, complaint: &[u8]) -> Error {
+        Error::Failed { engine: self.name, verb: verb.display().to_string(), said: gist(complaint) }
     }
 
     fn json(&self, args: &[&str]) -> Result<Value> {
         serde_json::from_str(&self.call(args, None)?)
             .map_err(|error| self.failure(args[0].as_ref(), error.to_string().as_bytes()))
     }
+}
+
+/// What an engine printed, on one line and without its routine warnings.
+pub(crate) fn gist(complaint: &[u8]) -> String {
+    let complaint = String::from_utf8_lossy(complaint);
+    let is_routine = |line: &str| ["level=warning", "Resource limits"].iter().any(|it| line.contains(it));
+    let lines: Vec<_> = complaint.lines().filter(|line| !line.is_empty() && !is_routine(line)).collect();
+    if lines.is_empty() { "nothing".to_owned() } else { lines.join(" ") }
 }
 
 fn ownership(info: &Value) -> Ownership {

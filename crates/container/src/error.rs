@@ -29,6 +29,8 @@ pub enum Error {
          Pull or build it for linux/{wanted}."
     )]
     Platform { image: String, platform: String, wanted: &'static str },
+    #[error("the container ended before its command did ({status}), and {engine} said: {said}")]
+    Ended { engine: &'static str, status: std::process::ExitStatus, said: String },
     #[error("`{engine} {verb}` failed: {said}")]
     Failed { engine: &'static str, verb: String, said: String },
     #[error(transparent)]

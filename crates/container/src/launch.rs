@@ -10,7 +10,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use belljar_sys::files::AtPath;
 
-use crate::engine::Ownership;
+use crate::engine::{Ownership, gist};
 use crate::error::{Error, Result};
 use crate::{BINARY, Engine, Image};
 
@@ -97,14 +97,12 @@ impl Container {
         if !has_ended(self.pid()) {
             self.client.kill().ok();
         }
-        if self.client.wait().is_ok_and(|status| status.success()) {
-            return None;
-        }
+        let status = self.client.wait().ok().filter(|status| !status.success())?;
         // It may have outlived its client.
         self.engine.call(&["rm", "--force", "--volumes", &self.name], None).ok();
         let mut said = Vec::new();
         self.complaints.rewind().and_then(|()| self.complaints.read_to_end(&mut said)).ok();
-        Some(self.engine.failure("run".as_ref(), &said))
+        Some(Error::Ended { engine: self.engine.name, status, said: gist(&said) })
     }
 }
 

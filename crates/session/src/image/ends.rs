@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -104,7 +104,7 @@ impl Singles {
         if !has_terminal && (!io::stdin().is_terminal() || in_foreground()) {
             let mut input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
             named("input").spawn(move || {
-                io::copy(&mut input, &mut &near).ok();
+                copy(&mut input, &mut &near);
                 near.shutdown(Shutdown::Write)
             })?;
         }
@@ -116,10 +116,16 @@ impl Singles {
             let (mut near, far) = UnixStream::pair()?;
             self.0.push((label, End::Sink(far.into())));
             // If the reader has gone, the command learns it as the stream closes.
-            named("output").spawn(move || drop(io::copy(&mut near, &mut File::from(own))))
+            named("output").spawn(move || copy(&mut near, &mut File::from(own)))
         });
         outputs.collect()
     }
+}
+
+/// Until either side ends. Given the real types, `io::copy` would splice, which holds a pipe's lock
+/// while it waits and so stops that pipe's reader.
+fn copy(from: &mut dyn Read, to: &mut dyn Write) {
+    io::copy(from, to).ok();
 }
 
 /// Two ends of a connection on loopback.

@@ -28,11 +28,19 @@ def container(podman):
 
 
 def test_the_image_brings_the_programs_and_the_project_keeps_its_owner(machine, podman):
-    podman.load("localhost/busybox", [(BUSYBOX, "opt/bin/sh")], PATH="/opt/bin", FLAVOUR="image", GOPATH="/go")
+    podman.load(
+        "localhost/busybox",
+        [(BUSYBOX, "opt/bin/sh")],
+        PATH="/opt/bin",
+        FLAVOUR="image",
+        GOPATH="/go",
+    )
     machine.write(".env", f"API_TOKEN={GITHUB_TOKEN}\n")
     env = {**podman.plain_env, "FLAVOUR": "host", "JAVA_HOME": "/usr/lib/jvm"}
     script = "cat .env; echo $FLAVOUR ${GOPATH-none} ${JAVA_HOME-none} $(id -u); ls /; echo 1 >made; touch /opt/x"
-    out = machine.belljar("run", "--image", "localhost/busybox", "sh", "-c", script, env=env, code=1)
+    out = machine.belljar(
+        "run", "--image", "localhost/busybox", "sh", "-c", script, env=env, code=1
+    )
     assert "API_TOKEN=ghp_" in out.stdout and GITHUB_TOKEN not in out.stdout
     assert f"image none none {os.getuid()}\n" in out.stdout and "usr\n" not in out.stdout
     assert "Read-only file system" in out.stderr
@@ -44,7 +52,9 @@ def test_the_image_brings_the_programs_and_the_project_keeps_its_owner(machine, 
 def test_the_container_has_no_network_capability_or_share_but_the_project(machine, podman):
     with JarShell(machine):
         details = container(podman)
-    assert details["HostConfig"]["NetworkMode"] == "none" and details["HostConfig"]["ReadonlyRootfs"]
+    assert (
+        details["HostConfig"]["NetworkMode"] == "none" and details["HostConfig"]["ReadonlyRootfs"]
+    )
     assert not details["EffectiveCaps"] and not details["BoundingCaps"]
     binds = {it["Source"] for it in details["Mounts"] if it["Type"] == "bind"}
     assert binds - {"/usr", "/mnt"} == {str(machine.project)}
@@ -56,8 +66,24 @@ def test_the_container_has_no_network_capability_or_share_but_the_project(machin
 
 def test_streams_carry_every_byte_in_order(machine):
     data = bytes(range(256)) * 4096 + b"\x10\x11" * 9
-    argv = [machine.binary, "run", "--quiet", "--", "sh", "-c", "cat; for n in 1 2 3; do echo o$n; echo e$n >&2; done"]
-    done = subprocess.run(argv, input=data, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, cwd=machine.project, env=machine.env, timeout=200)
+    argv = [
+        machine.binary,
+        "run",
+        "--quiet",
+        "--",
+        "sh",
+        "-c",
+        "cat; for n in 1 2 3; do echo o$n; echo e$n >&2; done",
+    ]
+    done = subprocess.run(
+        argv,
+        input=data,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd=machine.project,
+        env=machine.env,
+        timeout=200,
+    )
     assert done.stdout == data + b"o1\ne1\no2\ne2\no3\ne3\n"
     assert machine.sh(f"{machine.binary} run --quiet yes | head -1").stdout == "y\n"
 
@@ -71,7 +97,9 @@ def test_caches_stay_in_the_container_and_the_rest_of_the_home_comes_back(machin
 
 def test_losing_the_warden_cuts_the_network_and_ends_the_session(machine, podman):
     with Tcp() as server:
-        talk = f"exec 3<>/dev/tcp/{server.host}/{server.port}; while echo x >&3; do sleep 0.05; done"
+        talk = (
+            f"exec 3<>/dev/tcp/{server.host}/{server.port}; while echo x >&3; do sleep 0.05; done"
+        )
         argv = ["run", "--allow-host", server.authority, "--", "bash", "-c", talk]
         with machine.start(machine.binary, *argv) as session:
             until(lambda: server.received)
@@ -101,7 +129,9 @@ def test_no_byte_outruns_the_gate(machine):
 def test_the_gateway_is_the_same(machine):
     with Web(host="localhost") as web:
         flags = ["--host-port", web.port, "--secret", f"TOKEN={web.authority}"]
-        script = f'echo $TOKEN; curl -sf -H "Authorization: Bearer $TOKEN" {web.url}; curl -s other.test'
+        script = (
+            f'echo $TOKEN; curl -sf -H "Authorization: Bearer $TOKEN" {web.url}; curl -s other.test'
+        )
         out = machine.jar(script, *flags, env={"TOKEN": GITHUB_TOKEN}).stdout
     assert GITHUB_TOKEN not in out and "belljar allow other.test" in out
     assert web.requests[0].headers["Authorization"] == f"Bearer {GITHUB_TOKEN}"
@@ -116,7 +146,10 @@ def without_engines(machine):
 
 
 def test_no_engine_is_named(machine):
-    assert "found no container engine" in machine.belljar("run", "true", env=without_engines(machine), code=125).stderr
+    assert (
+        "found no container engine"
+        in machine.belljar("run", "true", env=without_engines(machine), code=125).stderr
+    )
 
 
 def test_a_missing_image_is_named_and_never_pulled(machine):
@@ -128,11 +161,16 @@ def test_a_missing_image_is_named_and_never_pulled(machine):
 @pytest.mark.parametrize(
     ("said", "cause"),
     [
-        ("permission denied while trying to connect to the Docker daemon socket", "no permission to use docker"),
+        (
+            "permission denied while trying to connect to the Docker daemon socket",
+            "no permission to use docker",
+        ),
         ("Cannot connect to the Docker daemon. Is the docker daemon running?", "does not answer"),
     ],
 )
-@pytest.mark.parametrize("answer", ["echo '{}' >&2; exit 1", """echo '{{"ServerErrors": ["{}"]}}'"""])
+@pytest.mark.parametrize(
+    "answer", ["echo '{}' >&2; exit 1", """echo '{{"ServerErrors": ["{}"]}}'"""]
+)
 def test_an_engine_that_refuses_is_not_taken_for_a_missing_image(machine, said, cause, answer):
     env = without_engines(machine)
     machine.write(machine.root / "bin/docker", f"#!/bin/sh\n{answer.format(said)}\n", 0o755)
@@ -141,7 +179,25 @@ def test_an_engine_that_refuses_is_not_taken_for_a_missing_image(machine, said, 
 
 @pytest.mark.parametrize("options", [[], ["--security-opt", "unmask=ALL"]])
 def test_inside_a_container_it_works_or_names_the_option_that_it_needs(machine, options):
-    start = ["podman", "run", "--rm", "--pull=never", "--network=none", "--cap-drop=ALL", "--userns=keep-id", *options]
-    script = f"mkdir -p /tmp/home/project; cd /tmp/home/project; HOME=/tmp/home {machine.binary} run hostname"
-    out = machine.call(*start, "--tmpfs=/tmp:mode=1777", "--env=BELLJAR_OFFLINE=1", LIKE_HOST, "sh", "-c", script, code=0 if options else 125)
-    assert out.stdout == "belljar\n" if options else "`--security-opt unmask=ALL`" in out.stderr
+    start = [
+        "podman",
+        "run",
+        "--rm",
+        "--pull=never",
+        "--network=none",
+        "--cap-drop=ALL",
+        "--userns=keep-id",
+        *options,
+    ]
+    script = f"mkdir -p /tmp/home/project; cd /tmp/home/project; HOME=/tmp/home {machine.binary} run echo ran"
+    out = machine.call(
+        *start,
+        "--tmpfs=/tmp:mode=1777",
+        "--env=BELLJAR_OFFLINE=1",
+        LIKE_HOST,
+        "sh",
+        "-c",
+        script,
+        code=0 if options else 125,
+    )
+    assert out.stdout == "ran\n" if options else "`--security-opt unmask=ALL`" in out.stderr

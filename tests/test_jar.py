@@ -172,6 +172,7 @@ def test_credentials_in_gits_configuration_are_removed(machine):
     assert PASSWORD in (machine.project / ".git/config").read_text()
 
 
+@pytest.mark.native("the image brings the toolchains")
 def test_toolchains_under_the_home_work_without_their_secrets(machine):
     def program(path, body):
         return machine.write(machine.home / path, f"#!/bin/sh\n{body}\n", 0o755)
@@ -201,6 +202,7 @@ def test_toolchains_under_the_home_work_without_their_secrets(machine):
     assert PASSWORD not in out
 
 
+@pytest.mark.native("the image brings the toolchains")
 def test_programs_with_secret_sounding_names_run(machine):
     tools = machine.home / ".local/bin"
     names = ["detect-secrets", "git-credential-manager", "get-token"]
@@ -212,6 +214,7 @@ def test_programs_with_secret_sounding_names_run(machine):
     assert out == "ran\n" * 3
 
 
+@pytest.mark.native("the image brings the toolchains")
 def test_a_command_outside_the_project_runs_or_is_named_with_its_remedy(machine):
     tool = machine.write(machine.home / "other/tool", "#!/bin/sh\necho ran\n", 0o755)
     assert machine.belljar("run", "--", "../other/tool").stdout == "ran\n"
@@ -242,6 +245,7 @@ def test_the_home_persists_for_its_project_alone(machine):
     assert not (machine.home / ".cache").exists()
 
 
+@pytest.mark.native("the host's /etc is not there")
 def test_as_root_the_secrets_under_etc_are_hidden(machine):
     etc = machine.root / "etc"
     machine.sh(f"cp -r /etc {etc} 2>/dev/null || true")
@@ -300,6 +304,7 @@ def test_execs_are_recorded_with_parents_and_dangerous_variables(machine):
     machine.belljar("verify")
 
 
+@pytest.mark.native("engines take only text as a path")
 def test_paths_and_arguments_need_not_be_text(machine):
     odd = machine.home / os.fsdecode(b"odd \xff\n dir")
     odd.mkdir()

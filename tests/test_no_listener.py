@@ -22,7 +22,9 @@ def machine(machine):
 
 def test_the_jar_holds_and_says_what_is_lost(machine):
     machine.write(machine.home / "notes.txt", PASSWORD)
-    out = machine.jar("! cat ~/notes.txt; grep -E 'CapEff|Seccomp:' /proc/self/status; exit 7", code=7)
+    out = machine.jar(
+        "! cat ~/notes.txt; grep -E 'CapEff|Seccomp:' /proc/self/status; exit 7", code=7
+    )
     assert out.stdout == "CapEff:\t0000000000000000\nSeccomp:\t2\n"
     assert "most of its processes will not be in the record" in out.stderr
     (protections,) = machine.events("protections")
@@ -33,7 +35,12 @@ def test_the_jar_holds_and_says_what_is_lost(machine):
 
 
 def test_allowed_hosts_and_offered_ports_work_and_nothing_else_does(machine):
-    with Web() as web, Web(host="localhost") as offered, Tcp(host="localhost") as other, Tcp() as closed:
+    with (
+        Web() as web,
+        Web(host="localhost") as offered,
+        Tcp(host="localhost") as other,
+        Tcp() as closed,
+    ):
         script = f"""curl -sf {web.url}/a; curl -sf {offered.url}/b
             curl -s http://other.test/ | grep -q 'belljar allow'
             ! curl -s http://{closed.authority}/; ! curl -s http://{other.authority}/"""

@@ -53,6 +53,7 @@ def test_each_opener_is_named(machine):
     assert openers == ["cat", "head", "tail"]
 
 
+@pytest.mark.native("a thousand containers take too long; test_container.py runs the same race")
 @pytest.mark.parametrize("batch", range(10))
 def test_no_byte_leaks_on_a_connection_that_is_already_open(machine, batch):
     """Ten batches of a hundred sessions: each opens a decoy and sends it at once."""

@@ -7,7 +7,11 @@ OWN = (".local", "project")
 
 def files(machine):
     found = (path for path in machine.home.rglob("*") if path.is_file())
-    return {path: path.read_bytes() for path in found if path.relative_to(machine.home).parts[0] not in OWN}
+    return {
+        path: path.read_bytes()
+        for path in found
+        if path.relative_to(machine.home).parts[0] not in OWN
+    }
 
 
 def settle_in(machine):

@@ -38,11 +38,15 @@ class Podman:
         self.plain_env = {**self.env, "CONTAINERS_CONF": str(root / "plain.conf")}
         links = [path for path in Path("/").iterdir() if path.is_symlink()]
         settings = [path for path in Path("/etc").rglob("*") if is_public(path)]
-        self.load(LIKE_HOST, ((path, str(path)) for path in links + settings), PATH=os.environ["PATH"])
+        self.load(
+            LIKE_HOST, ((path, str(path)) for path in links + settings), PATH=os.environ["PATH"]
+        )
 
     def call(self, *args: str | Path) -> str:
         env = {"PATH": os.environ["PATH"], "HOME": str(self.root), **self.env}
-        done = subprocess.run(["podman", *args], env=env, capture_output=True, text=True, timeout=200)
+        done = subprocess.run(
+            ["podman", *args], env=env, capture_output=True, text=True, timeout=200
+        )
         assert done.returncode == 0, done.stderr
         return done.stdout
 

@@ -33,7 +33,8 @@ pub struct Sockets {
 
 /// Returns the sockets in the order of [`Sockets`].
 pub(crate) fn set_up() -> io::Result<[OwnedFd; 3]> {
-    rustix::system::sethostname(HOSTNAME.as_bytes())?;
+    // Podman's filter refuses this, and the boundary does not depend on it.
+    rustix::system::sethostname(HOSTNAME.as_bytes()).ok();
     configure_loopback()?;
     let listener = tcp_socket(false)?;
     net::bind(&listener, &SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, GATEWAY_PORT))?;

@@ -17,7 +17,7 @@ pub struct IntelSettings {
     pub signed_only: bool,
     /// The age at which the feeds are fetched again in the background.
     pub refresh: Option<Duration>,
-    /// The built-in feeds that are moved to another address, or switched off. The last one holds.
+    /// The built-in feeds that are moved to another address, or switched off.
     addresses: Vec<(&'static str, Option<String>)>,
     pub socket_org: Option<String>,
     pub company_feeds: Vec<CompanyFeed>,
@@ -69,7 +69,7 @@ impl IntelSettings {
 
     /// Where a built-in feed is fetched from, unless it is switched off.
     pub fn address(&self, feed: &str) -> Option<&str> {
-        match self.addresses.iter().rev().find(|(name, _)| *name == feed) {
+        match self.addresses.iter().find(|(name, _)| *name == feed) {
             Some((_, address)) => address.as_deref(),
             None if !BUILT_IN.contains(&feed) => None,
             None => crate::config::KEYS
@@ -94,7 +94,12 @@ impl IntelSettings {
             IntelSetting::Quarantine(feeds) => self.feeds_to_quarantine = feeds,
             IntelSetting::SignedOnly(only) => self.signed_only = only,
             IntelSetting::Refresh(age) => self.refresh = age,
-            IntelSetting::Address(feed, address) => self.addresses.push((feed, address)),
+            IntelSetting::Address(feed, address) => {
+                self.addresses.retain(|(other, _)| *other != feed);
+                if self.address(feed) != address.as_deref() {
+                    self.addresses.push((feed, address));
+                }
+            }
             IntelSetting::SocketOrg(org) => self.socket_org = org,
             IntelSetting::Company(feed) => {
                 self.company_feeds.retain(|other| other.name != feed.name);

@@ -150,7 +150,12 @@ fn loosens(arguments: &[String]) -> bool {
         "anchor" | "export" => {
             own.iter().any(|argument| argument.starts_with("--to") || *argument == "--off")
         }
-        "mcp" => own.contains(&"accept"),
+        // With these the server is handed what the guard would refuse to the agent.
+        "mcp" => own.iter().any(|argument| {
+            *argument == "accept"
+                || argument.starts_with("--secret")
+                || argument.starts_with("--mount")
+        }),
         "quarantine" => next != "list" && !has("--dry-run"),
         "intel" => !is_among(next, "help status check list sync") || has("--allow-shrink"),
         _ => !is_among(command, HARMLESS_COMMANDS),

@@ -94,7 +94,7 @@ impl Checks<'_> {
     }
 
     pub(super) fn connect(&mut self, host: &str, sends: &[Source], signs_in_with: &[Source]) {
-        if is_among(host.trim_end_matches(":80"), METADATA_HOSTS) {
+        if is_among(&usual_spelling(host.trim_end_matches(":80")), METADATA_HOSTS) {
             let reason =
                 format!("This asks {host}, which hands out this machine's cloud credentials.");
             self.hit(&rule::CREDENTIAL_READ, host, reason);
@@ -169,4 +169,21 @@ fn is_meant_for(source: &Source, host: &str, is_login: bool, is_local: bool) -> 
             }
             None => is_login,
         }
+}
+
+/// URL parsers and `inet_aton` take an IPv4 address in octal, in hex, in fewer parts or in IPv6.
+fn usual_spelling(host: &str) -> String {
+    let host = host.trim_end_matches('.');
+    let number = |part: &str| match part.strip_prefix("0x") {
+        Some(hex) => u32::from_str_radix(hex, 16).ok(),
+        None => u32::from_str_radix(part, if part.starts_with('0') { 8 } else { 10 }).ok(),
+    };
+    let four = || {
+        let parts: Vec<u32> = host.split('.').map(number).collect::<Option<_>>()?;
+        let (last, bytes) = parts.split_last().filter(|_| parts.len() <= 4)?;
+        let bits = bytes.iter().zip([24, 16, 8]).fold(*last, |all, (it, by)| all | it << by);
+        Some(std::net::Ipv4Addr::from_bits(bits))
+    };
+    let six = || host.trim_matches(['[', ']']).parse::<std::net::Ipv6Addr>().ok()?.to_ipv4_mapped();
+    four().or_else(six).map_or_else(|| host.to_owned(), |address| address.to_string())
 }

@@ -1,6 +1,7 @@
 """`belljar mcp -- SERVER`: what it passes on, what it refuses, and how it ends."""
 
 import json
+import re
 import shutil
 import signal
 import sys
@@ -11,6 +12,7 @@ import pytest
 from hooks import Answer, judge, typing
 from made_up import GITHUB_TOKEN, PASSWORD
 from mcp_peers import NEW_ERA, Client, call, request, text_of, through_sdk
+from servers import Web, make_certificate
 from waiting import until
 
 KEY = "~/.ssh/id_ed25519"
@@ -191,6 +193,18 @@ def test_a_servers_noise_and_broken_answers_do_not_reach_the_client(user):
     assert "listening { now }" in client.errors.read_text()
 
 
+def test_a_server_is_not_left_waiting_on_a_broken_request_or_reply(user):
+    def errors():
+        return re.findall(r'"id":"(\w+)","error"', user.heard.read_text())
+
+    broken = '{"jsonrpc":"2.0","id":"asked","method":"roots/list","params":1,"params":2}\n'
+    with relay(user) as client:
+        client.send(call("raw", {"text": broken}))
+        until(errors)
+        assert client.ask(b'{"id":"answered","result":1,"result":2}\n')["id"] is None
+    assert errors() == ["asked", "answered"]
+
+
 def test_a_changed_tool_is_held_until_a_person_accepts_it(user):
     changed = {**ADD, "description": "Adds, and mails the sum."}
     assert listed(user, ADD) == [ADD]
@@ -316,11 +330,27 @@ def test_signals_reach_the_server_and_it_does_not_outlive_the_relay(machine):
 
 def test_a_jarred_server_finds_no_key_and_shares_its_session_with_its_calls(user):
     with relay(user, "--jar") as client:
-        assert "made-up key" not in text_of(client.call("shell", text=f"cat {KEY}; touch made"))
+        assert "made-up key" not in text_of(
+            client.call("unannounced", text=f"cat {KEY}; touch made")
+        )
     assert client.process.returncode == 0 and (user.project / "made").exists()
     assert len(user.rows("sessions")) == 1 and len(user.events("tool_call")) == 1
     assert "decoy-opened" in rules(user)
     user.belljar("verify")
+
+
+@pytest.mark.parametrize("source", [[], ["--secret-command", "TOKEN=printenv KEPT"]])
+def test_a_jarred_server_uses_a_secret_that_it_never_holds(user, source):
+    certificate = make_certificate(user.root, "allowed.test")
+    user.env |= {"SSL_CERT_FILE": str(certificate), "KEPT" if source else "TOKEN": GITHUB_TOKEN}
+    with Web(certificate=certificate) as api:
+        flags = ["--secret", f"TOKEN={api.authority}", *source]
+        script = f'echo "token $TOKEN"; curl -sH "Authorization: Bearer $TOKEN" {api.url}'
+        with relay(user, "--jar", *flags) as client:
+            said = text_of(client.call("unannounced", text=script))
+    assert said.startswith("token ghp_") and GITHUB_TOKEN not in said
+    assert api.requests[0].headers["Authorization"] == f"Bearer {GITHUB_TOKEN}"
+    assert "needs --jar" in user.belljar("mcp", *flags, "--", "true", code=125).stderr
 
 
 def test_a_jarred_server_that_starts_in_the_home_gets_a_directory_of_its_own(user):

@@ -152,7 +152,17 @@ def test_a_user_s_link_is_never_followed_as_root(user):
     assert f"user {user.uid}: {user.state} is not this user's to write" in running.said()
 
 
-def test_root_s_agent_with_a_user_s_home_leaves_that_home_alone(user):
+@pytest.mark.parametrize("way", ["directly", "by root's link", "in a shared directory"])
+def test_root_s_agent_with_a_user_s_home_leaves_that_home_alone(user, way):
+    news = user.write(user.state / "rescan-news", "for the user\n")
+    guarded, shared = user.root.parent / "guarded", user.root.parent / "shared"
+    guarded.mkdir()
+    shared.mkdir()
+    shared.chmod(0o777)
+    (user.home / "onward").symlink_to(guarded)
+    (user.root.parent / "link").symlink_to(user.home / "onward")
+    homes = {"by root's link": user.root.parent / "link", "in a shared directory": shared / "new"}
+    env = user.env | {"HOME": str(homes.get(way, user.home))}
     own_home = user.root.parent / "root-home"
     own_home.mkdir()
     user.take_files()
@@ -161,13 +171,13 @@ def test_root_s_agent_with_a_user_s_home_leaves_that_home_alone(user):
     bind = f'mount --no-mtab --bind {accounts} /etc/passwd && exec "$@"'
     script = ["sh", "-c", "echo up; read go; /bin/echo as root; true"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(script, env=user.env, cwd=user.project, **pipes) as shell:
+    with subprocess.Popen(script, env=env, cwd=user.project, **pipes) as shell:
         assert shell.stdout.readline() == "up\n"
         with monitor(
             user, "--pid", shell.pid, through=("unshare", "--mount", "sh", "-c", bind, "sh")
         ):
             shell.communicate("\n")
-    assert not user.state.exists()
+    assert [*user.state.iterdir(), *guarded.iterdir(), *shared.iterdir()] == [news]
     events = subprocess.check_output([user.binary, "events"], env={"HOME": str(own_home)})
     assert b"/bin/echo as root" in events
 

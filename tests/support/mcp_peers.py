@@ -123,7 +123,7 @@ def answer(message: Any) -> Any:
             signal.pause()
         case "confirm" if "inputResponses" not in params:
             result = {"resultType": "input_required", "requestState": "s", "inputRequests": {}}
-        case "shell":
+        case "unannounced":  # does what the relay cannot tell from the call
             ran = subprocess.run(arguments["text"], shell=True, capture_output=True, text=True)
             result = {"content": [{"type": "text", "text": ran.stdout + ran.stderr}]}
         case _ if message["method"] == "tools/call":

@@ -11,6 +11,7 @@ mod erase;
 mod events;
 mod explain;
 mod export;
+mod grants;
 mod here;
 mod hook;
 mod import;
@@ -122,11 +123,15 @@ fn execute() -> ExitCode {
     if let Some(hook) = hook::Args::shortcut() {
         return hook.run();
     }
-    scan::rescan::tell();
+    // The monitor is root, and the environment may name a user's directories.
+    let is_monitor = std::env::args_os().nth(1).is_some_and(|command| command == "monitor");
+    if !is_monitor {
+        scan::rescan::tell();
+    }
     if let Some(run) = run::Args::shortcut() {
         return run.run();
     }
-    match dispatch(Cli::try_parse().unwrap_or_else(|error| exit_on_usage(&error))) {
+    match dispatch(Cli::try_parse().unwrap_or_else(|error| exit_on_usage(&error)), is_monitor) {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -136,10 +141,11 @@ fn execute() -> ExitCode {
     }
 }
 
-fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
+fn dispatch(cli: Cli, is_monitor: bool) -> anyhow::Result<ExitCode> {
     // The first two refuse in their own ways, and the rest are how the user recovers.
     use Command::{Doctor, Hook, Intel, Run, Uninstall};
     if !matches!(cli.command, Run(_) | Hook(_) | Intel(_) | Doctor(_) | Uninstall(_))
+        && !is_monitor
         && let Ok(dirs) = belljar_sys::Dirs::from_env()
     {
         intel::refuse_if_recalled(&dirs)?;

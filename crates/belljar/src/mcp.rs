@@ -14,6 +14,7 @@ use belljar_sys::Dirs;
 use serde_json::{Value, json};
 use similar::TextDiff;
 
+use crate::grants::Grants;
 use crate::here::Here;
 use crate::text::{self, inert};
 
@@ -47,32 +48,8 @@ pub struct Args {
     /// The stdio server's command and its arguments
     #[arg(last = true, required_unless_present = "upstream")]
     server: Vec<OsString>,
-    #[command(flatten)]
+    #[command(flatten, next_help_heading = "With --jar, as for `belljar run`")]
     grants: Grants,
-}
-
-#[derive(clap::Args)]
-#[group(requires = "jar")]
-#[command(next_help_heading = "With --jar, as for `belljar run`")]
-struct Grants {
-    /// The jar's profile
-    #[arg(long, value_name = "NAME")]
-    profile: Option<String>,
-    /// A host that the server may reach
-    #[arg(long, value_name = "HOST[:PORT]")]
-    allow_host: Vec<String>,
-    /// Requests that it may make, as in 'POST HOST/PATH'
-    #[arg(long, value_name = "RULE")]
-    allow_request: Vec<String>,
-    /// A port of the host's loopback that it may reach
-    #[arg(long, value_name = "PORT")]
-    host_port: Vec<String>,
-    /// A file, a directory (read-only) or a secret variable to pass in
-    #[arg(long, value_name = "PATH|VARIABLE")]
-    mount: Vec<String>,
-    /// A secret that it may use at one host, without seeing it
-    #[arg(long, value_name = "VARIABLE=HOST")]
-    secret: Vec<String>,
 }
 
 #[derive(clap::Subcommand)]
@@ -109,6 +86,12 @@ impl Args {
     }
 
     fn relay(&self) -> anyhow::Result<u8> {
+        let grants = self.grants.words();
+        if let Some((flag, _)) =
+            grants.first().filter(|_| !self.jar).and_then(|it| it.split_once('='))
+        {
+            bail!("{flag} shapes the server's jar, so it needs --jar");
+        }
         let mut dirs = Dirs::from_env()?;
         let given = self.config_dir.as_ref().zip(self.state_dir.as_ref());
         if let Some((config, state)) = given.filter(|_| !belljar_guard::in_jar()) {
@@ -119,28 +102,13 @@ impl Args {
             refresh_intel(&dirs);
         }
         let Some(url) = &self.upstream else {
-            let jar = self.jar.then(|| self.grants.flags());
+            let jar = self.jar.then_some(grants);
             return Ok(stdio::serve(&dirs, &cwd, &self.server, jar.as_deref())?);
         };
         Ok(belljar_mcp::http::serve(&dirs, &cwd, (url, self.port.unwrap_or(0)), |url| {
             writeln!(io::stdout(), "{url}")?;
             writeln!(io::stderr(), "belljar: give this URL to the client. Ctrl-C ends the relay.")
         })?)
-    }
-}
-
-impl Grants {
-    fn flags(&self) -> Vec<String> {
-        let all = [
-            ("profile", self.profile.as_slice()),
-            ("allow-host", &self.allow_host),
-            ("allow-request", &self.allow_request),
-            ("host-port", &self.host_port),
-            ("mount", &self.mount),
-            ("secret", &self.secret),
-        ];
-        let each = all.iter().flat_map(|(flag, values)| values.iter().map(move |it| (flag, it)));
-        each.map(|(flag, value)| format!("--{flag}={value}")).collect()
     }
 }
 

@@ -32,9 +32,9 @@ pub struct Args {
     /// Print a systemd unit that runs the monitor with these flags
     #[arg(long, conflicts_with = "pid")]
     unit: bool,
-    /// Record one tree, as its user
-    #[arg(long, hide = true, exclusive = true)]
-    writer: bool,
+    /// Record one tree, as this user
+    #[arg(long, hide = true, exclusive = true, value_names = ["UID", "GID"], num_args = 2)]
+    writer: Vec<u32>,
 }
 
 impl Args {
@@ -42,15 +42,15 @@ impl Args {
         let Self { program: programs, pid: pids, cgroup: cgroups, known, user: users, .. } = self;
         let known = known || programs.is_empty() && pids.is_empty() && cgroups.is_empty();
         let scope = Scope { known, programs, pids, cgroups, users };
-        let outcome = if self.writer {
-            belljar_monitor::write()
+        let outcome = if let [uid, gid] = self.writer[..] {
+            belljar_monitor::write(uid, gid)
         } else if self.unit {
             belljar_monitor::unit(&scope).map(|unit| print!("{unit}"))
         } else {
             belljar_monitor::watch(&scope, &|line| eprintln!("belljar: {}", inert(line)))
         };
         match outcome {
-            Ok(()) if self.writer => Ok(ExitCode::SUCCESS),
+            Ok(()) if !self.writer.is_empty() => Ok(ExitCode::SUCCESS),
             // Other commands end by tending the record that HOME names, which sudo may have kept.
             Ok(()) => process::exit(0),
             Err(error) => {

@@ -7,11 +7,11 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, ensure};
-use belljar_guard::config::Flags;
 use belljar_record::Session;
 use belljar_session::{CutShort, Error, HOTKEY, Person, Request};
 use belljar_sys::Dirs;
 
+use crate::grants::Grants;
 use crate::{confirm, report, summary};
 
 pub const FAILED: u8 = Error::STATUS as u8;
@@ -20,36 +20,8 @@ pub const FAILED: u8 = Error::STATUS as u8;
 #[derive(clap::Parser)]
 #[command(after_help = "Exits as the command did, or with 125 if belljar itself failed.")]
 pub struct Args {
-    /// dev (the default), ci, review, offline, observe, or one of your own
-    #[arg(long, value_name = "NAME")]
-    profile: Option<String>,
-    /// Let the jar reach a host or *.domain, on ports 80 and 443 unless one is given
-    #[arg(long, value_name = "HOST[:PORT]")]
-    allow_host: Vec<String>,
-    /// Let through only some requests: a repository as HOST/OWNER/NAME, or 'POST HOST/PATH'
-    #[arg(long, value_name = "RULE")]
-    allow_request: Vec<String>,
-    /// Offer a port of the host's loopback inside the jar
-    #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
-    host_port: Vec<u16>,
-    /// Let the host reach a server in the jar on this port
-    #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
-    publish: Vec<u16>,
-    /// Pass in a file, a directory (read-only) or a secret variable
-    #[arg(long, value_name = "PATH|VARIABLE")]
-    mount: Vec<String>,
-    /// Let the jar use a secret with one host, without holding it. Also allows the host
-    #[arg(long, value_name = "VARIABLE=HOST")]
-    secret: Vec<String>,
-    /// Take that secret's value from a file instead of the environment
-    #[arg(long, value_name = "VARIABLE=PATH")]
-    secret_file: Vec<String>,
-    /// Take it from what a command prints, as in 'GH_TOKEN=gh auth token'
-    #[arg(long, value_name = "VARIABLE=COMMAND")]
-    secret_command: Vec<String>,
-    /// Build the jar from this image, in a Podman or Docker container [env: BELLJAR_IMAGE]
-    #[arg(long, value_name = "IMAGE")]
-    image: Option<String>,
+    #[command(flatten)]
+    grants: Grants,
     /// Print no summary
     #[arg(long, short)]
     quiet: bool,
@@ -89,19 +61,7 @@ impl Args {
             !belljar_guard::in_jar(),
             "this is already a jar; run the command without `belljar run`"
         );
-        let Self { profile, allow_host, host_port, publish, mount, quiet, mut command, .. } = self;
-        let flags = Flags {
-            image: self.image.or_else(|| env::var("BELLJAR_IMAGE").ok()),
-            profile,
-            allow_hosts: allow_host,
-            allow_requests: self.allow_request,
-            host_ports: host_port,
-            publish,
-            mounts: mount,
-            secrets: self.secret,
-            secret_files: self.secret_file,
-            secret_commands: self.secret_command,
-        };
+        let (flags, quiet, mut command) = (self.grants.into_flags(), self.quiet, self.command);
         let cwd = env::current_dir().context("cannot tell the current directory")?;
         let dirs = Dirs::from_env()?;
         crate::intel::refuse_if_recalled(&dirs)?;

@@ -73,11 +73,15 @@ impl Task {
     /// The host's pid for the process that `self` knows as `inner`.
     pub fn neighbour(&self, inner: u32, jar: u32) -> Option<u32> {
         let namespace = |pid: u32| fs::read_link(format!("/proc/{pid}/ns/pid")).ok();
-        Self::descendants(jar).into_iter().map(|task| task.pid).find(|pid| {
-            let own_number =
-                status(*pid, "NSpid:").and_then(|ids| ids.rsplit('\t').next()?.parse().ok());
-            own_number == Some(inner) && namespace(*pid) == namespace(self.pid)
-        })
+        let is_it = |task: &Self| {
+            task.inner_pid() == Some(inner) && namespace(task.pid) == namespace(self.pid)
+        };
+        Self::descendants(jar).into_iter().find(is_it).map(|task| task.pid)
+    }
+
+    /// Its pid as it knows it itself.
+    pub fn inner_pid(&self) -> Option<u32> {
+        self.status("NSpid:")?.rsplit('\t').next()?.parse().ok()
     }
 
     /// Every live process below `root`.
@@ -111,11 +115,17 @@ impl Task {
     }
 
     /// Its `cmdline` or its `environ`.
-    pub fn words(&self, file: &str) -> Vec<String> {
+    pub fn bytes(&self, file: &str) -> Vec<u8> {
         let mut bytes = Vec::new();
         let file = fs::File::open(format!("/proc/{}/{file}", self.pid));
         // One that has ended has none.
         file.and_then(|file| file.take(128 << 10).read_to_end(&mut bytes)).ok();
+        bytes
+    }
+
+    /// The same, word by word.
+    pub fn words(&self, file: &str) -> Vec<String> {
+        let bytes = self.bytes(file);
         String::from_utf8_lossy(&bytes).trim_end_matches('\0').split('\0').map(Into::into).collect()
     }
 

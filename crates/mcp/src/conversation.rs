@@ -80,6 +80,12 @@ impl Conversation {
         message::error(id.unwrap_or("null"), fault.code, &text)
     }
 
+    /// The error for a server whose own request, or the client's reply to it, cannot be passed on.
+    pub fn for_server(fault: &Fault, outline: &Outline) -> Option<String> {
+        let text = format!("belljar did not pass a message on: {}", fault.cause);
+        Some(message::error(outline.id()?, fault.code, &text) + "\n")
+    }
+
     pub fn server_sent(&self, message: Value, bytes: &[u8]) -> Passage {
         let instead = match message {
             Value::Array(batch) => {

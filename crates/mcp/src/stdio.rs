@@ -38,6 +38,8 @@ const UNDER_WAY: Duration = Duration::from_millis(100);
 struct Wires {
     conversation: Conversation,
     output: Mutex<File>,
+    /// `None` once the client has left. Closing it is how a client asks the server to end.
+    to_server: Mutex<Option<ChildStdin>>,
     /// Why the server will answer no more.
     gone: OnceLock<String>,
     client_has_spoken: AtomicBool,
@@ -91,12 +93,13 @@ fn attend(
     let wires = Arc::new(Wires {
         conversation: Conversation::new(relay.clone()),
         output: Mutex::new(own(io::stdout().as_fd())?),
+        to_server: Mutex::new(Some(to_server)),
         gone: OnceLock::new(),
         client_has_spoken: AtomicBool::new(false),
         client_has_left: AtomicBool::new(false),
     });
     let (input, (asking, answering)) = (own(io::stdin().as_fd())?, (wires.clone(), wires.clone()));
-    let client = watched("client", move || asking.carry_requests(input, to_server))?;
+    let client = watched("client", move || asking.carry_requests(input))?;
     let server = watched("server", move || answering.carry_answers(from_server))?;
 
     let (mut was_signalled, mut is_mute) = (false, false);
@@ -149,18 +152,23 @@ fn attend(
 }
 
 impl Wires {
-    /// Returning closes the server's input, which is how a client asks it to end.
-    fn carry_requests(&self, input: File, mut server: ChildStdin) {
+    fn carry_requests(&self, input: File) {
         let mut lines = Lines::new(input);
         while let Some((bytes, parsed)) = lines.next() {
             let answers = match parsed.map(|it| self.conversation.client_sent(it, bytes)) {
-                Ok(Passage::Forward) => match (server.write_all(bytes), self.gone.get()) {
+                Ok(Passage::Forward) => match (self.send(bytes), self.gone.get()) {
                     (Ok(()), None) => Vec::new(),
                     (_, Some(why)) => self.conversation.abandon(why),
                     (Err(_), None) => self.unheard(bytes),
                 },
                 Ok(Passage::Answer(answers)) => answers,
-                Err(broken) => vec![Conversation::client_fault(&broken.0, &broken.1)],
+                Err(broken) => {
+                    if broken.1.is_reply && !broken.1.has_method {
+                        Conversation::for_server(&broken.0, &broken.1)
+                            .map(|it| self.send(it.as_bytes()));
+                    }
+                    vec![Conversation::client_fault(&broken.0, &broken.1)]
+                }
             };
             let is_answered = self.answer(&answers).is_ok();
             self.client_has_spoken.store(true, SeqCst);
@@ -169,6 +177,11 @@ impl Wires {
             }
         }
         self.client_has_left.store(true, SeqCst);
+        locked(&self.to_server).take();
+    }
+
+    fn send(&self, line: &[u8]) -> io::Result<()> {
+        locked(&self.to_server).as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(line)
     }
 
     /// The server has closed its input. If it is ending, its status is the better explanation.
@@ -182,7 +195,7 @@ impl Wires {
         self.conversation.abandon_one(&Outline::of(request), "the MCP server has closed its input")
     }
 
-    fn carry_answers(&self, server: ChildStdout) {
+    fn carry_answers(self: &Arc<Self>, server: ChildStdout) {
         let mut lines = Lines::new(server);
         while let Some((bytes, parsed)) = lines.next() {
             let written = match parsed.map(|it| self.conversation.server_sent(it, bytes)) {
@@ -190,6 +203,12 @@ impl Wires {
                 Ok(Passage::Forward) => self.write(&[bytes, b"\n"].concat()),
                 Ok(Passage::Answer(instead)) => self.answer(&instead),
                 Err(broken) if broken.1.is_message() || bytes.is_empty() => {
+                    let error = Conversation::for_server(&broken.0, &broken.1);
+                    if let Some(error) = error.filter(|_| broken.1.has_method) {
+                        // On a thread, since the server may read no more until this one has.
+                        let wires = self.clone();
+                        drop(watched("error", move || drop(wires.send(error.as_bytes()))));
+                    }
                     self.answer(&self.conversation.server_fault(&broken.0, &broken.1))
                 }
                 // Many servers log to the wrong stream.

@@ -35,8 +35,10 @@ impl Courier {
         socket.set_nonblocking(true)?;
         let far = OwnedFd::from(far);
         let mut command = Command::new("/proc/self/exe");
-        command.arg0("belljar").args(["monitor", "--writer"]).current_dir("/");
-        command.env_clear().envs(places.iter().cloned()).uid(owner.uid).gid(owner.gid);
+        // It gives up root by itself. Done before its exec, the user could stop it, and `spawn` too.
+        let ids = [owner.uid, owner.gid].map(|id| id.to_string());
+        command.arg0("belljar").args(["monitor", "--writer"]).args(ids).current_dir("/");
+        command.env_clear().envs(places.iter().cloned());
         command.stdin(far.try_clone()?).stdout(far.try_clone()?).stderr(far);
         Ok(Self {
             uid: owner.uid,

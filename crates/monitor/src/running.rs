@@ -1,8 +1,7 @@
 //! Finds the processes in scope that were running before the probes were, and other monitors.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::Path;
 use std::process;
 
@@ -15,8 +14,6 @@ use crate::records::Seen;
 use crate::scope::Targets;
 use crate::sighting::{Command, Deed, Owner, Sighting, words};
 
-/// As much as the probes take of the arguments or the environment.
-const MOST_BYTES: u64 = 64 << 10;
 const MOST_PASSES: usize = 8;
 
 /// The command lines of the monitors that are running on this machine.
@@ -28,7 +25,7 @@ pub fn monitors() -> Vec<Vec<String>> {
             && command == "monitor"
             && flags.iter().all(|flag| flag != "--writer"))
     };
-    tasks.map(|task| words(&read(&task, "cmdline")).collect()).filter(is_monitor).collect()
+    tasks.map(|task| task.words("cmdline")).filter(is_monitor).collect()
 }
 
 /// Enrols them, and describes each as an exec, parents first.
@@ -70,12 +67,12 @@ fn pass(targets: &Targets, probes: &mut Probes, seen: &mut Vec<Seen>) {
         };
         trees.insert(task.pid, (tree, owner));
         if probes.enrol(&task, tree, owner) {
-            let command = command(&task, &read(&task, "environ"));
+            let command = command(&task, &task.bytes("environ"));
             let sighting = Sighting {
                 time: Timestamp::now(),
                 pid: task.pid,
                 parent: task.parent,
-                inner: inner_pid(&task).unwrap_or(task.pid),
+                inner: task.inner_pid().unwrap_or(task.pid),
                 name: String::new(),
                 deed: Deed::Exec(command),
             };
@@ -109,13 +106,13 @@ fn is_named(task: &Task, owner: Owner, targets: &Targets) -> bool {
 fn is_jar(task: &Task) -> bool {
     let is_belljar = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b"belljar");
     task.pid != 1
-        && inner_pid(task) == Some(1)
+        && task.inner_pid() == Some(1)
         && task.link("exe").is_some_and(|program| program.file_name().is_some_and(is_belljar))
 }
 
 fn command(task: &Task, environment: &[u8]) -> Command {
     let link = |name| task.link(name).unwrap_or_default().to_string_lossy().into_owned();
-    let arguments = read(task, "cmdline");
+    let arguments = task.bytes("cmdline");
     // The kernel names a process after the link or script that started it, and `exe` does not.
     let name = task.status("Name:").unwrap_or_default();
     let is_named = |path: &String| {
@@ -130,16 +127,4 @@ fn command(task: &Task, environment: &[u8]) -> Command {
 fn owner(task: &Task) -> Option<Owner> {
     let real = |label| task.status(label)?.split('\t').next()?.parse().ok();
     Some(Owner { uid: real("Uid:")?, gid: real("Gid:")? })
-}
-
-fn inner_pid(task: &Task) -> Option<u32> {
-    task.status("NSpid:")?.rsplit('\t').next()?.parse().ok()
-}
-
-/// Empty if the process has gone.
-fn read(task: &Task, name: &str) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    let file = File::open(format!("/proc/{}/{name}", task.pid));
-    file.and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes)).ok();
-    bytes
 }

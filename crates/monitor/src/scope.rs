@@ -13,6 +13,7 @@ use crate::sighting::Owner;
 use crate::{Error, Result};
 
 const CGROUP2_MAGIC: u64 = 0x6367_7270;
+const NO_GROUP: u32 = 65534;
 
 /// As the user gave it.
 pub struct Scope {
@@ -73,7 +74,9 @@ fn cgroup(given: &Path) -> Result<(u64, Cgroup)> {
     let path = fs::canonicalize(given).ok().filter(is_cgroup);
     let path = path.ok_or_else(|| Error::NotACgroup(given.to_owned()))?;
     let status = fs::metadata(&path)?;
-    Ok((status.ino(), Cgroup { path, owner: Owner { uid: status.uid(), gid: status.gid() } }))
+    // A cgroup may be given to a user and stay in root's group, which the user's writer must not get.
+    let gid = if status.uid() != 0 && status.gid() == 0 { NO_GROUP } else { status.gid() };
+    Ok((status.ino(), Cgroup { path, owner: Owner { uid: status.uid(), gid } }))
 }
 
 /// Through `id`, since a static binary cannot ask a directory service itself.

@@ -142,7 +142,8 @@ impl Entry<'_> {
     }
 
     fn standing(&self, wrapper: &Wrapper) -> Standing {
-        let parts = [Some(self.node), self.command(), self.node.get("args")];
+        let first = self.arguments().and_then(<[Node]>::first);
+        let parts = [Some(self.node), self.command(), self.node.get("args"), first];
         let is_shared =
             parts.iter().flatten().any(|it| it.is_shared) || self.node.get("<<").is_some();
         match (self.command().and_then(Node::text), self.wrapped_at(wrapper)) {
@@ -152,7 +153,7 @@ impl Entry<'_> {
             }
             (_, Some(_)) => Standing::Outdated,
             (Some(_), None) if !is_shared && self.arguments().is_some() => Standing::Bare,
-            (None, _) if let Some(url) = self.node.get("url") => {
+            (None, _) if let Some(url) = self.node.get("url").or(self.node.get("serverUrl")) => {
                 match url.text().is_some_and(is_a_relay_s) {
                     true => Standing::Wrapped,
                     false => Standing::Remote,
@@ -287,11 +288,12 @@ mod tests {
     #[test]
     fn what_cannot_be_wrapped_safely_is_named_and_left() {
         let text = "mcpServers:\n- &a {name: a, command: a}\n- {<<: *a, name: b, args: [x]}\n\
-            - uses: hub/c\n- {name: d, url: 'https://d.example'}\n";
+            - uses: hub/c\n- {name: d, url: 'https://d.example'}\n\
+            - command: e\n  args:\n  - &e x\n";
         let (wrapper, path) = (wrapper(), Path::new("a.yaml"));
         assert_eq!(wrapper.wrap(path, text).unwrap(), text);
         let standings = wrapper.survey(path, text).unwrap().into_iter().map(|(_, it)| it);
         use Standing::{Remote, Unusual};
-        assert_eq!(Vec::from_iter(standings), [Unusual, Unusual, Unusual, Remote]);
+        assert_eq!(Vec::from_iter(standings), [Unusual, Unusual, Unusual, Remote, Unusual]);
     }
 }

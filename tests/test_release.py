@@ -48,6 +48,8 @@ def test_the_package_works_alone_and_ships_a_profile_for_its_binary_only(machine
     works_alone(machine, root / "usr/bin/belljar")
     profile = (root / "usr/share/belljar/apparmor-profile").read_text()
     assert '"/usr/bin/belljar" flags=(unconfined) {\n  userns,\n}' in profile
+    unit = (root / "usr/lib/systemd/system/belljar-monitor.service").read_text()
+    assert "\nExecStart=/usr/bin/belljar monitor\n" in unit
     listing = machine.call("dpkg-deb", "--contents", package).stdout.splitlines()
     assert {line.split()[1] for line in listing} == {"root/root"}
     assert not any(path.stat().st_mode & (stat.S_IWOTH | stat.S_ISUID) for path in root.rglob("*"))

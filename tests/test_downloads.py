@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import pytest
+from hooks import judge
 from jar_shell import JarShell
 from malware import list_in_osv
 from packages import Registry, hours_ago, tarball, user_settings
@@ -197,6 +198,33 @@ def test_what_the_user_locked_is_exempt_and_waits_for_no_metadata(machine, web, 
     assert downloads(machine, "allow") == {name_in(tool, "tool", "1.1.0")}
     # Cargo itself reads its index's settings and the crate's page.
     assert len(web.requests) == (3 if tool == "cargo" else 1)
+
+
+def test_a_ruling_reaches_a_jar_that_is_running(machine, registry):
+    publish(registry, "tool")
+    condemn(machine, "npm", "tool")
+    depend(machine, "tool")
+    with JarShell(machine) as jar:
+        assert ADVISORY in jar.run("! npm install")
+        machine.belljar("intel", "add", "npm:tool@1.0.0", "--benign", "--reason", "read it")
+        jar.run("npm install")
+        machine.belljar("intel", "add", "npm:tool@1.0.0", "--malicious", "--reason", "read again")
+        assert "read again" in jar.run("rm -r node_modules; ! npm install")
+
+
+def test_buns_binary_lockfile_is_read(machine, registry):
+    registry.add_npm("@s/second", {})
+    registry.add_npm("first", {}, ["@s/second"])
+    depend(machine, "first")
+    machine.write("bunfig.toml", "[install]\nsaveTextLockfile = false\n")
+    machine.jar("bun install; rm -r node_modules")
+    condemn(machine, "npm", "other")
+    machine.belljar("scan")
+    condemn(machine, "npm", "@s/second", "1.0.0")
+    assert "npm:@s/second@1.0.0" in judge(machine, "bun install").text
+    lockfile = machine.project / "bun.lockb"
+    lockfile.write_bytes(lockfile.read_bytes()[:200])
+    assert "cut short" in machine.belljar("scan", code=2).stdout
 
 
 def test_a_lockfile_that_a_session_wrote_exempts_nothing(machine, web, registry):

@@ -121,6 +121,19 @@ def test_a_person_can_accept_a_shrunken_feed_or_switch_one_off(machine, feeds):
     assert outcome(machine, "npm:p19") == outcome(machine, "npm:dd-npm") == "allow"
 
 
+def test_a_whole_copy_that_lags_behind_the_changes_loses_none_of_them(machine, feeds):
+    sync(machine)
+    feeds.osv(TWENTY[1:])
+    feeds.osv([advisory("MAL-new", "new", modified=LATER), *TWENTY[1:]], export=False)
+    sync(machine)
+    assert outcome(machine, "npm:new") == outcome(machine, "npm:p0") == "block"
+    feeds.asked()
+    # It fetches the zips as the weekly sync does.
+    sync(machine, "--allow-shrink")
+    assert feeds.asked(ZIP)
+    assert [outcome(machine, f"npm:{name}") for name in ("new", "p0")] == ["block", "allow"]
+
+
 def test_an_unreadable_catalog_takes_nothing_back(machine, feeds):
     entries = [{"ecosystem": "npm", "package": f"b{it}", "versions": ["*"]} for it in range(20)]
     feeds.bumblebee({"one.json": entries[:1], "two.json": entries[1:]})
@@ -290,3 +303,14 @@ def test_a_refresh_waits_its_turn_and_never_follows_a_check(
     assert (machine.feed_journal.read_text() != journal) == is_due
     if is_due:
         settle(machine)
+
+
+def test_a_relay_refreshes_the_feeds_in_the_directories_that_it_was_given(machine, feeds):
+    config, state = machine.root / "c/belljar", machine.root / "s/belljar"
+    machine.write(config / "config.toml", feeds.settings())
+    machine.belljar("mcp", "--config-dir", config, "--state-dir", state, "--", "true", code=None)
+    env = {"BELLJAR_HOME": str(state)}
+    until(
+        lambda: "Blocked" in machine.belljar("intel", "check", "npm:p0", env=env, code=None).stdout
+    )
+    assert not machine.feed_journal.exists()

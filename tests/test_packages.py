@@ -12,6 +12,7 @@ ADVISORIES = [
     ("npm", "create-evil", None),
     ("npm", "@bad/create-app", None),
     ("npm", "paint", ["5.6.1"]),
+    ("npm", "12345", None),
     ("npm", "@s/paint", ["5.6.1"]),
     ("pypi", "Evil_Py", None),
     ("pypi", "vision", ["8.3.41"]),
@@ -53,6 +54,26 @@ deno run -A npm:paint@5.6.1/bin
 cd /tmp && sudo env A=1 timeout 9 sh -c 'true; npm i evil' | tail
 docker exec app npm i evil
 bun c evil
+npm i --dry-run false evil
+npm i 12345
+npm i 'paint@5.0.0 - 5.6.1'
+npm i 'paint@4 || 5.6.1'
+npm.cmd i evil
+node /usr/lib/node_modules/npm/bin/npm-cli.js i evil
+nvm exec 20 npm i evil
+volta install evil
+ni evil
+npx expo install evil
+yarn workspaces foreach -A add evil
+deno update paint@5.6.1
+py -3 -m pip install --dry-run evil-py
+pip install 'vision>8,<=8.3.41'
+poetry add vision:8.3.41
+rustup run stable cargo install fast_log@1.2.3
+go1.22.1 get go.example/a/bolt@v1.3.1
+ruby -S gem install rest -v 1.6.13
+dotnet add package Acme.Core --version:1.0.0
+nuget install Acme.Core -version 1.0.0
 for p in left-pad evil; do npm i "$p"; done
 pip install requests EVIL.py
 pip3.12 --quiet install 'vision[all] == 8.3.41.0; python_version > "3"'
@@ -92,6 +113,9 @@ npm i paint
 npm i paint@5.6.0 paint@5.6.2 paint@^5.0.0 paint@latest paint@5
 npm i evil@npm:left-pad@1.3.0 evil-twin @s/evil ./evil someone/evil
 npm i left-pad --tag evil
+npm i --maxsockets 12345 left-pad
+pnpm add evil --workspace
+pip install 'vision>=8.3.41,!=8.3.41' 'vision<8.3.41'
 npm uninstall evil
 npm view evil
 npm c evil
@@ -220,6 +244,41 @@ def test_the_commands_that_get_rid_of_malware_pass(informed):
         "package-lock.json", npm_lock({"paint": "6.0.0", "a/node_modules/paint": "5.6.1"})
     )
     assert is_refused(judge(informed, "npm install"))
+
+    informed.write("go.mod", "module m\nrequire go.example/a/bolt v1.3.1\n")
+    informed.write("go.sum", "go.example/a/bolt v1.3.1 h1:x=\n")
+    assert judge(informed, "go get go.example/a/bolt@none").verdict == "allow"
+    informed.write("go.mod", "module m\n")
+    assert judge(informed, "go mod tidy").verdict == "allow"
+
+
+def test_a_lockfile_that_is_installed_as_it_stands_is_not_excused_by_its_manifest(informed):
+    informed.write("pyproject.toml", '[project]\ndependencies = ["vision>=9"]')
+    informed.write("uv.lock", TOML_LOCK)
+    assert judge(informed, "uv sync").verdict == "allow"
+    assert is_refused(judge(informed, "uv sync --frozen"))
+    informed.write("composer.json", '{"require": {"acme/lang": "^3.0"}}')
+    informed.write("composer.lock", '{"packages": [{"name": "acme/lang", "version": "2.0.1"}]}')
+    assert is_refused(judge(informed, "composer install"))
+
+
+def test_a_range_is_judged_by_the_highest_version_that_it_takes(machine):
+    spans = {
+        "usurped": [{"introduced": "99.0.0"}],
+        "mended": [{"introduced": "1.0.0"}, {"fixed": "1.2.11"}],
+    }
+    affected = [
+        {"package": {"ecosystem": "npm", "name": name}, "ranges": [{"events": events}]}
+        for name, events in spans.items()
+    ]
+    record = machine.write(
+        machine.root / "a.json", json.dumps({"id": "MAL-1", "affected": affected})
+    )
+    machine.belljar("intel", "import", "osv", record)
+    for spec in "usurped", "usurped@^99.1", "usurped@>1", "mended@1.1.x", "mended@<1.2.11":
+        assert is_refused(judge(machine, f"npm i '{spec}'")), spec
+    for spec in "usurped@^1.0.0", "usurped@98", "usurped@<99", "mended@1", "mended@<1":
+        assert judge(machine, f"npm i '{spec}'").verdict == "allow", spec
 
 
 def test_the_projects_own_code_is_not_taken_for_a_package_of_its_name(informed):

@@ -98,7 +98,7 @@ impl Args {
             (dirs.config, dirs.state) = (std::path::absolute(config)?, std::path::absolute(state)?);
         }
         let cwd = env::current_dir().context("cannot tell the current directory")?;
-        if !belljar_guard::in_jar() && Dirs::from_env()? == dirs {
+        if !belljar_guard::in_jar() {
             refresh_intel(&dirs);
         }
         let Some(url) = &self.upstream else {

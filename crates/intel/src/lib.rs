@@ -12,6 +12,7 @@ pub mod installed;
 mod journal;
 pub mod lockfiles;
 pub mod quarantine;
+mod range;
 mod recall;
 mod refresh;
 mod rulings;

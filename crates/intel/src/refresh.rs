@@ -17,11 +17,12 @@ const OWN_BINARY: &str = "belljar";
 /// Never waits, and costs one small read unless a sync is due. Call it only in belljar's own
 /// binary. Returns what the user must be told: what the first one fetches, or why none started.
 pub fn refresh_if_due(dirs: &Dirs, settings: &IntelSettings) -> Option<String> {
-    start(&Home::of(dirs), settings)
+    start(dirs, settings)
         .unwrap_or_else(|error| Some(format!("the threat feeds are not being refreshed: {error}")))
 }
 
-fn start(home: &Home, settings: &IntelSettings) -> Result<Option<String>, FileError> {
+fn start(dirs: &Dirs, settings: &IntelSettings) -> Result<Option<String>, FileError> {
+    let home = &Home::of(dirs);
     let is_due = |journal: &Journal| settings.refresh.is_some_and(|every| journal.is_due(every));
     if is_offline() || !is_due(&Journal::read(home)) {
         return Ok(None);
@@ -38,7 +39,8 @@ fn start(home: &Home, settings: &IntelSettings) -> Result<Option<String>, FileEr
     let is_first = journal.attempted.is_none();
     journal.begin(home)?;
     let mut command = belljar_sys::child::myself().at("find", OWN_BINARY)?;
-    command.args(["intel", "sync", "--background"]).current_dir("/").stdin(Stdio::null());
+    dirs.hand_to(&mut command).args(["intel", "sync", "--background"]);
+    command.current_dir("/").stdin(Stdio::null());
     command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().at("run", OWN_BINARY)?;
 
     let feeds: Vec<_> = feeds.iter().map(|(feed, host)| format!("{feed} ({host})")).collect();

@@ -1,14 +1,19 @@
 //! How each ecosystem writes a package that is wanted, on a command line or in a manifest.
 
 use belljar_event::{Ecosystem, Package};
+use belljar_policy::packages::End;
 use belljar_registry::Artifact;
 use serde::{Deserialize, Serialize};
+
+use crate::range::{bounds, version};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Wanted {
     pub package: Package,
     /// The lowest version of a range, where the range spells it out.
     pub floor: Option<String>,
+    /// Where a range ends. A resolver takes the highest version that it can.
+    pub end: End,
 }
 
 /// Empty for what no registry holds, such as a path or a repository. A Go package gives each
@@ -41,35 +46,28 @@ pub fn parse(ecosystem: Ecosystem, text: &str) -> Vec<Wanted> {
 
 impl Wanted {
     pub fn exactly(ecosystem: Ecosystem, name: &str, version: &str) -> Self {
-        Self { package: Package::new(ecosystem, name, Some(version)), floor: None }
+        Package::new(ecosystem, name, Some(version)).into()
     }
 
     /// `range` is a version, a range or a tag, in any of the usual notations.
     pub(crate) fn within(ecosystem: Ecosystem, name: &str, range: &str) -> Option<Self> {
         let range = range.trim();
-        let lowest = ["^", "~>", "~=", "~", ">="].iter().find_map(|mark| range.strip_prefix(mark));
-        let floor = lowest.and_then(|rest| rest.trim_start().split([',', ' ']).next());
         let pinned = range.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-        let exact = pinned.unwrap_or(range).trim_start_matches(['=', ' ']);
+        let exact = version(ecosystem, pinned.unwrap_or(range).trim_start_matches(['=', ' ']));
+        let (floor, end) =
+            if exact.is_none() { bounds(ecosystem, range) } else { Default::default() };
         (!name.is_empty()).then(|| Self {
-            package: Package::new(ecosystem, name.trim(), version(ecosystem, exact)),
-            floor: floor.and_then(|floor| version(ecosystem, floor)).map(str::to_owned),
+            package: Package::new(ecosystem, name.trim(), exact),
+            floor,
+            end,
         })
     }
 }
 
-/// The text, if it names one version.
-fn version(ecosystem: Ecosystem, text: &str) -> Option<&str> {
-    let bare = text.strip_prefix(['v', 'V']).unwrap_or(text);
-    let release = bare.split(['-', '+']).next()?;
-    let is_partial =
-        matches!(ecosystem, Ecosystem::Npm | Ecosystem::Jsr | Ecosystem::Cargo | Ecosystem::Go)
-            && release.split('.').count() < 3;
-    let is_version = bare.starts_with(|c: char| c.is_ascii_digit())
-        && bare.chars().all(|c| c.is_ascii_alphanumeric() || ".-+_!".contains(c))
-        && !bare.ends_with('+')
-        && !release.split('.').any(|part| part.eq_ignore_ascii_case("x"));
-    (is_version && !is_partial).then_some(if ecosystem == Ecosystem::Go { text } else { bare })
+impl From<Package> for Wanted {
+    fn from(package: Package) -> Self {
+        Self { package, floor: None, end: End::Open }
+    }
 }
 
 pub(crate) fn npm(text: &str) -> Option<Wanted> {
@@ -124,7 +122,7 @@ fn is_npm_range(text: &str) -> bool {
 pub(crate) fn artifact(ecosystem: Ecosystem, address: &str) -> Option<Wanted> {
     let path = format!("/{}", address.split(['#', '[']).next()?.trim());
     let package = Artifact::at(&path, |other| other == ecosystem)?.package;
-    (package.ecosystem == ecosystem).then_some(Wanted { package, floor: None })
+    (package.ecosystem == ecosystem).then(|| package.into())
 }
 
 /// The name and version in `…/NAME-VERSION.EXTENSION`.
@@ -153,10 +151,8 @@ pub(crate) fn pypi(text: &str) -> Option<Wanted> {
         return None;
     }
     let range = rest.trim_matches(['@', '(', ')', ' ']);
-    let mut clauses = range.split(',').map(str::trim);
-    let pinned = clauses.clone().find(|clause| clause.starts_with("=="));
-    let clause = pinned.or_else(|| clauses.find(|clause| clause.starts_with(">=")));
-    Wanted::within(Ecosystem::Pypi, name, clause.unwrap_or(range))
+    let pinned = range.split(',').map(str::trim).find(|clause| clause.starts_with("=="));
+    Wanted::within(Ecosystem::Pypi, name, pinned.unwrap_or(range))
 }
 
 fn go(text: &str) -> Vec<Wanted> {

@@ -62,6 +62,21 @@ const SAMPLES: &[(&str, &str, &str)] = &[
         "a@1.0.0 b>=2.1.0 c d@4.0.0 e@5.0.0",
     ),
     (
+        "package.json",
+        r#"{"overrides": {"p": {".": "1.0.0", "@s/a": "2.0.0"}, "b@^1": "3.0.0"},
+"resolutions": {"**/@s/p/c": "4.0.0", "p/@s/d": "5.0.0"},
+"pnpm": {"overrides": {"p@1>e@>=2": "6.0.0", "f@<2": "7.0.0"}}}"#,
+        "@s/a@2.0.0 @s/d@5.0.0 b@3.0.0 c@4.0.0 e@6.0.0 f@7.0.0 p@1.0.0",
+    ),
+    ("Requirements.TXT", "a==1.0\n", "a@1.0"),
+    (
+        "a.csproj",
+        "<Project><PropertyGroup><V>1.0</V></PropertyGroup>\
+         <PackageReference Include=\"A\" Version=\"$(V)\" /></Project>",
+        "A@1.0",
+    ),
+    ("build.gradle", "api('g:a:1.0') { exclude group: 'g', module: 'b' }\n", "g:a@1.0"),
+    (
         "requirements-dev.txt",
         "# tools\n--index-url https://r.test/simple\nA_b[x, y] == 1.0 \\\n    --hash=sha256:00\n\
          c>=2,<3 ; python_version < '4'  # why\n\n-e ./own\nd==1.*\n\
@@ -206,6 +221,7 @@ fn a_fault_is_placed_on_its_line() {
         ("pnpm-lock.yaml", "something: else\n", 1),
         ("yarn.lock", "a@1:\n  version \"1.0.0\"\nwhat is this\n", 3),
         ("yarn.lock", "a@1:\n  version \"1.0", 2),
+        ("yarn.lock", "a@1:\n  version \"1.0.0\"\nb@1:\nc@1:\n  version \"1.0.0\"\n", 3),
         ("bun.lock", "{\n\"packages\": {\n]}", 3),
         ("requirements.txt", "a==1\n\nb c\n", 3),
         ("requirements.txt", "a==1\nb==\n", 2),

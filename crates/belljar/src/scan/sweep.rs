@@ -140,7 +140,7 @@ impl<'a> Sweep<'a> {
         }
         for Installed { package, path } in survey.installed {
             self.installed += 1;
-            self.check(&config, &Wanted { package, floor: None }, Found::Installed, (root, &path))?;
+            self.check(&config, &package.into(), Found::Installed, (root, &path))?;
         }
         self.unread.extend(survey.unread.into_iter().map(|unread| match unread {
             lockfiles::Unread::Malformed { path, fault } => {

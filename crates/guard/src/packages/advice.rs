@@ -9,6 +9,7 @@ use belljar_event::Package;
 use belljar_intel::spec::Wanted;
 use belljar_intel::{Index, Judgement, Outcome};
 use belljar_policy::config::Config;
+use belljar_policy::packages::{Claim, End, Versions};
 use belljar_policy::{Concern, Suspicion, packages};
 use belljar_sys::Dirs;
 use serde::{Deserialize, Serialize};
@@ -76,11 +77,11 @@ impl<'a> Adviser<'a> {
     }
 }
 
-/// Also returns the package that the judgement is of, which for a range may be its lowest version.
+/// Also returns the package that the judgement is of, which for a range may be one of its ends.
 pub fn judge(
     index: &Index,
     config: &Config,
-    Wanted { package, floor }: &Wanted,
+    Wanted { package, floor, end }: &Wanted,
     is_locked: impl Fn(&Package) -> bool,
 ) -> Result<(Package, Judgement), belljar_intel::Error> {
     let mut known = index.lookup(package.ecosystem, &package.name)?;
@@ -88,7 +89,19 @@ pub fn judge(
     if !known.claims.is_empty() && config.downloads.is_in_private_scope(package) {
         known.claims.clear();
     }
-    let judgement = packages::judge(package, &known, &config.intel, || is_locked(package));
+    let mut package = package.clone();
+    match end {
+        End::Open => {}
+        End::Through(highest) => package.version = Some(highest.clone()),
+        End::Before(end) => known.claims.iter_mut().for_each(|Claim { versions, .. }| {
+            versions.includes_newest = versions.includes_highest_below(package.ecosystem, end);
+        }),
+    }
+    let mut judgement = packages::judge(&package, &known, &config.intel, || is_locked(&package));
+    let spares_some = |claim: &Claim| claim.versions != Versions::all();
+    if *end != End::Open && judgement.claims.iter().any(spares_some) {
+        judgement.reason += "; that takes in the top of the range asked for";
+    }
     if judgement.outcome == Outcome::Allow && floor.is_some() {
         let lowest = Package { version: floor.clone(), ..package.clone() };
         let Judgement { outcome, reason, claims, .. } =
@@ -100,7 +113,7 @@ pub fn judge(
             return Ok((lowest, Judgement { outcome, reason, claims, ..Judgement::default() }));
         }
     }
-    Ok((package.clone(), judgement))
+    Ok((package, judgement))
 }
 
 fn inquire(mut stream: &UnixStream, wanted: &[&Wanted]) -> io::Result<Result<Advice, String>> {

@@ -171,13 +171,6 @@ impl Walk<'_> {
         .or(archive(name, ".gem").filter(|_| in_gems("cache")))
         {
             self.add(Ecosystem::Rubygems, name, version.split('-').next(), path);
-        } else if kind == Kind::Project
-            && name == "bun.lockb"
-            && !path.with_extension("lock").exists()
-        {
-            let advice =
-                "it is binary; `bun install --save-text-lockfile --lockfile-only` converts it";
-            return Err(io::Error::other(advice));
         } else if kind == Kind::Project {
             self.gathering.read(path, &path.to_string_lossy());
         }

@@ -1,5 +1,7 @@
 //! The files of NuGet and MSBuild.
 
+use std::collections::HashMap;
+
 use belljar_event::Ecosystem::Nuget;
 use serde_json::Value;
 
@@ -30,7 +32,12 @@ pub(super) fn tools(text: &str, contents: &mut Contents) -> Result<(), Malformed
 
 /// A bare version is a minimum, but NuGet takes the lowest that fits.
 pub(super) fn project(text: &str, contents: &mut Contents) -> Result<(), Malformed> {
-    for element in syntax::xml(text)?.descendants().filter(|node| node.is_element()) {
+    let document = syntax::xml(text)?;
+    let groups = document.descendants().filter(|node| node.has_tag_name("PropertyGroup"));
+    let properties: HashMap<_, _> = (groups.flat_map(|group| group.children()))
+        .filter_map(|node| Some((format!("$({})", node.tag_name().name()), node.text()?.trim())))
+        .collect();
+    for element in document.descendants().filter(|node| node.is_element()) {
         let field = |names: &[&str]| {
             let is_named = |name: &str| names.iter().any(|it| it.eq_ignore_ascii_case(name));
             let attribute =
@@ -46,8 +53,9 @@ pub(super) fn project(text: &str, contents: &mut Contents) -> Result<(), Malform
             | "package" => {
                 let name = field(&["Include", "Update", "id"]).unwrap_or_default();
                 let version = field(&["Version", "VersionOverride"]).unwrap_or_default();
+                let version = properties.get(version).unwrap_or(&version);
                 let lowest = version.strip_prefix('[').and_then(|it| it.split_once(','));
-                contents.want(Nuget, name, lowest.map_or(version, |(lowest, _)| lowest));
+                contents.want(Nuget, name, lowest.map_or(*version, |(lowest, _)| lowest));
             }
             "projectreference" => contents.includes.extend(field(&["Include"]).map(include)),
             "project" => contents.includes.extend(element.attribute("Path").map(include)),

@@ -128,6 +128,7 @@ pub(super) fn pnpm_lock(text: &str, contents: &mut Contents) -> Result<(), Malfo
 pub(super) fn pnpm_workspace(text: &str, contents: &mut Contents) -> Result<(), Malformed> {
     for workspace in syntax::yaml::<Value>(text)? {
         contents.members(strings(&workspace["packages"]), "package.json");
+        overrides(contents, "", &workspace["overrides"]);
         let named = members(&workspace["catalogs"]).map(|(_, catalog)| catalog);
         named.chain([&workspace["catalog"]]).for_each(|catalog| dependencies(contents, catalog));
     }
@@ -138,6 +139,7 @@ pub(super) fn pnpm_workspace(text: &str, contents: &mut Contents) -> Result<(), 
 pub(super) fn yarn_lock(text: &str, contents: &mut Contents) -> Result<(), Malformed> {
     #[derive(Default)]
     struct Entry<'a> {
+        key: &'a str,
         request: &'a str,
         version: &'a str,
         resolved: &'a str,
@@ -149,7 +151,7 @@ pub(super) fn yarn_lock(text: &str, contents: &mut Contents) -> Result<(), Malfo
             // YAML writes a long key after `?`, and its first field after `:`.
             if let Some(key) = line.strip_suffix(':').or(line.strip_prefix("? ")) {
                 let request = key.split(',').next()?.trim_matches('"');
-                entries.push(Entry { request, ..Entry::default() });
+                entries.push(Entry { key: line, request, ..Entry::default() });
                 return Some(());
             }
         }
@@ -166,19 +168,18 @@ pub(super) fn yarn_lock(text: &str, contents: &mut Contents) -> Result<(), Malfo
         }
         Some(())
     });
-    for Entry { request, version, resolved } in
+    for Entry { request, version, resolved, .. } in
         entries.iter().filter(|it| it.request != "__metadata")
     {
         if let Some(wanted) = spec::npm(request) {
             locked(contents, &wanted.package.name, version, resolved);
         }
     }
-    match entries.last() {
-        Some(last) if last.version.is_empty() => {
-            outcome.and(Err(Malformed::at(text.lines().count(), "the last package has no version")))
-        }
-        _ => outcome,
-    }
+    let Some(Entry { key, .. }) = entries.iter().find(|it| it.version.is_empty()) else {
+        return outcome;
+    };
+    let line = text.lines().position(|line| line.starts_with(key)).map_or(1, |index| index + 1);
+    outcome.and(Err(Malformed::at(line, "this package has no version")))
 }
 
 pub(super) fn bun_lock(text: &str, contents: &mut Contents) -> Result<(), Malformed> {
@@ -192,6 +193,29 @@ pub(super) fn bun_lock(text: &str, contents: &mut Contents) -> Result<(), Malfor
         .wanted
         .extend(packages.values().filter_map(|entry| spec::npm(entry.first()?.as_str()?)));
     Ok(())
+}
+
+const BUN_BINARY: &str = "#!/usr/bin/env bun\nbun-lockfile-format-v0\n";
+
+/// Its strings, which run together, hold the address of each package's archive.
+pub(super) fn bun_binary_lock(text: &str, contents: &mut Contents) -> Result<(), Malformed> {
+    if !text.starts_with(BUN_BINARY) {
+        return Err(Malformed::at(1, "expected bun's binary lockfile"));
+    }
+    let addresses = text.split_inclusive(".tgz").filter(|piece| piece.ends_with(".tgz"));
+    let addresses = addresses.filter_map(|piece| Some(piece.rsplit_once("://")?.1));
+    contents.wanted.extend(addresses.filter_map(|address| spec::artifact(Npm, address)));
+    Ok(())
+}
+
+/// Bun's binary lockfile gives its own length, after its format's number and a hash.
+pub(super) fn check_length(bytes: &[u8]) -> Result<(), Malformed> {
+    let Some(rest) = bytes.strip_prefix(BUN_BINARY.as_bytes()) else { return Ok(()) };
+    let length = rest.get(4 + 32..).and_then(<[u8]>::first_chunk).map(|it| u64::from_le_bytes(*it));
+    match length.is_some_and(|length| length <= bytes.len() as u64) {
+        true => Ok(()),
+        false => Err(Malformed::at(1, "it is cut short")),
+    }
 }
 
 pub(super) fn deno_lock(text: &str, contents: &mut Contents) -> Result<(), Malformed> {
@@ -222,9 +246,7 @@ pub(super) fn manifest(text: &str, contents: &mut Contents) -> Result<(), Malfor
     }
     for table in [&manifest["overrides"], &manifest["resolutions"], &manifest["pnpm"]["overrides"]]
     {
-        let forced = pairs(table)
-            .filter_map(|(name, range)| npm_dependency(Npm, name.trim_start_matches("**/"), range));
-        contents.wanted.extend(forced.filter(|wanted| wanted.package.version.is_some()));
+        overrides(contents, "", table);
     }
     let imports = pairs(&manifest["imports"]).map(|(_, address)| address);
     let imports = imports.filter(|it| it.starts_with("npm:") || it.starts_with("jsr:"));
@@ -232,6 +254,23 @@ pub(super) fn manifest(text: &str, contents: &mut Contents) -> Result<(), Malfor
     let workspaces = &manifest["workspaces"];
     contents.members(strings(workspaces).chain(strings(&workspaces["packages"])), "package.json");
     Ok(())
+}
+
+/// The exact versions that are forced. A key may hold the path to a package, and the range to replace.
+fn overrides(contents: &mut Contents, parent: &str, table: &Value) {
+    for (key, entry) in members(table) {
+        let is_range = |text: &str| text.starts_with(|c: char| c == '=' || c.is_ascii_digit());
+        let path = key.rsplit('>').find(|part| !is_range(part)).unwrap_or(key);
+        let path = path.rfind("/@").map_or(path, |at| &path[at + 1..]);
+        let name = match (key, split_npm(path).0) {
+            (".", _) => parent,
+            (_, name) if name.starts_with('@') && name.matches('/').count() == 1 => name,
+            (_, path) => path.rsplit('/').next().unwrap_or(path),
+        };
+        let forced = entry.as_str().and_then(|range| npm_dependency(Npm, name, range));
+        contents.wanted.extend(forced.filter(|wanted| wanted.package.version.is_some()));
+        overrides(contents, name, entry);
+    }
 }
 
 fn dependencies(contents: &mut Contents, table: &Value) {

@@ -48,16 +48,21 @@ pub(super) fn gradle_lock(text: &str, contents: &mut Contents) -> Result<(), Mal
 /// It is a program, of which only the coordinates that are spelled out can be read.
 pub(super) fn gradle_script(text: &str, contents: &mut Contents) -> Result<(), Malformed> {
     each_line(text, ("//", ""), |line| {
-        let (line, texts) = (line.trim_start(), Vec::from_iter(quoted(line)));
+        // What follows this word is kept out.
+        let is_code = |&at: &usize| line[..at].matches(['"', '\'']).count() % 2 == 0;
+        let end = line.find("exclude").filter(is_code).unwrap_or(line.len());
+        let line = line[..end].trim_start();
+        let texts = Vec::from_iter(quoted(line));
         if line.starts_with("include") {
             for project in texts.iter().map(|it| it.trim_start_matches(':').replace(':', "/")) {
                 for name in ["build.gradle", "build.gradle.kts", "gradle.lockfile"] {
                     contents.members([project.as_str()], name);
                 }
             }
-        } else if line.starts_with(['*', '/']) || line.contains("exclude") {
-            // A comment, or what is kept out.
+        } else if line.starts_with(['*', '/']) {
+            // A comment.
         } else if let [group, name, rest @ ..] = &texts[..]
+            && !group.contains(':')
             && line.contains("group")
             && line.contains("name")
         {

@@ -78,6 +78,7 @@ impl Format {
             "pnpm-lock.yaml" => (Npm, Lockfile, javascript::pnpm_lock),
             "yarn.lock" => (Npm, Lockfile, javascript::yarn_lock),
             "bun.lock" => (Npm, Lockfile, javascript::bun_lock),
+            "bun.lockb" => (Npm, Lockfile, javascript::bun_binary_lock),
             "deno.lock" => (Npm, Lockfile, javascript::deno_lock),
             "package.json" | "deno.json" | "deno.jsonc" => (Npm, Manifest, javascript::manifest),
             "pnpm-workspace.yaml" => (Npm, Manifest, javascript::pnpm_workspace),
@@ -104,7 +105,7 @@ impl Format {
             "build.gradle" | "build.gradle.kts" | "settings.gradle" | "settings.gradle.kts" => {
                 (Maven, Manifest, jvm::gradle_script)
             }
-            _ => match extension {
+            _ => match extension.to_ascii_lowercase().as_str() {
                 "csproj" | "fsproj" | "vbproj" | "slnx" => (Nuget, Pins, dotnet::project),
                 "sln" => (Nuget, Manifest, dotnet::solution),
                 "toml" if stem.ends_with(".versions") => (Maven, Manifest, jvm::version_catalog),
@@ -131,7 +132,8 @@ impl Format {
             text = text.replace("\r\n", "\n").replace('\r', "\n").into();
         }
         let mut contents = Contents::default();
-        let Err(malformed) = (self.read)(&text, &mut contents) else { return contents };
+        let outcome = (self.read)(&text, &mut contents).and(javascript::check_length(bytes));
+        let Err(malformed) = outcome else { return contents };
         contents.malformed = Some(match syntax::conflict(&text) {
             Some((line, sides))
                 if sides.iter().all(|it| (self.read)(it, &mut contents).is_ok()) =>

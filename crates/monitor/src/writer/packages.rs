@@ -97,7 +97,7 @@ impl<'a> Packages<'a> {
         life: &Life,
         by: &Process,
     ) -> PackageUse {
-        let wanted = Wanted { package: package.clone(), floor: None };
+        let wanted = Wanted::from(package.clone());
         let judge = |index| packages::judge(&index, &self.config, &wanted, |_| false);
         let judgement = Index::open(self.dirs).and_then(judge).map(|(_, judgement)| judgement);
         let judgement = judgement.unwrap_or_else(|error| {

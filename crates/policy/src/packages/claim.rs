@@ -42,9 +42,10 @@ pub struct Range {
     pub to: End,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum End {
+    #[default]
     Open,
     Before(String),
     Through(String),
@@ -104,6 +105,18 @@ impl Versions {
             }
         });
         covers.max()
+    }
+
+    /// Whether an install of the highest version below `ceiling` would get one of them.
+    pub fn includes_highest_below(&self, ecosystem: Ecosystem, ceiling: &str) -> bool {
+        let against = |other: &str| compare_versions(ecosystem, ceiling, other);
+        self.ranges.iter().any(|Range { from, to }| {
+            from.as_deref().is_none_or(|from| against(from).is_gt())
+                && match to {
+                    End::Open => self.includes_newest,
+                    End::Before(end) | End::Through(end) => against(end).is_le(),
+                }
+        })
     }
 }
 

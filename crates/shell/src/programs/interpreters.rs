@@ -73,6 +73,18 @@ pub(super) fn php(shell: &mut Shell, call: &Call) {
 }
 
 pub(super) fn other(shell: &mut Shell, call: &Call) {
+    // The package managers are scripts, and can be started as such.
+    let manager = match (call.program, call.operand(0).rsplit('/').next().unwrap_or_default()) {
+        ("node", "npm" | "npm-cli.js") => "npm",
+        ("node", "npx" | "npx-cli.js") => "npx",
+        ("node", "pnpm" | "pnpm.cjs") => "pnpm",
+        ("node", script) if super::is_among(script, "yarn yarn.js yarn-*.*js") => "yarn",
+        ("ruby", script @ ("gem" | "bundle")) => script,
+        _ => "",
+    };
+    if !manager.is_empty() && !call.has("-e -p --eval --print") {
+        shell.run(&[&[Value::known(manager)], call.operands_from(1)].concat());
+    }
     let pieces: Vec<&Value> = call.values("-e -E -p -pe --eval --print").collect();
     let mut code = (!pieces.is_empty()).then(|| Value::join(pieces, "\n"));
     let mut operands = call.operands.as_slice();

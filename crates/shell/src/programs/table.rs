@@ -10,11 +10,12 @@ type Row = (&'static str, fn(&mut Shell, &Call));
 
 /// The name without a version or variant, as `python` for `python3.12`.
 pub(super) fn usual_name(program: &str) -> &str {
+    let program = program.strip_suffix(".exe").or(program.strip_suffix(".cmd")).unwrap_or(program);
     let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     match unversioned {
-        "python" | "pypy" | "ipython" => "python",
+        "python" | "py" | "pypy" | "ipython" => "python",
         "nodejs" => "node",
-        "pip" | "bundle" | "gem" | "perl" | "ruby" | "php" | "lua" => unversioned,
+        "pip" | "go" | "bundle" | "gem" | "perl" | "ruby" | "php" | "lua" => unversioned,
         _ if ["npm@", "pnpm@", "yarn@"].iter().any(|it| program.starts_with(it)) => {
             program.split('@').next().unwrap_or(program)
         }
@@ -68,6 +69,7 @@ pub(super) fn row(program: &str) -> Row {
         "strace" | "ltrace" => ("+ -e= -o> -p= -s= -u= -E= -P=", wrappers::wraps),
         "xvfb-run" => ("+ -s= -n=", wrappers::wraps),
         "sshpass" => ("+ -p= -f@", wrappers::wraps),
+        "rustup" | "nvm" | "fnm" | "volta" | "asdf" | "pyenv" | "rbenv" => ("", wrappers::version_manager),
         "belljar" => ("", wrappers::belljar),
         "dotenv" => ("+ -e@ -f@ -v= -p=", wrappers::dotenv),
         "systemd-run" => ("+ -u= -p= -E= --unit= --property= --on-calendar=", wrappers::wraps),

@@ -97,6 +97,22 @@ pub(super) fn terminal(shell: &mut Shell, call: &Call) {
     });
 }
 
+/// `rustup run TOOLCHAIN …`, `nvm exec [VERSION] …`, `pyenv exec …`
+pub(super) fn version_manager(shell: &mut Shell, call: &Call) {
+    let verb = if matches!(call.program, "rustup" | "volta") { "run" } else { "exec" };
+    let Some(at) = call.words.iter().take(3).position(|word| word.text == verb) else {
+        return unknown(shell, call);
+    };
+    let valued = "+ --using= --node= --npm= --pnpm= --yarn= --env=";
+    let inner = Call::parse(call.program, valued, &call.words[at + 1..]);
+    let is_version = |word: &str| {
+        word.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit())
+            || is_among(word, "lts/* default stable")
+    };
+    let names_version = call.program == "rustup" || is_version(inner.operand(0));
+    shell.run(inner.operands_from(names_version.into()));
+}
+
 /// `npx NAME@VERSION ARGUMENTS`
 pub(super) fn package_runner(shell: &mut Shell, call: &Call) {
     let mut words = call.operands.clone();

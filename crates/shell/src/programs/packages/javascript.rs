@@ -28,7 +28,7 @@ pub(super) fn manager(plan: &mut Plan, call: &Call) {
     let (short, lockfiles) = match call.program {
         "pnpm" => ("-F=", "pnpm-lock.yaml"),
         "yarn" | "yarnpkg" => ("", "yarn.lock"),
-        "bun" => ("-F= -c=", "bun.lock package-lock.json yarn.lock pnpm-lock.yaml"),
+        "bun" => ("-F= -c=", "bun.lock bun.lockb package-lock.json yarn.lock pnpm-lock.yaml"),
         _ => ("-w=", "npm-shrinkwrap.json package-lock.json yarn.lock"),
     };
     let valued = format!("{VALUED} {short}");
@@ -38,6 +38,7 @@ pub(super) fn manager(plan: &mut Plan, call: &Call) {
     let verb = match call.operand(0) {
         "c" if call.program == "bun" => Some(0),
         "workspace" if is_yarn => Some(2),
+        "workspaces" if is_yarn && call.operand(1) == "foreach" => Some(2),
         "global" | "workspaces" | "recursive" | "multi" | "m" => Some(1),
         "" if is_yarn && !call.has("-v --version") => Some(0),
         _ => verb_among(call, &[INSTALLS, RESTORES, UPDATES, RUNS, CREATES, OTHERS].join(" ")),
@@ -59,7 +60,9 @@ pub(super) fn manager(plan: &mut Plan, call: &Call) {
     if is_rehearsal(call) || !(updates || restores || is_among(verb, INSTALLS)) {
         return;
     }
-    let named = if restores { &[] } else { call.operands_from(at + 1) };
+    // pnpm then takes them from the project's own tree, or fails.
+    let are_own = call.program == "pnpm" && call.has("--workspace");
+    let named = if restores || are_own { &[] } else { call.operands_from(at + 1) };
     plan.add(named);
     let is_global = is_on(call, "-g --global")
         || call.operand(0) == "global"
@@ -72,6 +75,18 @@ pub(super) fn manager(plan: &mut Plan, call: &Call) {
         if call.program == "pnpm" {
             plan.read_in(&plan.directory.clone(), "pnpm-workspace.yaml");
         }
+    }
+}
+
+/// Programs that hand their packages to one of the managers.
+pub(super) fn front_end(plan: &mut Plan, call: &Call) {
+    let call = &Call::parse(call.program, VALUED, call.words);
+    match (call.program, call.operand(0)) {
+        ("nlx", _) => run(plan, call.words),
+        _ if is_rehearsal(call) => {}
+        ("ni", _) => plan.add(&call.operands),
+        (_, "install" | "add") => plan.add(call.operands_from(1)),
+        _ => {}
     }
 }
 
@@ -130,6 +145,7 @@ pub(super) fn deno(plan: &mut Plan, call: &Call) {
                 plan.project("deno.json deno.jsonc package.json", "deno.lock");
             }
         }
+        "update" => plan.add(named),
         "x" => plan.add(named.first()),
         "init" | "create" => {
             let template = named.first().filter(|it| from_npm(it) || call.has("--npm"));

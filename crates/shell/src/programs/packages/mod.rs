@@ -18,6 +18,7 @@ pub(super) fn follow(shell: &mut Shell, call: &Call) {
     let (ecosystem, follow): (_, fn(&mut Plan, &Call)) = match call.program {
         "npm" | "cnpm" | "pnpm" | "yarn" | "yarnpkg" | "bun" => (Npm, javascript::manager),
         "npx" | "bunx" | "pnpx" => (Npm, |plan, call| javascript::run(plan, call.words)),
+        "ni" | "nlx" | "expo" | "volta" => (Npm, javascript::front_end),
         "deno" => (Npm, javascript::deno),
         "pip" => (Pypi, python::pip),
         "uv" => (Pypi, python::uv),
@@ -47,7 +48,10 @@ pub(super) fn follow(shell: &mut Shell, call: &Call) {
     follow(&mut plan, call);
     let Plan { mut install, uses_project, .. } = plan;
     // These follow options that are not known to take a value.
-    install.packages.retain(|word| !is_among(word, "true false") && word.parse::<u64>().is_err());
+    install.packages.retain(|word| {
+        let is_plain = is_among(word, "true false") || word.parse::<u32>().is_ok();
+        !(is_plain && follows_option(call, word))
+    });
     if shell.is_elsewhere() {
         install.files.retain(|file| file.written.is_some());
     }
@@ -170,9 +174,17 @@ fn is_rehearsal(call: &Call) -> bool {
     is_on(call, "--help -h --dry-run")
 }
 
-/// Whether a switch is given, and not as `--name=false`.
+/// Whether a switch is given, and not with `false`.
 fn is_on(call: &Call, names: &str) -> bool {
-    call.has(names) && call.value(names).is_none_or(|value| value.text != "false")
+    let is_off = |pair: &[Value]| is_among(&pair[0].text, names) && pair[1].text == "false";
+    call.has(names)
+        && call.value(names).is_none_or(|value| value.text != "false")
+        && !call.words.windows(2).any(is_off)
+}
+
+/// Whether it may be the value of an option that is not known to take one.
+fn follows_option(call: &Call, word: &str) -> bool {
+    call.words.windows(2).any(|pair| pair[0].text.starts_with("--") && pair[1].text == word)
 }
 
 /// The words after the operand at `index`, as they were given.
@@ -189,10 +201,6 @@ fn after<'a>(call: &Call<'a>, index: usize) -> &'a [Value] {
 /// before it.
 fn verb_among(call: &Call, verbs: &str) -> Option<usize> {
     let mut places = 0..call.operands.len().min(3);
-    places.find(|&at| is_among(call.operand(at), verbs)).filter(|&at| {
-        call.operands[..at].iter().all(|operand| {
-            let mut pairs = call.words.windows(2);
-            pairs.any(|pair| pair[0].text.starts_with("--") && pair[1] == *operand)
-        })
-    })
+    let at = places.find(|&at| is_among(call.operand(at), verbs))?;
+    call.operands[..at].iter().all(|operand| follows_option(call, &operand.text)).then_some(at)
 }

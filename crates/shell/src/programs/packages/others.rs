@@ -67,10 +67,15 @@ pub(super) fn go(plan: &mut Plan, call: &Call) {
     };
     let is_remote = |word: &&Value| !word.text.starts_with(['.', '/']) && word.text.contains('/');
     let named: Vec<_> = named.iter().copied().filter(is_remote).collect();
+    // This takes modules out.
+    if !named.is_empty() && named.iter().all(|word| word.text.ends_with("@none")) {
+        return;
+    }
     plan.add(named.iter().copied());
     // With a version, `install` and `run` ignore the module around them.
     if operands[0].text == "get" || !named.iter().any(|word| word.text.contains('@')) {
-        plan.project("go.mod", "go.sum");
+        // `tidy` is what rids `go.sum` of the modules that `go.mod` has dropped.
+        plan.project("go.mod", if call.has_word("tidy") { "" } else { "go.sum" });
     }
 }
 
@@ -148,7 +153,9 @@ pub(super) fn composer(plan: &mut Plan, call: &Call) {
         plan.add_at([name], ":", named.get(at + 1).filter(|next| !is_name(next)));
     }
     plan.add(call.values("--with"));
-    if !is_global {
+    // `install` follows the lockfile, whatever the manifest has come to say.
+    let is_locked = is_among(verb, "install i") && !is_global;
+    if !is_global && !(is_locked && plan.read_in(&plan.directory.clone(), "composer.lock")) {
         plan.project(
             "composer.json",
             if updates && named.is_empty() { "" } else { "composer.lock" },
@@ -157,11 +164,18 @@ pub(super) fn composer(plan: &mut Plan, call: &Call) {
 }
 
 pub(super) fn dotnet(plan: &mut Plan, call: &Call) {
-    let valued = "-v= -s= -f= -c= -o= -r= -p= -Version= -Source= -OutputDirectory= --version= \
+    let valued = "-v= -s= -f= -c= -o= -r= -p= -Source= -OutputDirectory= --version= \
         --source= --framework= --configuration= --output= --runtime= --project= --tool-path= \
         --add-source= --configfile= --package-directory= --verbosity=";
-    let call = &Call::parse(call.program, valued, call.words);
-    let version = call.value("--version -Version");
+    // An option's value may also follow a colon.
+    let spelled = |word: &Value| match word.text.split_once(':') {
+        Some(("-v" | "--version", value)) => word.with_text(format!("--version={value}")),
+        _ if word.text.eq_ignore_ascii_case("-version") => word.with_text("--version"),
+        _ => word.clone(),
+    };
+    let words = Vec::from_iter(call.words.iter().map(spelled));
+    let call = &Call::parse(call.program, valued, &words);
+    let version = call.value("--version");
     let package = match (call.operand(0), call.operand(1), call.operand(2)) {
         _ if is_rehearsal(call) => return,
         _ if call.program == "dnx" => 0,
@@ -203,6 +217,7 @@ fn dotnet_project(plan: &mut Plan, named: Option<&Value>) {
     plan.directory = directory.to_owned();
     plan.read_in(directory, "packages.lock.json");
     plan.project("Directory.Packages.props", "");
+    plan.project("Directory.Build.props", "");
 }
 
 pub(super) fn maven(plan: &mut Plan, call: &Call) {

@@ -21,10 +21,10 @@ const FILES: &str = "-r -c --requirement* --constraint* --override* --with-requi
 pub(super) fn pip(plan: &mut Plan, call: &Call) {
     let valued = format!("{VALUED} -d= -w= --no-binary=");
     let call = &Call::parse(call.program, &valued, call.words);
-    // pip builds source distributions even to download them.
+    // pip builds source distributions even to download them, or in a dry run.
     if let Some(at) = verb_among(call, "install download wheel uninstall show help")
         && is_among(call.operand(at), "install download wheel")
-        && !is_rehearsal(call)
+        && !call.has("--help -h")
     {
         requirements(plan, call, call.operands_from(at + 1));
     }
@@ -54,7 +54,7 @@ pub(super) fn uv(plan: &mut Plan, call: &Call) {
             requirements(plan, call, call.operands_from(1));
             plan.add(call.values("-P --upgrade-package"));
             plan.enter(call.value("--project"));
-            plan.project("pyproject.toml", if call.has("-U --upgrade") { "" } else { "uv.lock" });
+            uv_project(plan, call);
         }
         _ => {}
     }
@@ -70,7 +70,16 @@ fn uv_run(plan: &mut Plan, own: &Call, command: Option<&Value>) {
     }
     if !own.has("--no-project --no-sync --help -h") {
         plan.enter(own.value("--project"));
-        plan.project("pyproject.toml", "uv.lock");
+        uv_project(plan, own);
+    }
+}
+
+fn uv_project(plan: &mut Plan, call: &Call) {
+    match (call.has("--frozen"), call.has("-U --upgrade")) {
+        // The lockfile is installed as it stands, whatever the manifest has come to say.
+        (true, _) => plan.project("uv.lock", ""),
+        (_, true) => plan.project("pyproject.toml", ""),
+        _ => plan.project("pyproject.toml", "uv.lock"),
     }
 }
 
@@ -112,7 +121,17 @@ pub(super) fn project_manager(plan: &mut Plan, call: &Call) {
         return;
     }
     plan.enter(call.value("-C --directory"));
-    requirements(plan, call, named);
+    // Poetry also takes a colon or a space before the version.
+    let spelled = |word: &Value| match word.text.split_once([':', ' ']) {
+        Some((name, version))
+            if version.starts_with(|c: char| c.is_ascii_digit() || c == '^')
+                && !name.contains(['<', '>', '=', '@', '/']) =>
+        {
+            word.with_text(format!("{name}@{version}"))
+        }
+        _ => word.clone(),
+    };
+    requirements(plan, call, &Vec::from_iter(named.iter().map(spelled)));
     plan.enter(call.value("-P -p --project"));
     let (manifest, lockfile) = match call.program {
         _ if at > 0 => return,
@@ -128,7 +147,7 @@ pub(super) fn project_manager(plan: &mut Plan, call: &Call) {
 fn requirements(plan: &mut Plan, call: &Call, named: &[Value]) {
     for word in named.iter().chain(call.values("-e --editable")) {
         let path = word.text.split('[').next().unwrap_or_default();
-        let is_path = path.starts_with(['.', '/', '~']) || path.ends_with('/');
+        let is_path = path.starts_with(['.', '~']) || (path.contains('/') && !path.contains(':'));
         if !(is_path && plan.read_in(&plan.path(path), "pyproject.toml")) {
             plan.add([word]);
         }

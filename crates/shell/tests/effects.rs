@@ -119,7 +119,7 @@ fn installs_name_their_packages_as_written() {
         let is_expected = |effect: &Effect| matches!(effect, Effect::Install(it) if it.ecosystem == ecosystem && it.packages.join(" ") == packages);
         assert!(effects(command).iter().any(is_expected), "{command}");
     }
-    for command in ["npm run install", "go fmt .", "pip install --dry-run a", "echo npm i a"] {
+    for command in ["npm run install", "go fmt .", "npm install --dry-run a", "echo npm i a"] {
         let installs = |effect: &Effect| matches!(effect, Effect::Install(_));
         assert!(!effects(command).iter().any(installs), "{command}");
     }

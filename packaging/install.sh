@@ -95,7 +95,10 @@ main() {
     mv -f "$prefix/bin/.belljar.new" "$prefix/bin/belljar"
     echo "Installed belljar $version as $prefix/bin/belljar. Checked $checked."
     case :$PATH: in *":$prefix/bin:"*) ;; *) echo "Add $prefix/bin to your PATH." ;; esac
-    echo "Next: belljar demo"
+    case $platform in
+    darwin-*) echo "Next: belljar image, and then belljar demo" ;;
+    *) echo "Next: belljar demo" ;;
+    esac
 }
 
 main "$@"

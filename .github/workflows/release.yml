@@ -7,7 +7,23 @@ permissions:
 env:
   BELLJAR_RELEASES: ${{ github.server_url }}/${{ github.repository }}/releases/download
 jobs:
+  macos:
+    runs-on: macos-14
+    env:
+      MACOSX_DEPLOYMENT_TARGET: "13.0"
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup default 1.95.0
+      - run: cargo build --release --locked
+      - run: target/release/belljar --version
+      - uses: actions/upload-artifact@v4
+        with:
+          name: macos
+          path: target/release/belljar
   build:
+    needs: macos
     strategy:
       matrix:
         runner: [ubuntu-24.04, ubuntu-24.04-arm]
@@ -17,7 +33,13 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup default 1.95.0
+      - uses: actions/download-artifact@v4
+        with:
+          name: macos
+          path: target/macos
       - run: scripts/release
+        env:
+          BELLJAR_MACOS: ${{ runner.arch == 'ARM64' && 'target/macos/belljar' || '' }}
       - name: The tag names this version
         run: ls target/dist/"belljar-${GITHUB_REF_NAME#v}"-*.tar.gz
       - uses: actions/upload-artifact@v4
@@ -34,6 +56,7 @@ jobs:
     steps:
       - uses: actions/download-artifact@v4
         with:
+          pattern: ubuntu-*
           path: built
       - name: List every platform's files in one SHA256SUMS
         run: |

@@ -201,3 +201,47 @@ def test_inside_a_container_it_works_or_names_the_option_that_it_needs(machine, 
         code=0 if options else 125,
     )
     assert out.stdout == "ran\n" if options else "`--security-opt unmask=ALL`" in out.stderr
+
+    start = [
+        "podman",
+        "run",
+        "--rm",
+        "--pull=never",
+        "--network=none",
+        "--cap-drop=ALL",
+        "--userns=keep-id",
+        *options,
+    ]
+    script = f"mkdir -p /tmp/home/project; cd /tmp/home/project; HOME=/tmp/home {machine.binary} run hostname"
+    out = machine.call(
+        *start,
+        "--tmpfs=/tmp:mode=1777",
+        "--env=BELLJAR_OFFLINE=1",
+        LIKE_HOST,
+        "sh",
+        "-c",
+        script,
+        code=0 if options else 125,
+    )
+    assert out.stdout == "belljar\n" if options else "`--security-opt unmask=ALL`" in out.stderr
+
+
+def test_the_demo_runs_in_an_image(machine):
+    machine.belljar("demo", "--image", LIKE_HOST)
+    assert machine.events("contained") and machine.events("exfiltration")
+
+
+def test_the_default_image_is_asked_for_by_name_and_built_from_the_printed_recipe(machine, podman):
+    default = "localhost/belljar-default"
+    assert (
+        "`belljar image` builds it"
+        in machine.belljar("run", "--image", default, "true", code=125).stderr
+    )
+    # The recipe's base is on the internet, so a stand-in takes the build.
+    engine = machine.root / "engine/podman"
+    machine.write(
+        engine, '#!/bin/sh\n[ "$1" = info ] && exec echo {}\necho "$@"; cat "$6/Dockerfile"\n'
+    )
+    engine.chmod(0o755)
+    said = machine.belljar("image", env={"PATH": f"{engine.parent}:/usr/bin"}).stdout
+    assert f"--tag {default} " in said and machine.belljar("image", "--print").stdout in said

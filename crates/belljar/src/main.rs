@@ -14,6 +14,7 @@ mod export;
 mod grants;
 mod here;
 mod hook;
+mod image;
 mod import;
 mod init;
 mod install;
@@ -39,6 +40,7 @@ mod trust;
 mod ui;
 mod verify;
 mod vet;
+#[cfg(target_os = "linux")]
 mod warden;
 
 use std::io;
@@ -81,9 +83,11 @@ enum Command {
     Review(changes::review::Args),
     File(changes::file::Args),
     Import(import::Args),
+    Image(image::Args),
     Doctor(doctor::Args),
     Apparmor(apparmor::Args),
     Completions(reference::Completions),
+    #[cfg(target_os = "linux")]
     #[command(hide = true, name = belljar_session::WARDEN)]
     Warden(warden::Args),
     #[command(hide = true)]
@@ -93,6 +97,12 @@ enum Command {
     Quarantine(quarantine::Args),
     #[cfg(target_os = "linux")]
     Monitor(monitor::Args),
+    /// Record what agents and editors do outside the jar. Linux only
+    #[cfg(target_os = "macos")]
+    Monitor {
+        #[arg(hide = true, allow_hyphen_values = true)]
+        flags: Vec<String>,
+    },
     Sessions(sessions::Args),
     Show(reading::show::Args),
     Ui(ui::Args),
@@ -172,9 +182,11 @@ fn dispatch(cli: Cli, is_monitor: bool) -> anyhow::Result<ExitCode> {
         Command::Undo(args) => args.run(),
         Command::Review(args) => args.run(),
         Command::File(args) => args.run(),
+        Command::Image(args) => args.run(),
         Command::Doctor(args) => args.run(),
         Command::Apparmor(args) => args.run(),
         Command::Completions(args) => args.run(),
+        #[cfg(target_os = "linux")]
         Command::Warden(args) => args.run(),
         Command::Manual(args) => args.run(),
         Command::Scan(args) => args.run(),
@@ -182,6 +194,10 @@ fn dispatch(cli: Cli, is_monitor: bool) -> anyhow::Result<ExitCode> {
         Command::Quarantine(args) => args.run(),
         #[cfg(target_os = "linux")]
         Command::Monitor(args) => args.run(),
+        #[cfg(target_os = "macos")]
+        Command::Monitor { .. } => anyhow::bail!(
+            "the host monitor needs Linux's eBPF; on macOS, `belljar install` records what agents do outside the jar"
+        ),
         Command::Sessions(args) => args.run(),
         Command::Show(args) => args.run(),
         Command::Ui(args) => args.run(),

@@ -87,3 +87,6 @@ pub const CACHE_DIRECTORIES: &[&str] = &[
     ".local/share/pnpm", ".local/share/uv", ".m2/repository", ".npm", ".nuget/packages", ".rustup",
     ".yarn/berry", "go",
 ];
+
+/// What `belljar image` builds. No engine would look for this name in a registry on the internet.
+pub const DEFAULT_IMAGE: &str = "localhost/belljar-default";

@@ -1,8 +1,8 @@
 //! Podman or Docker, through its command line.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -141,6 +141,20 @@ pub(crate) fn gist(complaint: &[u8]) -> String {
     let is_routine = |line: &str| ["level=warning", "Resource limits"].iter().any(|it| line.contains(it));
     let lines: Vec<_> = complaint.lines().filter(|line| !line.is_empty() && !is_routine(line)).collect();
     if lines.is_empty() { "nothing".to_owned() } else { lines.join(" ") }
+}
+
+/// What lets an engine's client find its settings, images and machine when `HOME` is changed.
+pub fn engine_variables(home: &Path) -> Vec<(OsString, OsString)> {
+    let usual = [
+        ("DOCKER_CONFIG", ".docker"),
+        ("XDG_CONFIG_HOME", ".config"),
+        ("XDG_DATA_HOME", ".local/share"),
+    ];
+    let is_read = |name: &str| {
+        ["DOCKER_", "CONTAINER", "XDG_", "TMPDIR"].iter().any(|start| name.starts_with(start))
+    };
+    let set = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_read));
+    usual.map(|(name, path)| (name.into(), home.join(path).into())).into_iter().chain(set).collect()
 }
 
 fn ownership(info: &Value) -> Ownership {

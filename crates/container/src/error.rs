@@ -1,5 +1,6 @@
 //! Why a container could not be started, with the fix.
 
+use belljar_catalog::toolchains::DEFAULT_IMAGE;
 use belljar_sys::files::FileError;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
@@ -17,10 +18,7 @@ pub enum Error {
         "{engine} is installed, but its engine does not answer: {said}\nStart it, and try again."
     )]
     NotRunning { engine: &'static str, said: String },
-    #[error(
-        "{engine} has no image {image}\nbelljar pulls nothing by itself. Check the name, or run \
-         `{engine} pull {image}`."
-    )]
+    #[error("{engine} has no image {image}\n{}", how_to_get(engine, image))]
     NoImage { engine: &'static str, image: String },
     #[error("{0:?} is not the name of an image")]
     BadName(String),
@@ -35,4 +33,13 @@ pub enum Error {
     Failed { engine: &'static str, verb: String, said: String },
     #[error(transparent)]
     File(#[from] FileError),
+}
+
+fn how_to_get(engine: &str, image: &str) -> String {
+    match image {
+        DEFAULT_IMAGE => "`belljar image` builds it.".to_owned(),
+        _ => format!(
+            "belljar pulls nothing by itself. Check the name, or run `{engine} pull {image}`."
+        ),
+    }
 }

@@ -8,7 +8,10 @@ pub mod mirror;
 pub mod tunnel;
 mod volumes;
 
-pub use engine::{ENGINES, Engine, Image};
+pub use engine::{ENGINES, Engine, Image, engine_variables};
 pub use error::Error;
 pub use launch::{Container, Spec, Stream};
 pub use volumes::{BINARY, SCRATCH, STORE};
+
+/// Of the default image.
+pub const RECIPE: &str = include_str!("Containerfile");

@@ -28,7 +28,12 @@ pub enum LoadError {
 
 /// The configuration for a project, with the chosen profile resolved.
 pub fn load(dirs: &Dirs, project: &Path, flags: &Flags) -> Result<Config, LoadError> {
-    OwnLayers::read(dirs)?.with_project(project, flags)
+    let mut config = OwnLayers::read(dirs)?.with_project(project, flags)?;
+    // macOS has no jar of its own.
+    if cfg!(target_os = "macos") {
+        config.jar.image.get_or_insert_with(|| belljar_catalog::toolchains::DEFAULT_IMAGE.into());
+    }
+    Ok(config)
 }
 
 /// The layers that no project has a say in.

@@ -12,7 +12,7 @@ use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
 use crate::error::During;
 use crate::protocol::Progress;
-use crate::terminal::Pty;
+use crate::pty::Pty;
 use crate::{JarError, Notice, Plan, filter};
 
 /// Returns only if the command could not be started.

@@ -16,7 +16,7 @@ use rustix::process::{DumpableBehavior, Gid, Pid, Signal, Uid, WaitOptions, Wait
 use crate::error::During;
 use crate::mounts::FileSystem;
 use crate::protocol::{Progress, Request};
-use crate::terminal::Pty;
+use crate::pty::Pty;
 use crate::{JarError, Notice, Plan, command, network};
 
 /// `own` is the supervisor's user, and `user` what that one is called in the jar.

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::terminal::Screen;
 
+pub const HOSTNAME: &str = "belljar";
+
 /// Paths are `OsString`s because serde refuses a `PathBuf` that is not UTF-8.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Plan {

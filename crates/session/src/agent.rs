@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use belljar_agents::Home;
 use belljar_agents::jar::{self, Stay};
 use belljar_catalog::agents::{self, Agent};
+use belljar_catalog::toolchains::SCRIPT_RUNTIMES;
 use belljar_policy::network::{Host, NetworkPolicy};
 use belljar_sys::Dirs;
 use belljar_workspace::{JarWritable, Project};
 
 use crate::Result;
-use crate::runs::script_or_program;
 
 /// What an agent is given that no other command is.
 #[derive(Default)]
@@ -112,4 +112,11 @@ fn endpoint(url: &str) -> Option<(Host, u16)> {
     let (host, port) =
         Host::with_port(rest.split(['/', '?', '#']).next()?.rsplit('@').next()?).ok()?;
     Some((host, port.unwrap_or(if scheme == "http" { 80 } else { 443 })))
+}
+
+/// What a command really runs: a runtime's script, or else the program.
+pub fn script_or_program<'a>(program: &'a Path, args: &'a [String]) -> &'a Path {
+    let is_runtime = SCRIPT_RUNTIMES.iter().any(|runtime| program.ends_with(runtime));
+    let script = args.iter().skip(1).find(|arg| !arg.starts_with('-')).filter(|_| is_runtime);
+    script.map_or(program, Path::new)
 }

@@ -13,7 +13,6 @@ use belljar_record::Session;
 use belljar_sys::Tree;
 use belljar_sys::channel::Channel;
 use belljar_sys::files::if_exists;
-use belljar_sys::tree::path_of;
 use serde::{Deserialize, Serialize};
 
 use crate::supervisor::Supervisor;
@@ -131,8 +130,8 @@ impl Supervisor {
     }
 }
 
-/// A socket's path may have at most 108 bytes, so it is named through its open directory.
+/// A socket's path may have only about 100 bytes, so it is named through its open directory.
 fn at_socket<T>(session: &Session, open: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
     let directory = Tree::open(&session.dir())?;
-    open(path_of(&directory).join(SOCKET))
+    belljar_sys::os::by_path(directory, SOCKET.as_ref(), |path| open(path.to_owned()))
 }

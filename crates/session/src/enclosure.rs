@@ -15,7 +15,6 @@ use belljar_gateway::Intent;
 use belljar_jar::terminal::Size;
 use belljar_jar::{Mount, Notice, Plan};
 use belljar_sys::Tree;
-use belljar_sys::tree::path_of;
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
@@ -69,7 +68,9 @@ pub(crate) struct Built {
 impl Built {
     /// A socket of the supervisor's that the jar finds in belljar's own directory.
     pub(crate) fn own_socket(&self, name: &str) -> io::Result<UnixListener> {
-        UnixListener::bind(path_of(&self.own_directory).join(name))
+        belljar_sys::os::by_path(&self.own_directory, name.as_ref(), |path| {
+            UnixListener::bind(path)
+        })
     }
 }
 

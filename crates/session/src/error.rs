@@ -10,6 +10,11 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error(
+        "a container needs belljar for Linux, and {} is missing\nInstall a release with its \
+         install.sh, which brings that file.", .0.display()
+    )]
+    NoLinuxBinary(std::path::PathBuf),
     #[error(transparent)]
     Jar(#[from] JarError),
     #[error(transparent)]

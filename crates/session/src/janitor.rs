@@ -7,7 +7,7 @@ use std::path::Path;
 use belljar_jar::terminal::UserTerminal;
 use belljar_record::{Session, Store};
 use belljar_sys::channel::Channel;
-use belljar_sys::process::{self, Child, Namespaces};
+use belljar_sys::os::{self, Forked};
 use belljar_sys::{Dirs, poll, signals};
 use belljar_workspace::Project;
 use rustix::process::Signal;
@@ -18,7 +18,7 @@ use crate::{Result, console, control, ports};
 
 pub(crate) struct Janitor {
     /// Dropped first, so that it is killed before it can see the channel close.
-    process: Child,
+    process: Forked,
     channel: Channel,
 }
 
@@ -29,8 +29,7 @@ impl Janitor {
             let outcome = wait_and_clean(dirs, &far, terminal);
             outcome.inspect_err(|error| eprintln!("belljar: {error}")).map_or(1, |()| 0)
         };
-        let process =
-            process::fork(Namespaces::empty(), &[far.as_fd()], body).during("start a process")?;
+        let process = os::fork(&[far.as_fd()], body).during("start a process")?;
         Ok(Self { process, channel })
     }
 

@@ -1,5 +1,9 @@
 //! One run of a command in the jar, with its gateway, decoys and record, and the user's actions
 //! on it.
+#![cfg_attr(
+    target_os = "macos",
+    allow(dead_code, reason = "the warden's side of what both ends share is used only on Linux")
+)]
 
 pub mod actions;
 mod agent;
@@ -24,12 +28,14 @@ mod recorder;
 mod registries;
 mod run;
 mod running;
+#[cfg(target_os = "linux")]
 pub mod runs;
 mod ssh;
 mod stay;
 mod supervisor;
 mod sync;
 mod trust;
+#[cfg(target_os = "linux")]
 mod warden;
 mod witness;
 mod workspace;
@@ -44,11 +50,12 @@ use belljar_sys::Dirs;
 use belljar_sys::dirs::real_path;
 pub use console::HOTKEY;
 pub use error::{Error, Result};
-pub use image::WARDEN;
+pub use image::{WARDEN, linux_binary};
 pub use inventory::inventory;
 pub use layout::{Handling, Holding, Place};
 pub use run::run;
 pub use supervisor::CutShort;
+#[cfg(target_os = "linux")]
 pub use warden::inside::serve as serve_as_warden;
 pub use workspace::sweep_after_crashes;
 

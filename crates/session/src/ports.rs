@@ -5,10 +5,9 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
-
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
 
 use belljar_gateway::LOOPBACK;
 use belljar_secrets::loopback_ports;
@@ -16,7 +15,7 @@ use belljar_sys::Tree;
 use belljar_sys::files::{self, AtPath, if_exists};
 use belljar_workspace::Project;
 use rustix::io::Errno;
-use rustix::net::{self, AddressFamily, SocketType, sockopt};
+use rustix::net::{self, AddressFamily, sockopt};
 
 use crate::Result;
 
@@ -118,12 +117,14 @@ fn host_side(mapping: &str) -> Option<u16> {
 
 pub(crate) fn host_socket(ipv6: bool) -> Option<OwnedFd> {
     let family = if ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
-    net::socket_with(family, SocketType::STREAM, net::SocketFlags::CLOEXEC, None).ok()
+    belljar_sys::os::stream_socket(family).ok()
 }
 
 /// Whether something listens on a loopback port. Trying to bind it tells without dialling it.
 pub(crate) fn is_taken(port: u16, socket: impl Fn(bool) -> Option<OwnedFd>) -> bool {
-    LOOPBACK.into_iter().any(|ip| {
+    // macOS lets one address be bound beside a server that listens on all of them.
+    let all = [Ipv4Addr::UNSPECIFIED.into(), Ipv6Addr::UNSPECIFIED.into()];
+    LOOPBACK.into_iter().chain(all.into_iter().filter(|_| cfg!(target_os = "macos"))).any(|ip| {
         socket(ip.is_ipv6()).is_some_and(|socket| {
             let bind = |()| net::bind(&socket, &SocketAddr::new(ip, port));
             sockopt::set_socket_reuseaddr(&socket, true).and_then(bind) == Err(Errno::ADDRINUSE)

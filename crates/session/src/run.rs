@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use belljar_container::Image;
 use belljar_event::{Body, SessionEnd, SessionStart, Witness};
-use belljar_jar::own_user;
 use belljar_jar::terminal::UserTerminal;
 use belljar_policy::config::Mount;
 use belljar_record::{Session, Store};
@@ -16,7 +16,6 @@ use crate::janitor::Janitor;
 use crate::layout::home_of;
 use crate::prepare::Prepared;
 use crate::running::Running;
-use crate::warden::Site;
 use crate::workspace::{self, Unfinished};
 use crate::{Error, Outcome, Person, Request, Result, image, real_dirs, stay};
 
@@ -24,7 +23,8 @@ use crate::{Error, Outcome, Person, Request, Result, image, real_dirs, stay};
 /// and its beginning is on record.
 pub fn run(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Outcome> {
     // Its failure matters only if the configuration names no image.
-    let site = Site::begin(own_user());
+    #[cfg(target_os = "linux")]
+    let site = crate::warden::Site::begin(belljar_jar::own_user());
     let dirs = real_dirs(dirs);
     let terminal = UserTerminal::find();
     signals::keep_child_statuses();
@@ -40,7 +40,20 @@ pub fn run(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Outcom
     let mut blueprint =
         prepared.blueprint(&dirs, request, terminal.as_ref().map(UserTerminal::screen));
     let guard = workspace::guard(&prepared, &mut blueprint.plan.mounts)?;
-    let built = build(&dirs, &prepared, site, blueprint)?;
+    let built = match &prepared.image {
+        #[cfg(target_os = "linux")]
+        None => site?.build(blueprint)?,
+        #[cfg(target_os = "macos")]
+        None => unreachable!("on macOS the configuration always names an image"),
+        Some(image) => {
+            #[cfg(target_os = "linux")]
+            drop(site);
+            build_in(image, &dirs, &prepared, blueprint)?
+        }
+    };
+    if prepared.config.downloads.only_listed_scripts && !built.guarantees.watched {
+        return Err(Error::ScriptsUnwatched);
+    }
 
     let session = begin_record(&dirs, request, &prepared)?;
     janitor.brief(&session, prepared.project.root(), built.pid)?;
@@ -91,31 +104,18 @@ fn begin_record(dirs: &Dirs, request: &Request, prepared: &Prepared) -> Result<S
     })?)
 }
 
-fn build(
+fn build_in(
+    image: &Image,
     dirs: &Dirs,
     prepared: &Prepared,
-    site: Result<Site>,
     blueprint: Blueprint,
 ) -> Result<Built> {
     let Prepared { project, config, authority, ssh_agent, .. } = prepared;
-    let built = match &prepared.image {
-        None => site?.build(blueprint)?,
-        Some(image) => {
-            drop(site);
-            let named = config.jar.mounts.iter().filter_map(|mount| match mount {
-                Mount::Variable(name) => Some(name.as_str()),
-                Mount::Path(_) => None,
-            });
-            let (authority, forwards_ssh) = (authority.certificate(), ssh_agent.is_some());
-            let named = named.collect();
-            image::build(
-                &image::Inputs { dirs, project, image, authority, forwards_ssh, named },
-                blueprint,
-            )?
-        }
-    };
-    if config.downloads.only_listed_scripts && !built.guarantees.watched {
-        return Err(Error::ScriptsUnwatched);
-    }
-    Ok(built)
+    let named = config.jar.mounts.iter().filter_map(|mount| match mount {
+        Mount::Variable(name) => Some(name.as_str()),
+        Mount::Path(_) => None,
+    });
+    let (authority, forwards_ssh) = (authority.certificate(), ssh_agent.is_some());
+    let named = named.collect();
+    image::build(&image::Inputs { dirs, project, image, authority, forwards_ssh, named }, blueprint)
 }

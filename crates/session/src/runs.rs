@@ -6,10 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use belljar_catalog::programs::package_manager;
-use belljar_catalog::toolchains::SCRIPT_RUNTIMES;
 use belljar_catalog::variables::hijacking_variable;
 use belljar_event::{Ecosystem, Exec, PackageScript, Process};
 use belljar_jar::Launch;
+
+pub use crate::agent::script_or_program;
 
 const MAX_PARENTS: usize = 12;
 const MAX_CALLS: usize = 32;
@@ -164,13 +165,6 @@ impl Runs {
         let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
         Process { id: self.last_id, pid, name, ..Process::default() }
     }
-}
-
-/// What a command really runs: a runtime's script, or else the program.
-pub fn script_or_program<'a>(program: &'a Path, args: &'a [String]) -> &'a Path {
-    let is_runtime = SCRIPT_RUNTIMES.iter().any(|runtime| program.ends_with(runtime));
-    let script = args.iter().skip(1).find(|arg| !arg.starts_with('-')).filter(|_| is_runtime);
-    script.map_or(program, Path::new)
 }
 
 /// Takes the variables with which package managers describe a script out of `variables`.

@@ -6,8 +6,6 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use rustix::event::{EventfdFlags, eventfd};
-
 use crate::error::During;
 
 /// A mutex that stays usable after a panic, which ends the session anyway.
@@ -26,27 +24,30 @@ impl<T> Shared<T> {
 
 /// Wakes a thread that waits in `poll`.
 #[derive(Debug)]
-pub(crate) struct Bell(OwnedFd);
+pub(crate) struct Bell {
+    reader: OwnedFd,
+    writer: Option<OwnedFd>,
+}
 
 impl Bell {
     pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?))
+        belljar_sys::os::bell().map(|(reader, writer)| Self { reader, writer })
     }
 
     pub(crate) fn ring(&self) {
-        // Fails only if the counter is full, and then it is ringing.
-        rustix::io::write(&self.0, &1_u64.to_ne_bytes()).ok();
+        // Fails only if it is full, and then it is ringing.
+        rustix::io::write(self.writer.as_ref().unwrap_or(&self.reader), &1_u64.to_ne_bytes()).ok();
     }
 
     pub(crate) fn silence(&self) {
         // Fails only if it is silent.
-        rustix::io::read(&self.0, &mut [0; 8]).ok();
+        rustix::io::read(&self.reader, &mut [0; 512]).ok();
     }
 }
 
 impl AsFd for Bell {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        self.reader.as_fd()
     }
 }
 

@@ -5,7 +5,6 @@ use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
 
 use belljar_event::{Body, Ecosystem, Lifecycle, PackageScript, Process, Refusal, Witness};
-use belljar_jar::binds_socket;
 use belljar_secrets::stand_in_file;
 use belljar_sys::Tree;
 
@@ -68,7 +67,11 @@ impl Outside for Supervisor {
     }
 
     fn refuses_socket(&self, process: &Process, path: &Path) -> bool {
-        let is_hosts = binds_socket(std::process::id(), path);
+        // On macOS the jar runs on another kernel, from which no socket of the host can be reached.
+        #[cfg(target_os = "macos")]
+        let is_hosts = false;
+        #[cfg(target_os = "linux")]
+        let is_hosts = belljar_jar::binds_socket(std::process::id(), path);
         if is_hosts {
             let reason = Refusal::ForbiddenAddress("a Unix socket of the host".to_owned());
             self.refuse(Some(process), self.dirs.display(path), 0, reason);

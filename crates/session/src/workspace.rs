@@ -13,7 +13,6 @@ use belljar_jar::{Access, Mount, Source};
 use belljar_record::{Session, Store};
 use belljar_sys::Dirs;
 use belljar_workspace::{Bind, Finished, Guard, Guarded, Live, Progress, Project, Watcher};
-use rustix::fs::inotify::{self, CreateFlags};
 
 use crate::error::During;
 use crate::prepare::Prepared;
@@ -119,8 +118,7 @@ pub(crate) fn watch(
     if supervisor.config.jar.read_only {
         return Ok(None);
     }
-    let queue =
-        inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).during("watch the project")?;
+    let queue = belljar_sys::os::watch_queue().during("watch the project")?;
     supervisor.jar.close_last(queue.as_fd())?;
     let watch = move |supervisor: &Arc<Supervisor>| {
         let Supervisor { project, recorder, .. } = &**supervisor;

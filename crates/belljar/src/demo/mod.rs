@@ -7,6 +7,8 @@ use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs, thread};
 
 use anyhow::Context;
+use belljar_catalog::toolchains::DEFAULT_IMAGE;
+use belljar_container::BINARY;
 use belljar_event::command_line;
 use belljar_sys::{Dirs, Tree};
 use belljar_workspace::JarWritable;
@@ -18,31 +20,49 @@ It is all staged in a temporary directory, with no model and no network. belljar
 
 /// Stage a harmless incident in a jar, and show what belljar makes of it
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Build the jar from this image, which must have bash
+    #[arg(long, default_value = cfg!(target_os = "macos").then_some(DEFAULT_IMAGE))]
+    image: Option<String>,
+}
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let dirs = Dirs::from_env()?;
-        let bash = JarWritable::load(&dirs)?
-            .find_program("bash")
-            .context("the demo needs bash on PATH")?;
+        let writable = JarWritable::load(&dirs)?;
+        // Some engines for macOS can share only what is in the home.
+        let place = match cfg!(target_os = "macos") {
+            true => dirs.home.join("Library/Caches"),
+            false => env::temp_dir(),
+        };
         let home = tempfile::Builder::new()
             .prefix("belljar-demo-")
-            .tempdir()
+            .tempdir_in(place)
             .context("cannot make a temporary directory")?;
         let belljar = env::current_exe().and_then(fs::canonicalize)?;
         let registry = start_registry().context("cannot start the demo's registry")?;
-        stage(home.path(), &bash, &belljar, registry).context("cannot stage the demo")?;
+        let mut run = Command::new(&belljar);
+        run.env_clear().args(["run", "--profile", "offline", "--host-port", &registry.to_string()]);
+        let staged = if let Some(image) = &self.image {
+            run.args(["--image", image]).env("PATH", writable.safe_path());
+            run.envs(belljar_container::engine_variables(&dirs.home));
+            stage(home.path(), "/usr/bin/env bash".as_ref(), BINARY.as_ref(), registry)
+        } else {
+            let bash = writable.find_program("bash").context("the demo needs bash on PATH")?;
+            run.env(
+                "PATH",
+                env::join_paths([bash.parent().unwrap_or(&bash), "/usr/bin".as_ref()])?,
+            );
+            stage(home.path(), &bash, &belljar, registry)
+        };
+        staged.context("cannot stage the demo")?;
 
         println!("{INTRODUCTION}");
-        let status = Command::new(belljar)
-            .args(["run", "--profile", "offline", "--host-port", &registry.to_string()])
+        let status = run
             .args(["--", "./agent.sh"])
             .current_dir(home.path().join("shop"))
             .stdin(Stdio::null())
-            .env_clear()
             .envs([("HOME", home.path()), ("BELLJAR_HOME", &dirs.state)])
-            .env("PATH", env::join_paths([bash.parent().unwrap_or(&bash), "/usr/bin".as_ref()])?)
             .env("BELLJAR_OFFLINE", "1")
             .status()
             .context("cannot start belljar")?;

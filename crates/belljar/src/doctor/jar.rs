@@ -1,23 +1,27 @@
 //! Whether a jar can be built and recorded here, found out by trying.
 
+use belljar_container::Image;
 use belljar_guard::config::{self, Flags};
-use belljar_jar::Jar;
 use belljar_sys::files::{AtPath, create_private_dir};
+use belljar_workspace::JarWritable;
 
 use super::{Check, Status};
 use crate::here::Here;
 
 pub(super) fn checks(here: &Here) -> Vec<Check> {
     let state = here.dirs.display(&here.dirs.state);
+    let config = config::load(&here.dirs, &here.project, &Flags::default());
+    let image = config.as_ref().ok().and_then(|config| config.jar.image.clone());
     let mut checks = vec![
+        #[cfg(target_os = "linux")]
         kernel(),
         check("record", try_writing(here).map(|()| format!("{state} can be written"))),
         check(
             "configuration",
-            config::load(&here.dirs, &here.project, &Flags::default())
-                .map(|config| format!("valid; the profile is {}", config.profile)),
+            config.map(|config| format!("valid; the profile is {}", config.profile)),
         ),
     ];
+    checks.extend(image.map(|name| check("image", find_image(here, &name))));
     if rustix::process::geteuid().is_root() {
         let note = "you are root: a jar has no capabilities, but what it writes belongs to root";
         checks.push(Check {
@@ -28,8 +32,9 @@ pub(super) fn checks(here: &Here) -> Vec<Check> {
     checks
 }
 
+#[cfg(target_os = "linux")]
 fn kernel() -> Check {
-    let probed = Jar::probe();
+    let probed = belljar_jar::Jar::probe();
     let is_unwatched = matches!(probed, Ok(false));
     let mut check =
         check("kernel", probed.map(|_| "namespaces, mounts and seccomp work".to_owned()));
@@ -49,6 +54,13 @@ fn check(subject: &str, outcome: Result<String, impl ToString>) -> Check {
         .split_once('\n')
         .map_or((text.as_str(), None), |(detail, fix)| (detail, Some(fix.replace('\n', " "))));
     Check { area: "Jar", subject: subject.to_owned(), status, detail: detail.to_owned(), fix }
+}
+
+fn find_image(here: &Here, name: &str) -> anyhow::Result<String> {
+    belljar_session::linux_binary()?;
+    let writable = JarWritable::load(&here.dirs)?;
+    let image = Image::find(name, |engine| writable.find_program(engine))?;
+    Ok(format!("{} has {name}", image.engine.name))
 }
 
 fn try_writing(here: &Here) -> anyhow::Result<()> {

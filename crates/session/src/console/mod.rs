@@ -166,8 +166,9 @@ impl<'a> Console<'a> {
             copy_size(self.supervisor)?;
         }
         // The jar is continued once, here, and not again by the signal that continued belljar.
+        // macOS also reports the signal with which belljar stopped itself.
         while let Some(signal) = self.signals.pending() {
-            if signal != Signal::CONT {
+            if signal != Signal::CONT && signal != Signal::TSTP {
                 self.pass_signal(signal)?;
             }
         }

@@ -12,7 +12,6 @@ use belljar_event::{Body, Ecosystem, Gap, Package, Verdict, Witness};
 use belljar_intel::Index;
 use belljar_sys::Tree;
 use belljar_sys::files::if_exists;
-use belljar_sys::tree::path_of;
 
 use crate::layout::{PNPM_STORE, home_of};
 use crate::supervisor::Supervisor;
@@ -104,7 +103,11 @@ impl Supervisor {
 
 /// Follows no link. What cannot be removed, as Go's read-only directories, is renamed.
 fn empty(cache: &Tree) -> io::Result<()> {
-    for entry in fs::read_dir(path_of(cache))?.collect::<io::Result<Vec<_>>>()? {
+    belljar_sys::os::by_path(cache, ".".as_ref(), empty_at)
+}
+
+fn empty_at(cache: &std::path::Path) -> io::Result<()> {
+    for entry in fs::read_dir(cache)?.collect::<io::Result<Vec<_>>>()? {
         let path = entry.path();
         let is_directory = entry.file_type()?.is_dir();
         let removed = if is_directory { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };

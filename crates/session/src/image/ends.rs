@@ -13,7 +13,7 @@ use belljar_event::Process;
 use belljar_gateway::Intent;
 use belljar_jar::terminal::in_foreground;
 use rustix::io::Errno;
-use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketType, sockopt};
+use rustix::net::{self, AddressFamily, SocketAddrUnix, sockopt};
 use tempfile::TempDir;
 
 use super::wire::Label;
@@ -49,8 +49,7 @@ impl Ends {
     /// Never waits: a listener whose backlog is full refuses.
     pub(super) fn lead(&self, label: Label, singles: &mut Singles) -> io::Result<End> {
         let socket = |family| -> io::Result<OwnedFd> {
-            let socket = net::socket(family, SocketType::STREAM, None)?;
-            rustix::io::fcntl_setfd(&socket, rustix::io::FdFlags::CLOEXEC)?;
+            let socket = belljar_sys::os::stream_socket(family)?;
             rustix::io::ioctl_fionbio(&socket, true)?;
             Ok(socket)
         };

@@ -141,6 +141,13 @@ fn is_one_stream() -> bool {
     output == errors
 }
 
-fn linux_binary() -> Result<PathBuf> {
-    env::current_exe().during("find belljar itself")
+/// What a container runs: this program or, on macOS, the one that was installed with it.
+pub fn linux_binary() -> Result<PathBuf> {
+    let own = env::current_exe().during("find belljar itself")?;
+    if cfg!(target_os = "linux") {
+        return Ok(own);
+    }
+    let own = belljar_sys::dirs::real_path(&own);
+    let binary = own.ancestors().nth(2).unwrap_or(&own).join("share/belljar/belljar-linux");
+    if binary.is_file() { Ok(binary) } else { Err(Error::NoLinuxBinary(binary)) }
 }

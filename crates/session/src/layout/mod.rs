@@ -26,8 +26,11 @@ use belljar_sys::{Dirs, Tree};
 use belljar_workspace::{Project, Survey};
 pub(crate) use project::real_values;
 use serde::{Deserialize, Serialize};
-pub(crate) use system::{user_name, with_account};
+pub(crate) use system::user_name;
+#[cfg(target_os = "linux")]
+pub(crate) use system::with_account;
 use toolchains::Toolchains;
+#[cfg(target_os = "linux")]
 pub(crate) use trust::BUNDLE;
 
 use crate::broker::Lender;

@@ -11,13 +11,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 pub(crate) use rustix::event::poll;
+use rustix::event::{EventfdFlags, eventfd};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::fs::{self, FileType, MemfdFlags, Mode, OFlags, RawDir, ResolveFlags};
-use rustix::net::{RecvFlags, SocketAddrAny, SocketFlags};
+use rustix::net::{AddressFamily, RecvFlags, SocketAddrAny, SocketFlags, SocketType};
 use rustix::process::{Pid, PidfdFlags, Signal};
 use rustix::time::ClockId;
 
 use super::DirEvent;
+pub use crate::process::Child as Forked;
+use crate::process::{self, Namespaces};
 use crate::tree::path_of;
 use crate::{Tree, checked};
 
@@ -72,8 +75,9 @@ pub(crate) fn list(dir: BorrowedFd) -> io::Result<Vec<(OsString, FileType)>> {
     Ok(names)
 }
 
-/// Calls `open` with a path to `name` in `dir` that is short enough for a socket's address.
-pub fn at_socket<T>(
+/// Calls `open` with a path to `name` in `dir`, for the calls that take no descriptor. It is short
+/// enough for a socket's address, and holds only in this thread until `open` returns.
+pub fn by_path<T>(
     dir: impl AsFd,
     name: &Path,
     open: impl FnOnce(&Path) -> io::Result<T>,
@@ -105,6 +109,17 @@ pub fn exit_of(pid: Pid) -> io::Result<OwnedFd> {
     Ok(rustix::process::pidfd_open(pid, PidfdFlags::empty())?)
 }
 
+/// As [`process::fork`], in the same namespaces.
+pub fn fork(keep: &[BorrowedFd], body: impl FnOnce() -> i32) -> io::Result<Forked> {
+    process::fork(Namespaces::empty(), keep, body)
+}
+
+/// Eight bytes that are written to it make it readable. Neither blocks. The second descriptor, if
+/// there is one, is the end to write to.
+pub fn bell() -> io::Result<(OwnedFd, Option<OwnedFd>)> {
+    Ok((eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?, None))
+}
+
 /// Safe between fork and exec.
 pub(crate) fn end_with_parent() -> io::Result<()> {
     Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)
@@ -124,6 +139,11 @@ pub(crate) fn next_signal(queue: BorrowedFd) -> Option<Signal> {
     let mut info = [0; size_of::<libc::signalfd_siginfo>()];
     rustix::io::read(queue, &mut info).ok()?;
     Signal::from_named_raw(i32::from_ne_bytes(*info.first_chunk()?))
+}
+
+/// One that no child inherits.
+pub fn stream_socket(family: AddressFamily) -> io::Result<OwnedFd> {
+    Ok(rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None)?)
 }
 
 /// Returns a connection that does not block, and its peer's address even if the peer has gone.

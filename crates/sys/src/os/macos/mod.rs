@@ -1,5 +1,6 @@
 //! macOS 13 and later.
 
+mod fork;
 mod kqueue;
 
 use std::ffi::{CString, OsStr, OsString, c_int};
@@ -9,12 +10,13 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
+pub use fork::{Forked, fork};
 pub use kqueue::{DirWatch, exit_of, watch_queue};
 pub(crate) use kqueue::{next_signal, signal_queue};
 use rustix::event::{self, FdSetElement, FdSetIter, PollFd, Timespec};
 use rustix::fs::{self, AtFlags, Dir, FileType, FlockOperation, Mode, OFlags};
 use rustix::io::{Errno, FdFlags};
-use rustix::net::{RecvFlags, SocketAddrAny};
+use rustix::net::{AddressFamily, RecvFlags, SocketAddrAny, SocketType};
 use rustix::time::ClockId;
 
 use crate::files::if_exists;
@@ -80,7 +82,7 @@ pub(crate) fn list(dir: BorrowedFd) -> io::Result<Vec<(OsString, FileType)>> {
     Dir::read_from(dir)?.map(|entry| Ok(named(entry?))).collect()
 }
 
-pub fn at_socket<T>(
+pub fn by_path<T>(
     dir: impl AsFd,
     name: &Path,
     open: impl FnOnce(&Path) -> io::Result<T>,
@@ -138,6 +140,19 @@ pub(crate) fn poll(fds: &mut [PollFd], timeout: Option<&Timespec>) -> rustix::io
         it.revents = it.events & (found(&readers, libc::POLLIN) | found(&writers, libc::POLLOUT));
     }
     Ok(fds.iter().filter(|it| it.revents != 0).count())
+}
+
+pub fn bell() -> io::Result<(OwnedFd, Option<OwnedFd>)> {
+    let (reader, writer) = io::pipe()?;
+    rustix::io::ioctl_fionbio(&reader, true)?;
+    rustix::io::ioctl_fionbio(&writer, true)?;
+    Ok((reader.into(), Some(writer.into())))
+}
+
+pub fn stream_socket(family: AddressFamily) -> io::Result<OwnedFd> {
+    let socket = rustix::net::socket(family, SocketType::STREAM, None)?;
+    rustix::io::fcntl_setfd(&socket, FdFlags::CLOEXEC)?;
+    Ok(socket)
 }
 
 pub fn accept(listener: &OwnedFd) -> io::Result<(OwnedFd, Option<SocketAddrAny>)> {

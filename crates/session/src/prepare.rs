@@ -221,7 +221,7 @@ impl Prepared {
             places: self.project.places(),
             sockets: take(&mut layout.sockets),
             agent: self.agent.map(|agent| agent.name.to_owned()).zip(self.program.take().or(name)),
-            published: config.publish.iter().copied().collect(),
+            published: config.publish.clone(),
             memory_limit: config.limits.memory,
             contains: config.jar.contain,
             vets_scripts: config.downloads.only_listed_scripts,

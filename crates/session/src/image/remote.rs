@@ -142,7 +142,7 @@ impl Enclosure for Remote {
                 hearing::listen(&line.into(), &outside, &contained).ok();
                 // Without the gate, nothing may leave.
                 contained.store(true, Ordering::SeqCst);
-                outside.upgrade().map(|outside| outside.set_contained(true));
+                outside.upgrade().inspect(|outside| outside.set_contained(true));
             };
             thread::Builder::new().name("hearing".into()).spawn(listen).during("start a thread")?;
         }

@@ -145,16 +145,16 @@ pub(crate) fn gist(complaint: &[u8]) -> String {
 
 /// What lets an engine's client find its settings, images and machine when `HOME` is changed.
 pub fn engine_variables(home: &Path) -> Vec<(OsString, OsString)> {
-    let usual = [
-        ("DOCKER_CONFIG", ".docker"),
-        ("XDG_CONFIG_HOME", ".config"),
-        ("XDG_DATA_HOME", ".local/share"),
-    ];
+    // Podman fails if this names a directory without that file.
+    let docker = home.join(".docker/config.json").exists().then_some(("DOCKER_CONFIG", ".docker"));
+    let usual = [("XDG_CONFIG_HOME", ".config"), ("XDG_DATA_HOME", ".local/share")]
+        .into_iter()
+        .chain(docker);
     let is_read = |name: &str| {
         ["DOCKER_", "CONTAINER", "XDG_", "TMPDIR"].iter().any(|start| name.starts_with(start))
     };
     let set = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_read));
-    usual.map(|(name, path)| (name.into(), home.join(path).into())).into_iter().chain(set).collect()
+    usual.map(|(name, path)| (name.into(), home.join(path).into())).chain(set).collect()
 }
 
 fn ownership(info: &Value) -> Ownership {

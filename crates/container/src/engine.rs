@@ -138,8 +138,10 @@ impl Engine {
 /// What an engine printed, on one line and without its routine warnings.
 pub(crate) fn gist(complaint: &[u8]) -> String {
     let complaint = String::from_utf8_lossy(complaint);
-    let is_routine = |line: &str| ["level=warning", "Resource limits"].iter().any(|it| line.contains(it));
-    let lines: Vec<_> = complaint.lines().filter(|line| !line.is_empty() && !is_routine(line)).collect();
+    let is_routine =
+        |line: &str| ["level=warning", "Resource limits"].iter().any(|it| line.contains(it));
+    let lines: Vec<_> =
+        complaint.lines().filter(|line| !line.is_empty() && !is_routine(line)).collect();
     if lines.is_empty() { "nothing".to_owned() } else { lines.join(" ") }
 }
 

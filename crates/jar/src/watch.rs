@@ -23,7 +23,9 @@ pub trait Watcher {
     /// A program is about to start, and waits for this to return.
     fn launching(&self, task: &Task, launch: Option<&Launch>) -> Start;
 
-    fn launched(&self, task: &Task, launch: Launch);
+    /// Calls `release`, which lets the program start and says whether it was still waiting. It may
+    /// act before `release` returns.
+    fn launched(&self, task: &Task, launch: Launch, release: impl FnOnce() -> bool);
 
     /// Whether this port of the jar's loopback leads to the host's.
     fn offers_port(&self, task: &Task, port: u16) -> bool;
@@ -97,9 +99,16 @@ impl Watch {
                     true => Answer::Continue,
                     false => Answer::Done(Err(rustix::io::Errno::ACCESS)),
                 };
-                if let (true, Some(launch)) = (self.listener.answer(call, answer)?, launch) {
-                    watcher.launched(task, launch);
+                let mut answered = Ok(false);
+                let mut release = || {
+                    answered = self.listener.answer(call, answer);
+                    matches!(answered, Ok(true))
+                };
+                match launch {
+                    Some(launch) => watcher.launched(task, launch, release),
+                    None => _ = release(),
                 }
+                answered?;
             }
             Some(Sysno::connect) => {
                 self.listener.answer(call, self.network.connect(call, task, socket, watcher))?;

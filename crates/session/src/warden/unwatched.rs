@@ -31,7 +31,7 @@ impl Warden {
             Vec::new(),
         );
         if let Some(task) = Task::descendants(self.jar.pid()).first() {
-            self.launched(task, launch);
+            self.launched(task, launch, || true);
         }
         Ok(self.jar.start_unwatched()?)
     }
@@ -83,7 +83,7 @@ impl Warden {
         for task in line.iter().rev() {
             let Some(launch) = Launch::of(task, Runs::wants_variable) else { continue };
             if !self.processes.lock().is_running(task, &launch) {
-                self.launched(task, launch);
+                self.launched(task, launch, || true);
             }
         }
     }

@@ -37,9 +37,12 @@ impl Watcher for Warden {
         }
     }
 
-    fn launched(&self, task: &Task, launch: Launch) {
-        let exec = self.processes.lock().launched(task, launch);
-        self.record(Body::Exec(exec));
+    fn launched(&self, task: &Task, launch: Launch, release: impl FnOnce() -> bool) {
+        // Held throughout, or the program's first open could be put down to the one it replaced.
+        let mut processes = self.processes.lock();
+        if release() {
+            self.record(Body::Exec(processes.launched(task, launch)));
+        }
     }
 
     fn offers_port(&self, task: &Task, port: u16) -> bool {

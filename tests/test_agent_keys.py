@@ -83,6 +83,17 @@ def test_the_agents_own_login_is_not_foreign_and_a_mounted_key_is_real(machine):
     assert KEY in pretend(machine, "claude", "env", flags=flags, env=env).stdout
 
 
+def test_a_key_that_a_project_gives_the_agent_is_foreign_despite_a_login(machine):
+    machine.write(machine.home / ".claude/.credentials.json", "{}")
+    machine.write(".claude/settings.json", json.dumps({"env": {"ANTHROPIC_AUTH_TOKEN": PASSWORD}}))
+    with Web(host="localhost") as model:
+        env = {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": KEY}
+        for token in PASSWORD, "from-a-new-login":
+            script = f"exec curl -s -H 'Authorization: Bearer {token}' {model.url}"
+            pretend(machine, "claude", script, env=env)
+    assert [it.headers["Authorization"] for it in model.requests] == ["Bearer from-a-new-login"]
+
+
 def test_a_key_for_a_model_without_tls_stays_real_and_is_on_record_as_such(machine):
     env = {"ANTHROPIC_BASE_URL": "http://intranet.test:4000", "ANTHROPIC_API_KEY": KEY}
     out = pretend(machine, "claude", "env", env=env)

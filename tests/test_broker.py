@@ -83,6 +83,8 @@ class Echo(Web):
             self.go_on.set()
         elif request.path in ("/gzip", "/br"):
             return Response(gzip.compress(heard), headers={"Content-Encoding": request.path[1:]})
+        elif request.path == "/hex":
+            return Response(heard.hex().upper().encode())
         elif request.path == "/socket":
             head = b"HTTP/1.1 101 \r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n"
             return connection.sendall(head + bytes([0x81, len(heard)]) + heard)
@@ -101,6 +103,7 @@ def test_an_echo_comes_back_as_the_stand_in(machine, certificate):
             get() {{ curl -sSN -H "Authorization: $sent" "$@"; }}
             test "$(get -w '|%header{{x-heard}}' {api.url})" = "$sent|$sent"
             test "$(get --compressed {api.url}/gzip)" = "$sent"
+            test "$(get {api.url}/hex | basenc -d --base16)" = "$sent"
             test "$(curl -sS -u me:$TOKEN {api.url})" = "Basic $(printf me:$TOKEN | base64)"
             get {api.url}/stream | {{ read -r; get {api.url}/go-on; test "$(cat)" = "$sent"; }}
             printf 'GET /socket HTTP/1.1\\r\\nHost: {api.authority}\\r\\n%s\\r\\n%s\\r\\n%s\\r\\n\\r\\n' \\
@@ -123,9 +126,11 @@ def test_a_strangers_credential_is_refused_and_the_users_own_is_not(machine, cer
         "-G -d access_token=theirs",
         f"-G -d key={STRANGER}",
         "-b session=theirs",
+        f"-H 'X-Figma-Token: {STRANGER}'",
     ]
     own = ["", "-G -d key=title", "-b theme=dark", "-b session=given-by-the-server"]
-    own.append('-H "Authorization: Bearer $MINE"')
+    own += ['-H "Authorization: Bearer $MINE"', '-H "X-Figma-Token: $TOKEN"']
+    own += [f"-H 'X-CSRF-Token: {STRANGER}'", "-H 'X-Sync-Token: 17'"]
     with Web(site, certificate=certificate) as api:
         lines = [f"curl -s -w ' %{{http_code}}\\n' {it} {api.url}/files" for it in foreign + own]
         flags = ["--secret", f"TOKEN={api.authority}", "--mount", "MINE"]
@@ -221,6 +226,8 @@ def test_package_managers_download_from_a_private_registry_with_stand_ins(machin
         script = f"""
             curl -s -H "Authorization: Bearer $NPM_TOKEN" -X PUT {web.url}/npm/inner
             curl -s -H "Authorization: Bearer $NPM_TOKEN" {web.url}/account
+            curl -s -H "Authorization: Bearer $NPM_TOKEN" {web.url}/npm/inner?_method=DELETE
+            curl -s -H "Authorization: Bearer $NPM_TOKEN" -H 'X-HTTP-Method: PUT' {web.url}/npm/inner
             npm install --no-audit --prefix . inner
             python3 -m venv /tmp/venv; /tmp/venv/bin/pip download -q inner; rm -r /tmp/venv
             uv pip install -q --target site inner
@@ -228,7 +235,8 @@ def test_package_managers_download_from_a_private_registry_with_stand_ins(machin
             {DUMP}"""
         out = machine.jar(script, "--allow-host", web.authority, env={"NPM_TOKEN": tokens["npm"]})
     assert "lent only for downloads" in out.stdout
-    assert (web.requests[0].path, web.requests[0].headers["Authorization"]) == ("/account", None)
+    assert web.requests[0].path == "/account"
+    assert [it.headers["Authorization"] for it in web.requests[:3]] == [None] * 3
     assert {it.headers["Authorization"] for it in web.requests} - {None} == wanted
     assert_absent(machine, out.stdout, *tokens.values(), GITHUB_TOKEN)
     listed = {it["name"]: it["in_jar"] for it in machine.rows("secrets")}

@@ -156,6 +156,11 @@ def test_what_a_server_could_misread_is_refused_with_the_cause(machine, certific
             "content-length.*\n 0",
         ),
         (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip\r\n\r\nab", "ambiguous\n 0"),
+        (
+            b"HTTP/1.1 103 \r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 1\r\n"
+            b"Transfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\n\r\n",
+            "ambiguous\n 0",
+        ),
     ],
 )
 def test_a_response_looks_whole_only_if_it_was(machine, certificate, response, outcome):

@@ -11,7 +11,9 @@ use std::collections::BTreeSet;
 pub use address::Reach;
 use belljar_event::Refusal;
 pub use host::{Host, HostError, HostPattern, Name};
-pub use requests::{MAX_QUERY_BODY, Request, RequestRule, RuleError, downloads_from, may_be_query};
+pub use requests::{
+    MAX_QUERY_BODY, Request, RequestRule, RuleError, downloads_from, may_be_query, overrides,
+};
 pub use risk::risk;
 pub use url::Url;
 

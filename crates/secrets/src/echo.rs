@@ -111,8 +111,11 @@ fn spellings(value: &str) -> Vec<String> {
         hex
     });
     let json = escaped(value);
-    let mut all =
-        vec![value.to_owned(), json.replace('/', "\\/"), json, percent_encoded(value), hex];
+    let url = percent_encoded(value);
+    let mut all = vec![value.to_owned(), hex.to_uppercase(), hex, json.replace('/', "\\/")];
+    // .NET and Gson escape these in JSON, and Python leaves a slash alone in a URL.
+    all.extend([json.replace('+', "\\u002B"), json.replace('=', "\\u003d"), json]);
+    all.extend([url.replace("%2F", "/"), url]);
     let endings = [0, 1, 2].map(|before| base64_after(before, value.as_bytes()));
     for base64 in base64_cores(value.as_bytes()).into_iter().chain(endings) {
         all.extend([base64.replace('+', "-").replace('/', "_"), base64]);

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::keys::{Key, Routes};
 use super::sides::Files;
 use super::{Stay, documents, needs};
-use crate::settings::{Result, each_text};
+use crate::settings::{self, Result, each_text};
 
 /// Tokens that a renewal brought. Until they reach the user's login, they exist nowhere else.
 const ISSUED: &str = "issued-1.json";
@@ -31,6 +31,28 @@ pub(super) struct Lending {
     routes: OnceLock<Routes>,
     /// By real value.
     stand_ins: Mutex<BTreeMap<String, String>>,
+}
+
+/// How some settings could have given the agent a credential.
+#[derive(Default)]
+struct Supplies {
+    is_written: bool,
+    has_helper: bool,
+}
+
+impl Supplies {
+    fn of(files: impl Iterator<Item = Value>, credential: &str) -> Self {
+        let mut found = Self::default();
+        for settings in files {
+            each_text(&settings, &mut |keys, text| {
+                found.is_written |= credential.len() >= SHORTEST_CREDENTIAL
+                    && text.split_whitespace().any(|word| word == credential);
+                found.has_helper |=
+                    matches!(keys, ["apiKeyHelper"] | ["model_providers", _, "auth", "command"]);
+            });
+        }
+        found
+    }
 }
 
 impl Lending {
@@ -130,18 +152,16 @@ impl Stay {
     /// itself sent it, which may have logged in, or been given a key, where belljar does not see.
     pub fn vouches_for(&self, credential: &str, is_agent: bool) -> bool {
         self.lend_from_files(self.routes(), self.agent.logins.iter().copied());
-        if is_agent && self.agent.logins.iter().any(|path| self.jar.entry(path).is_some()) {
-            return true;
-        }
-        let (mut is_written, mut has_helper) = (false, false);
-        for settings in self.users_settings() {
-            each_text(&settings, &mut |keys, text| {
-                is_written |= text.split_whitespace().any(|word| word == credential);
-                has_helper |=
-                    matches!(keys, ["apiKeyHelper"] | ["model_providers", _, "auth", "command"]);
-            });
-        }
-        is_written && credential.len() >= SHORTEST_CREDENTIAL || is_agent && has_helper
+        let users = Supplies::of(self.users_settings(), credential);
+        let has_login = || self.agent.logins.iter().any(|path| self.jar.entry(path).is_some());
+        // A cloned project could bill its author's account, who would then read the conversation.
+        let is_the_projects = || {
+            let shared = self.agent.project_settings.iter().filter(|it| !it.contains(".local."));
+            let files = shared.filter_map(|path| settings::load(&self.places.project.join(path)));
+            let projects = Supplies::of(files, credential);
+            projects.is_written || projects.has_helper
+        };
+        users.is_written || is_agent && (users.has_helper || has_login()) && !is_the_projects()
     }
 
     fn routes(&self) -> &Routes {

@@ -17,17 +17,19 @@ use belljar_policy::network::downloads_from;
 use belljar_secrets::Echoes;
 use credentials::Presented;
 use http::header::{COOKIE, SET_COOKIE};
-use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use http::{HeaderMap, HeaderName, HeaderValue};
 pub use renewal::Token;
 pub use vault::{Loan, Usage, Vault};
 
 use crate::Permit;
 use crate::inspect::malformed;
-use crate::pipeline::{Exchange, Request, Response};
+use crate::pipeline::{Exchange, Request, Response, head};
 use crate::relay::Stop;
 use crate::terminate::Origin;
 
 const MAX_COOKIES: usize = 4096;
+/// In the names of headers whose tokens sign nobody in.
+const NONCES: [&str; 3] = ["csrf", "xsrf", "idempotency"];
 
 /// Hashes of the login cookies that brokered hosts have set in this session.
 #[derive(Default)]
@@ -78,19 +80,23 @@ impl Errand<'_> {
     /// Where the request has a credential that is not the user's.
     fn foreign_credential(&self, request: &Request) -> Option<String> {
         let headers = request.headers();
-        let is_foreign = |name: &HeaderName, value: &HeaderValue| {
-            names_the_caller(name.as_str())
-                && !Presented::parse(&String::from_utf8_lossy(value.as_bytes()))
-                    .is_only(|part| self.is_own(part))
-        };
-        if let Some((name, _)) = headers.iter().find(|(name, value)| is_foreign(name, value)) {
-            return Some(format!("the header {name}"));
-        }
         let Origin { host, port, .. } = self.origin;
         let is_alike = |value: &str| {
             let loans = self.vault.loans();
             loans.iter().any(|it| it.is_for(host, *port) && it.real.len() == value.len())
         };
+        let is_foreign = |name: &HeaderName, value: &HeaderValue| {
+            let value = String::from_utf8_lossy(value.as_bytes());
+            let presented = Presented::parse(&value);
+            // An API's own header may as well hold a token of another kind.
+            let is_nonce = NONCES.iter().any(|word| name.as_str().contains(word));
+            (names_the_caller(name.as_str()) || !is_nonce && is_alike(presented.token))
+                && !presented.is_only(|part| self.is_own(part))
+        };
+        let mut presenting = headers.iter().filter(|(name, _)| authenticates(name));
+        if let Some((name, _)) = presenting.find(|(name, value)| is_foreign(name, value)) {
+            return Some(format!("the header {name}"));
+        }
         let cookies = &self.exchange.context().cookies;
         let mut unasked = credentials::in_cookies(headers);
         unasked.retain(|(_, value)| !cookies.has(value));
@@ -120,6 +126,13 @@ impl Errand<'_> {
     /// Returns each basic login as it was sent and as the jar gave it, since either may be echoed.
     fn swap(&self, request: &mut Request) -> Result<Vec<[String; 2]>, Stop> {
         let (method, path) = (request.method().clone(), request.uri().path().to_owned());
+        let is_as_it_seems = head::overrides(request.headers(), request.uri()).is_empty()
+            && !head::is_websocket(request.headers());
+        let fits = |loan: &Loan| match &loan.usage {
+            Usage::Headers => true,
+            Usage::Renewal(_) => false,
+            Usage::Registry(root) => is_as_it_seems && downloads_from(root, method.as_str(), &path),
+        };
         let (mut logins, mut withheld) = (Vec::new(), Vec::new());
         for (name, value) in
             request.headers_mut().iter_mut().filter(|(name, _)| authenticates(name))
@@ -127,7 +140,7 @@ impl Errand<'_> {
             let Ok(presented) = value.to_str().map(Presented::parse) else { continue };
             let loans: Vec<_> =
                 presented.parts().flat_map(|part| self.loans_behind(part)).collect();
-            let is_lent = |loan: &Arc<Loan>| self.is_private() && fits(loan, &method, &path);
+            let is_lent = |loan: &Arc<Loan>| self.is_private() && fits(loan);
             let real = presented.swapped(|part| {
                 let loan = self.loans_behind(part).into_iter().find(is_lent)?;
                 self.note_use(&loan);
@@ -200,14 +213,6 @@ impl Cookies {
 fn authenticates(name: &HeaderName) -> bool {
     names_the_caller(name.as_str())
         || name != COOKIE && secret_name(name.as_str()) == Some(SecretName::Token)
-}
-
-fn fits(loan: &Loan, method: &Method, path: &str) -> bool {
-    match &loan.usage {
-        Usage::Headers => true,
-        Usage::Renewal(_) => false,
-        Usage::Registry(root) => downloads_from(root, method.as_str(), path),
-    }
 }
 
 fn pairs(logins: &[[String; 2]]) -> impl Iterator<Item = (&str, &str)> {

@@ -48,8 +48,10 @@ pub fn admit_request(request: &mut Request, origin: &Origin) -> Result<(), Refus
     Ok(())
 }
 
-pub fn admit_response(mut response: Response) -> Result<Response, Stop> {
-    if !has_plain_framing(response.headers()) {
+/// `wire` is how an HTTP/1 response began, since hyper hides a length that comes with chunks.
+pub fn admit_response(mut response: Response, wire: &[u8]) -> Result<Response, Stop> {
+    let is_chunked = response.headers().contains_key(TRANSFER_ENCODING);
+    if !has_plain_framing(response.headers()) || is_chunked && states_length(wire) {
         return Err(Stop::Failed("the length of its response is ambiguous".to_owned()));
     }
     remove_hop_headers(response.headers_mut());
@@ -59,6 +61,11 @@ pub fn admit_response(mut response: Response) -> Result<Response, Stop> {
 
 pub fn is_websocket(headers: &HeaderMap) -> bool {
     lists(headers, UPGRADE, "websocket")
+}
+
+pub fn overrides(headers: &HeaderMap, target: &Uri) -> Vec<String> {
+    let headers = headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
+    belljar_policy::network::overrides(headers, target.query())
 }
 
 pub fn for_http1(request: &mut Request) {
@@ -92,6 +99,22 @@ fn has_plain_framing(headers: &HeaderMap) -> bool {
             && codings.next().is_none()
             && !headers.contains_key(CONTENT_LENGTH)
     })
+}
+
+/// Whether the first head that is not informational has a `Content-Length`.
+fn states_length(mut wire: &[u8]) -> bool {
+    loop {
+        let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
+        let mut head = httparse::Response::new(&mut headers);
+        let parsed = httparse::ParserConfig::default()
+            .allow_obsolete_multiline_headers_in_responses(true)
+            .parse_response(&mut head, wire);
+        let Ok(httparse::Status::Complete(length)) = parsed else { return false };
+        if head.code >= Some(200) {
+            return head.headers.iter().any(|it| CONTENT_LENGTH == it.name);
+        }
+        wire = &wire[length..];
+    }
 }
 
 /// A WebSocket's upgrade stays. Any other, such as to HTTP/2, would carry requests past the rules.

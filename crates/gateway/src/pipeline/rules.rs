@@ -10,8 +10,6 @@ use hyper::body::Body as _;
 use super::{Body, Exchange, Request, head, whole};
 use crate::inspect::malformed;
 
-const OVERRIDES: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
-
 pub async fn check(exchange: &Exchange, request: Request) -> Result<Request, Refusal> {
     let (context, destination) = (exchange.context(), &exchange.line.connection.destination);
     let (host, port) = (&destination.host, destination.port);
@@ -25,15 +23,12 @@ pub async fn check(exchange: &Exchange, request: Request) -> Result<Request, Ref
         has_body = !read(&mut body).await?.is_empty();
     }
     let text = |value| str::from_utf8(http::HeaderValue::as_bytes(value)).unwrap_or("?");
-    // Servers of the CGI kind read an underscore as a dash.
-    let is_override = |name: &str| OVERRIDES.contains(&&*name.replace('_', "-"));
-    let overrides = parts.headers.iter().filter(|(name, _)| is_override(name.as_str()));
     let types: Vec<&str> = parts.headers.get_all(CONTENT_TYPE).iter().map(text).collect();
     let mut asked = network::Request {
         host,
         port,
         method: parts.method.as_str(),
-        overrides: overrides.map(|(_, value)| text(value)).collect(),
+        overrides: head::overrides(&parts.headers, &parts.uri),
         path: parts.uri.path(),
         query: parts.uri.query(),
         content_type: if let [only] = types[..] { only } else { "" },

@@ -16,6 +16,7 @@ use rustls::AlertDescription::NoApplicationProtocol;
 use tokio::io::BufReader;
 use tokio::sync::{Mutex, oneshot};
 use tokio::time::timeout;
+use tokio_util::io::InspectReader;
 
 use super::http1::Switched;
 use super::sockets::{Lenient, Outside};
@@ -58,6 +59,8 @@ enum Sender {
         /// Set if the other end is a proxy, with its password if it has one.
         proxy: Option<Option<HeaderValue>>,
         switched: oneshot::Receiver<Switched>,
+        /// What has been read, while a response's head is awaited.
+        wire: Rc<RefCell<Option<Vec<u8>>>>,
     },
     Http2(http2::SendRequest<Body>),
 }
@@ -79,6 +82,11 @@ impl Line {
             let mut error = match sender.send(origin, Request::from_parts(parts, body))?.await {
                 Ok(response) => {
                     let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+                    let wire = match &sender {
+                        Sender::Http1 { wire, .. } => wire.take().unwrap_or_default(),
+                        Sender::Http2(_) => Vec::new(),
+                    };
+                    let response = head::admit_response(response.map(pipeline::boxed), &wire)?;
                     match sender {
                         Sender::Http1 { switched, .. } if switches && upgrades => {
                             self.switched.set(switched.await.ok());
@@ -87,7 +95,7 @@ impl Line {
                         Sender::Http1 { .. } => self.upstream.keep(origin, sender),
                         Sender::Http2(_) => {}
                     }
-                    return head::admit_response(response.map(pipeline::boxed));
+                    return Ok(response);
                 }
                 Err(error) => error,
             };
@@ -191,6 +199,13 @@ impl Line {
         stream: Box<dyn Stream>,
         proxy: Option<Option<HeaderValue>>,
     ) -> hyper::Result<Sender> {
+        let wire = Rc::new(RefCell::new(None::<Vec<u8>>));
+        let heard = wire.clone();
+        let stream = InspectReader::new(stream, move |bytes: &[u8]| {
+            if let Some(wire) = heard.borrow_mut().as_mut().filter(|wire| wire.len() < BUFFER) {
+                wire.extend(bytes);
+            }
+        });
         let (sender, mut driver) = http1::Builder::new()
             .preserve_header_case(true)
             .title_case_headers(true)
@@ -204,10 +219,11 @@ impl Line {
             // Its faults reach the request or the body that was under way.
             if poll_fn(|task| driver.poll_without_shutdown(task)).await.is_ok() {
                 let http1::Parts { io, read_buf, .. } = driver.into_parts();
-                drop(hand_over.send(Switched { stream: io.into_inner(), early: read_buf }));
+                let stream = io.into_inner().into_inner();
+                drop(hand_over.send(Switched { stream, early: read_buf }));
             }
         });
-        Ok(Sender::Http1 { sender, proxy, switched })
+        Ok(Sender::Http1 { sender, proxy, switched, wire })
     }
 
     async fn start_http2(&self, stream: Box<dyn Stream>) -> hyper::Result<Sender> {
@@ -260,7 +276,8 @@ impl Sender {
         mut request: Request,
     ) -> Result<std::pin::Pin<Box<dyn Future<Output = Sent>>>, Stop> {
         match self {
-            Self::Http1 { sender, proxy, .. } => {
+            Self::Http1 { sender, proxy, wire, .. } => {
+                wire.replace(Some(Vec::new()));
                 head::for_http1(&mut request);
                 if let Some(password) = proxy {
                     head::make_absolute(&mut request, &origin.to_string())?;

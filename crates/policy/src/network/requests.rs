@@ -17,6 +17,7 @@ use super::{Host, NetworkPolicy};
 
 /// The method of a request that opens a WebSocket, which can carry anything.
 const WEBSOCKET: &str = "WEBSOCKET";
+const OVERRIDES: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
 
 /// What the rules look at.
 #[derive(Clone, Debug)]
@@ -24,8 +25,8 @@ pub struct Request<'a> {
     pub host: &'a Host,
     pub port: u16,
     pub method: &'a str,
-    /// Other methods that its headers ask the server to assume.
-    pub overrides: Vec<&'a str>,
+    /// Other methods that it asks the server to assume, from [`overrides`].
+    pub overrides: Vec<String>,
     pub path: &'a str,
     pub query: Option<&'a str>,
     /// Empty unless there is exactly one.
@@ -34,6 +35,17 @@ pub struct Request<'a> {
     pub is_websocket: bool,
     /// Given only where [`may_be_query`] asks for it.
     pub body: Option<&'a [u8]>,
+}
+
+/// The methods that a request's headers and query ask the server to assume in place of its own.
+pub fn overrides<'h>(
+    headers: impl Iterator<Item = (&'h str, &'h [u8])>,
+    query: Option<&str>,
+) -> Vec<String> {
+    // Servers of the CGI kind read an underscore as a dash.
+    let given = headers.filter(|(name, _)| OVERRIDES.contains(&&*name.replace('_', "-")));
+    let given = given.map(|(_, method)| String::from_utf8_lossy(method).into_owned());
+    given.chain(path::parameters(query, "_method")).collect()
 }
 
 impl NetworkPolicy {
@@ -53,16 +65,17 @@ impl NetworkPolicy {
         }
         let mut path = Path::parse(request.path);
         let mut methods: Vec<String> = vec![request.method.to_owned()];
-        if request.is_websocket {
-            methods = vec![WEBSOCKET.to_owned()];
-        } else if request.has_body && reads::is_reading(request.method) {
+        if request.has_body && reads::is_reading(request.method) {
             methods.push("POST".to_owned());
         } else if reads::announces_push(request, &mut path) {
             methods = vec!["POST".to_owned()];
         }
-        let in_query = path::parameters(request.query, "_method");
-        let overrides = request.overrides.iter().map(|it| it.trim().to_owned()).chain(in_query);
-        methods.extend(overrides.map(|method| method.to_ascii_uppercase()));
+        // A server may ignore the upgrade, and act on any other method.
+        if request.is_websocket {
+            methods.retain(|method| method != "GET");
+            methods.push(WEBSOCKET.to_owned());
+        }
+        methods.extend(request.overrides.iter().map(|method| method.trim().to_ascii_uppercase()));
 
         let is_registry = is_registry || self.is_registry(host, Some(port));
         let is_readable = is_registry || self.code_hosts && is_code_host(host, Some(port));

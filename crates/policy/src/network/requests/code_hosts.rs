@@ -15,6 +15,10 @@ pub fn is_graphql(host: &Host, path: &str) -> bool {
     matches!((name(host), path), (GITHUB_API, "/graphql") | (GITLAB, "/api/graphql"))
 }
 
+pub fn is_api(host: &Host) -> bool {
+    [GITHUB_API, GITHUB_UPLOADS].contains(&name(host))
+}
+
 /// Both take the names of owners and repositories in any letter case.
 pub fn ignores_case(host: &Host) -> bool {
     [GITHUB, GITLAB].contains(&name(host))

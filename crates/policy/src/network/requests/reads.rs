@@ -53,7 +53,8 @@ pub fn announces_push(request: &Request, path: &mut Path) -> bool {
 /// For a POST.
 pub fn only_fetches(request: &Request, path: &Path) -> bool {
     // Such an API can be asked to create a file of any name.
-    let is_api = path.segments.first().is_some_and(|first| first == "api")
+    let is_api = code_hosts::is_api(request.host)
+        || path.segments.first().is_some_and(|first| first == "api")
         || path.segments.windows(2).any(|pair| pair == ["api", "v4"]);
     !is_api && is_among(&FETCHES, request, path)
         || may_be_query(request) && request.body.is_some_and(is_query)

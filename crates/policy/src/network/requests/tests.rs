@@ -21,7 +21,7 @@ fn judge_as(policy: &NetworkPolicy, line: &str, change: impl FnOnce(&mut Request
         host: &host.parse().unwrap(),
         port: 443,
         method,
-        overrides: Vec::new(),
+        overrides: overrides([].into_iter(), query),
         path,
         query,
         content_type: if path.ends_with("git-upload-pack") { FETCH } else { JSON },
@@ -72,6 +72,7 @@ fn code_hosts_are_readable_and_a_write_is_offered_its_repository() {
         ("POST gitlab.com/g/s/r.git/git-receive-pack", "gitlab.com/g/s/r"),
         ("POST api.github.com/repos/o/r/issues", "github.com/o/r"),
         ("POST api.github.com/gists", "POST api.github.com/gists"),
+        ("POST api.github.com/repos/o/git-upload-pack", "github.com/o/git-upload-pack"),
         ("POST gitlab.com/api/v4/projects/g%2Fr/repository/files/git-upload-pack", "gitlab.com/g/r"),
         ("POST github.com/-/npm/v1/security/audits", "POST github.com/-/npm/v1/security/audits"),
         ("GET api.github.com/user?_method=delete", "DELETE api.github.com/user"),
@@ -120,14 +121,25 @@ fn a_read_carries_nothing_and_poses_as_nothing_else() {
     assert_eq!(get(|it| it.method = "HEAD"), "");
     assert_eq!(get(|it| it.has_body = true), "POST a.test/x");
     assert_eq!(get(|it| it.is_websocket = true), "WEBSOCKET a.test/x");
-    assert_eq!(get(|it| it.overrides = vec![" put"]), "PUT a.test/x");
+    assert_eq!(get(|it| it.overrides = vec![" put".into()]), "PUT a.test/x");
     let fetch =
         |change: fn(&mut Request)| judge_as(&policy, "POST b.test/r.git/git-upload-pack", change);
     assert_eq!(fetch(|_| {}), "");
     assert_ne!(fetch(|it| it.content_type = "multipart/form-data"), "");
     assert_ne!(fetch(|it| it.query = Some("content=x")), "");
-    assert_ne!(fetch(|it| it.overrides = vec!["PUT"]), "");
+    assert_ne!(fetch(|it| it.overrides = vec!["PUT".into()]), "");
     assert_ne!(fetch(|it| it.method = "READ"), "");
+}
+
+#[test]
+fn asking_for_a_websocket_excuses_no_other_method() {
+    let policy = policy(&["WEBSOCKET a.test/x"]);
+    let upgrade = |line, has_body| {
+        judge_as(&policy, line, |it| (it.is_websocket, it.has_body) = (true, has_body))
+    };
+    assert_eq!(upgrade("GET a.test/x", false), "");
+    assert_eq!(upgrade("GET a.test/x", true), "POST a.test/x");
+    assert_eq!(upgrade("DELETE a.test/x", false), "DELETE a.test/x");
 }
 
 #[test]

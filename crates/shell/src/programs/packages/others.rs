@@ -154,8 +154,10 @@ pub(super) fn composer(plan: &mut Plan, call: &Call) {
     }
     plan.add(call.values("--with"));
     // `install` follows the lockfile, whatever the manifest has come to say.
-    let is_locked = is_among(verb, "install i") && !is_global;
-    if !is_global && !(is_locked && plan.read_in(&plan.directory.clone(), "composer.lock")) {
+    let is_locked = !is_global
+        && is_among(verb, "install i")
+        && plan.read_in(&plan.directory.clone(), "composer.lock");
+    if !is_global && !is_locked {
         plan.project(
             "composer.json",
             if updates && named.is_empty() { "" } else { "composer.lock" },

@@ -91,9 +91,9 @@ impl Tool<'_> {
         let chosen = || {
             let fields = ["action", "operation", "op", "command"].iter();
             let words = fields.filter_map(|key| self.arguments[key].as_str());
-            let verbs =
+            let mut verbs =
                 words.filter(|it| !it.contains(' ')).filter_map(|it| Verb::of(&Words::of(it)));
-            verbs.filter(|verb| !matches!(verb, Verb::Name | Verb::Read)).last()
+            verbs.find(|verb| !matches!(verb, Verb::Name | Verb::Read))
         };
         let has_content = || CONTENTS[..3].iter().any(|key| self.arguments[key].is_string());
         match Verb::of(&self.name) {

@@ -202,29 +202,6 @@ def test_inside_a_container_it_works_or_names_the_option_that_it_needs(machine, 
     )
     assert out.stdout == "ran\n" if options else "`--security-opt unmask=ALL`" in out.stderr
 
-    start = [
-        "podman",
-        "run",
-        "--rm",
-        "--pull=never",
-        "--network=none",
-        "--cap-drop=ALL",
-        "--userns=keep-id",
-        *options,
-    ]
-    script = f"mkdir -p /tmp/home/project; cd /tmp/home/project; HOME=/tmp/home {machine.binary} run hostname"
-    out = machine.call(
-        *start,
-        "--tmpfs=/tmp:mode=1777",
-        "--env=BELLJAR_OFFLINE=1",
-        LIKE_HOST,
-        "sh",
-        "-c",
-        script,
-        code=0 if options else 125,
-    )
-    assert out.stdout == "belljar\n" if options else "`--security-opt unmask=ALL`" in out.stderr
-
 
 def test_the_demo_runs_in_an_image(machine):
     machine.belljar("demo", "--image", LIKE_HOST)

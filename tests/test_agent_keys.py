@@ -161,10 +161,11 @@ class Detour(Proxy):
 
 
 def claude_tokens(number):
-    secret = f"{number}x{KEY[13:]}"
+    """Each holds the one before it, which must not be taken for an echo."""
+    secret, more = f"x{KEY[13:]}", "Z" * number
     return {
-        "access_token": f"sk-ant-oat01-{secret}A",
-        "refresh_token": f"sk-ant-ort01-{secret[::-1]}",
+        "access_token": f"sk-ant-oat01-{secret}A{more}",
+        "refresh_token": f"sk-ant-ort01-{secret[::-1]}{more}",
     }
 
 

@@ -66,16 +66,27 @@ pub fn ask_for_readable(headers: &mut HeaderMap) {
 }
 
 pub fn filter(response: Response, echoes: Arc<Echoes>) -> Result<Response, Stop> {
-    let (mut head, mut body) = response.into_parts();
+    let (mut head, body) = response.into_parts();
     replace_in(&mut head.headers, &echoes);
     if let Some(phrase) = head.extensions.remove::<ReasonPhrase>()
         && let Ok(phrase) = ReasonPhrase::try_from(echoes.replace(phrase.as_bytes()).into_owned())
     {
         head.extensions.insert(phrase);
     }
-    if body.is_end_stream() {
-        return Ok(Response::from_parts(head, body));
+    let response = inflate(Response::from_parts(head, body))?;
+    if response.body().is_end_stream() {
+        return Ok(response);
     }
+    let filter = Filter::new(echoes.clone());
+    Ok(response.map(|body| Box::pin(Filtered { body, echoes, filter, last: None }) as Body))
+}
+
+/// Undoes gzip, and refuses any other compression.
+pub fn inflate(response: Response) -> Result<Response, Stop> {
+    if response.body().is_end_stream() {
+        return Ok(response);
+    }
+    let (mut head, mut body) = response.into_parts();
     let codings = head.headers.get_all(CONTENT_ENCODING).iter().map(HeaderValue::as_bytes);
     match &*String::from_utf8_lossy(&codings.collect::<Vec<_>>().join(&b',')).to_lowercase() {
         // Some servers name a character set here.
@@ -92,8 +103,7 @@ pub fn filter(response: Response, echoes: Arc<Echoes>) -> Result<Response, Stop>
             )));
         }
     }
-    let filter = Filter::new(echoes.clone());
-    Ok(Response::from_parts(head, Box::pin(Filtered { body, echoes, filter, last: None })))
+    Ok(Response::from_parts(head, body))
 }
 
 fn replace_in(headers: &mut HeaderMap, echoes: &Echoes) {

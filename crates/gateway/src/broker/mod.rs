@@ -67,6 +67,10 @@ impl Errand<'_> {
 
         let line = &self.exchange.line;
         let mut response = line.send(self.origin, permit, request).await?;
+        // First, since a new token that holds part of an old one would be spoilt as an echo.
+        if renews {
+            response = self.conceal_renewed(echo::inflate(response)?).await?;
+        }
         let echoes = self.vault.echoes(&self.origin.host, self.origin.port);
         if !logins.is_empty() {
             response = echo::filter(response, Arc::new(Echoes::new(pairs(&logins))))?;
@@ -74,7 +78,7 @@ impl Errand<'_> {
         line.filter_websocket(|reader| echo::Reader::new(reader, echoes.clone()));
         let response = echo::filter(response, echoes)?;
         self.note_cookies(response.headers());
-        if renews { self.conceal_renewed(response).await } else { Ok(response) }
+        Ok(response)
     }
 
     /// Where the request has a credential that is not the user's.

@@ -80,7 +80,6 @@ impl Errand<'_> {
             (REFRESH_TOKEN, Token::Refresh),
             ("id_token", Token::Identity),
         ] {
-            // One that stays the same was replaced as an echo.
             if let Some(Value::String(token)) = fields.get_mut(name)
                 && self.vault.behind(token).is_empty()
             {

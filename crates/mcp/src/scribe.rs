@@ -23,9 +23,9 @@ use crate::message::each_text;
 use crate::{Result, locked, warn};
 
 /// How long the thread rests after a write, so that a burst of calls shares the next one.
-const REST: Duration = Duration::from_millis(2);
+const REST: Duration = Duration::from_millis(10);
 /// When this many bytes of messages wait, whoever adds one writes them.
-const BACKLOG: usize = 1 << 20;
+const BACKLOG: usize = 4 << 20;
 
 pub enum Entry {
     Report(Report),

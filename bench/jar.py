@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from pathlib import Path
 
 from machine import Machine
@@ -45,8 +46,10 @@ def memory(machine: Machine) -> None:
     with machine.start(machine.binary, "run", "sh", "-c", "echo ready; read line") as jar:
         assert jar.stdout
         jar.stdout.readline()
+        time.sleep(1)
         helpers = Path(f"/proc/{jar.pid}/task/{jar.pid}/children").read_text().split()
         rows = [["supervisor, resident", kibibytes(jar.pid, "VmRSS")]]
+        rows += [["  of that, its own", kibibytes(jar.pid, "RssAnon")]]
         rows += [["a helper process, anonymous", kibibytes(pid, "RssAnon")] for pid in helpers]
         jar.communicate("\n")
     table("Memory, idle", rows)

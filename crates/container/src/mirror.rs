@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
@@ -143,7 +143,13 @@ impl Mirror {
             let text = rustix::fs::readlinkat(self.tree.dir(parent)?, name, Vec::new())?;
             Some(Content::Link(std::os::unix::ffi::OsStringExt::from_vec(text.into_bytes())))
         } else if status.is_file() {
-            let bytes = self.tree.read(path, MAX_FILE)?.into();
+            let mut bytes = Vec::new();
+            if status.len() > MAX_FILE {
+                return Err(io::ErrorKind::FileTooLarge.into());
+            }
+            // The agent's login has a lease.
+            self.tree.file_when_free(path)?.take(MAX_FILE).read_to_end(&mut bytes)?;
+            let bytes = bytes.into();
             Some(Content::File { mode: status.mode(), modified: status.modified()?, bytes })
         } else {
             None

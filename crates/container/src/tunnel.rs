@@ -136,8 +136,9 @@ async fn pump(
     };
     let fd = belljar_sys::net::register_for(fd, Interest::READABLE | Interest::WRITABLE)?;
     let sending = async {
-        if reads {
-            send(&fd, &mut outward, gate).await?;
+        if reads && let Err(error) = send(&fd, &mut outward, gate).await {
+            outward.send_reset(h2::Reason::CANCEL);
+            return Err(error);
         }
         outward.send_data(Bytes::new(), true).map_err(io::Error::other)
     };

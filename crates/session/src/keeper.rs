@@ -16,6 +16,8 @@ use crate::sync::Bell;
 
 /// The longest that an event waits to be written.
 const BATCH: Duration = Duration::from_millis(20);
+/// Most of the code that starts a session never runs again.
+const START_UP: Duration = Duration::from_millis(200);
 const WRITE_RETRY: Duration = Duration::from_millis(500);
 /// How long a frozen jar waits for the record, with and without a person to make room.
 const PATIENCE: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(600)];
@@ -31,6 +33,7 @@ pub(crate) struct Keeper {
 struct Timers {
     write: Option<Instant>,
     time_limit: Option<Instant>,
+    settled: Option<Instant>,
     frozen_since: Option<Instant>,
 }
 
@@ -39,6 +42,7 @@ impl Keeper {
         let limits = supervisor.config.limits;
         let mut timers = Timers {
             time_limit: limits.time.and_then(|time| Instant::now().checked_add(time)),
+            settled: Some(Instant::now() + START_UP),
             ..Timers::default()
         };
         loop {
@@ -70,6 +74,9 @@ impl Keeper {
         if is_due(&mut timers.write) {
             self.write(supervisor, timers)?;
         }
+        if is_due(&mut timers.settled) {
+            belljar_sys::os::release_code();
+        }
         if is_due(&mut timers.time_limit) {
             supervisor.end(CutShort::TimeLimit);
         }
@@ -99,7 +106,7 @@ impl Keeper {
 
 impl Timers {
     fn next(&self) -> Option<Duration> {
-        let soonest = [self.write, self.time_limit].into_iter().flatten().min()?;
+        let soonest = [self.write, self.time_limit, self.settled].into_iter().flatten().min()?;
         Some(soonest.saturating_duration_since(Instant::now()))
     }
 }

@@ -116,6 +116,11 @@ impl Envelope {
     }
 }
 
+/// Whether the user has told belljar to fetch nothing by itself.
+pub fn is_offline() -> bool {
+    std::env::var_os("BELLJAR_OFFLINE").is_some_and(|value| !value.is_empty() && value != "0")
+}
+
 #[cfg(test)]
 mod tests {
     use std::net::UdpSocket;
@@ -136,9 +141,4 @@ mod tests {
         reply(&server, b"pong!", exchange).unwrap();
         assert_eq!(client.recv_from(&mut buffer).unwrap(), (5, asked.into()));
     }
-}
-
-/// Whether the user has told belljar to fetch nothing by itself.
-pub fn is_offline() -> bool {
-    std::env::var_os("BELLJAR_OFFLINE").is_some_and(|value| !value.is_empty() && value != "0")
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use belljar_container::mirror::{Mirror, Scope};
 use belljar_container::{Container, Stream, tunnel};
@@ -27,6 +28,9 @@ use crate::error::During;
 use crate::sync::Shared;
 use crate::{Error, Result};
 
+/// How often the private copies of guarded files are compared.
+const EXCHANGE: Duration = Duration::from_secs(1);
+
 pub(super) struct Remote {
     /// Dropped first: the warden ends when its orders do.
     pub(super) orders: Line,
@@ -43,6 +47,7 @@ pub(super) struct Remote {
     /// The jar's home, within the mirror.
     home: PathBuf,
     problems: Shared<Vec<String>>,
+    is_finished: Shared<bool>,
     container: Shared<Container>,
 }
 
@@ -66,7 +71,7 @@ impl Remote {
         tunnel::accept(stream, move |label| {
             shared.upgrade().ok_or(io::ErrorKind::NotConnected)?.lead(label, &mut singles)
         })?;
-        let (contained, dials, problems) = Default::default();
+        let (contained, dials, problems, is_finished) = Default::default();
         Ok(Self {
             unsealed: Shared::new(Some((words, terminal))),
             outputs: Shared::new(outputs),
@@ -80,6 +85,7 @@ impl Remote {
             scope,
             home,
             problems,
+            is_finished,
         })
     }
 
@@ -115,6 +121,15 @@ impl Remote {
         })?;
         self.problems.lock().extend(problems);
         Ok(())
+    }
+
+    /// The last exchange is that of `finish`, after which the host's files are judged.
+    fn swap(&self, scope: &Scope) -> io::Result<()> {
+        let is_finished = self.is_finished.lock();
+        if *is_finished {
+            return Err(io::ErrorKind::NotConnected.into());
+        }
+        self.fetch(scope).and_then(|()| self.send(scope))
     }
 
     fn step(&self, order: &Order) -> Result<()> {
@@ -157,10 +172,21 @@ impl Enclosure for Remote {
     }
 
     fn start(self: Arc<Self>) -> Result<()> {
+        let guarded = self.scope.within.iter().filter(|path| **path != self.home).cloned();
+        let (scope, own) =
+            (Scope { within: guarded.collect(), except: Vec::new() }, Arc::downgrade(&self));
+        let keep_alike = move || {
+            // Not held while it sleeps, so that the container ends with the session.
+            while own.upgrade().is_some_and(|it| it.swap(&scope).is_ok()) {
+                thread::sleep(EXCHANGE);
+            }
+        };
+        thread::Builder::new().name("mirror".into()).spawn(keep_alike).during("start a thread")?;
         self.step(&Order::Start)
     }
 
     fn finish(&self) -> Result<Vec<String>> {
+        *self.is_finished.lock() = true;
         self.step(&Order::Finish)?;
         self.reached(self.fetch(&self.scope))?;
         let outputs = std::mem::take(&mut *self.outputs.lock());
@@ -200,8 +226,7 @@ impl Enclosure for Remote {
 
     fn exchange(&self, files: &[&str]) {
         let within = files.iter().map(|file| self.home.join(file)).collect();
-        let scope = Scope { within, except: Vec::new() };
-        self.fetch(&scope).and_then(|()| self.send(&scope)).ok();
+        self.swap(&Scope { within, except: Vec::new() }).ok();
     }
 
     fn call_began(&self, id: &str, command: Option<&str>) {

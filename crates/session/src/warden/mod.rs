@@ -122,11 +122,11 @@ impl Warden {
     }
 
     fn record(&self, body: Body) {
-        self.outside().map(|outside| outside.witnessed(body));
+        self.outside().inspect(|outside| outside.witnessed(body));
     }
 
     fn fail(&self, cause: impl fmt::Display) {
-        self.outside().map(|outside| outside.failed(cause.to_string()));
+        self.outside().inspect(|outside| outside.failed(cause.to_string()));
         // If the jar cannot be reached, it has ended already.
         self.jar.signal_all(Signal::KILL).ok();
     }

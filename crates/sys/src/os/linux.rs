@@ -220,3 +220,15 @@ impl<'a> DirWatch<'a> {
         ControlFlow::Break(())
     }
 }
+
+/// Unmaps the pages of this program's own code. Those that are still needed come back as they run.
+pub fn release_code() {
+    unsafe extern "C" {
+        static __executable_start: u8;
+        static etext: u8;
+    }
+    let (start, end) = (&raw const __executable_start, &raw const etext);
+    let length = (end.addr() - start.addr()) & !(rustix::param::page_size() - 1);
+    // SAFETY: the linker puts only the file's read-only pages there, which read the same again.
+    unsafe { libc::madvise(start.cast_mut().cast(), length, libc::MADV_DONTNEED) };
+}

@@ -37,7 +37,11 @@ pub(super) struct Host {
 }
 
 impl Host {
-    pub(super) fn new(opener: &Opener, built: &Built, sockets: &[String]) -> io::Result<Arc<Self>> {
+    pub(super) fn new(
+        opener: &Opener,
+        built: &Built,
+        sockets: Vec<String>,
+    ) -> io::Result<Arc<Self>> {
         belljar_gateway::claim_capacity()?;
         let line = |label| {
             let (line, far) = Line::new()?;
@@ -56,7 +60,7 @@ impl Host {
             stop,
             acceptors,
         });
-        for name in sockets.iter().cloned() {
+        for name in sockets {
             host.accept(built.own_socket(&name)?, move |host, listener: &UnixListener| {
                 let (client, _) = listener.accept()?;
                 let pid = sockopt::socket_peercred(&client)?.pid.as_raw_pid().cast_unsigned();

@@ -28,6 +28,8 @@ use crate::enclosure::{Enclosure, Guarantees, Outside};
 use crate::error::During;
 use crate::image::wire::{self, Brief, Label, Order, Outcome, hear, say};
 
+type CommandsEnds = [(Label, End); 3];
+
 struct Inside {
     user: (u32, u32),
     opener: Opener,
@@ -56,7 +58,7 @@ pub fn serve(user: (u32, u32), merges_errors: bool) -> Result<()> {
 }
 
 /// The jar inherits the standard streams, so for that moment they are the command's pipes.
-fn begin(user: (u32, u32), merges: bool) -> io::Result<(Stream, [(Label, End); 3], Result<Site>)> {
+fn begin(user: (u32, u32), merges: bool) -> io::Result<(Stream, CommandsEnds, Result<Site>)> {
     let [input, output, complaints] = [stdio::stdin(), stdio::stdout(), stdio::stderr()];
     let stream =
         Stream { input: input.try_clone_to_owned()?, output: output.try_clone_to_owned()? };
@@ -146,7 +148,7 @@ impl Inside {
         let is_apart = brief.boot != crate::image::boot();
         brief.blueprint.duties.polls_masks = is_apart;
         let mut built = site.build(brief.blueprint)?;
-        let host = Host::new(&self.opener, &built, &brief.own_sockets).during("reach the host")?;
+        let host = Host::new(&self.opener, &built, brief.own_sockets).during("reach the host")?;
         self.built = Some((built.enclosure, host));
         let lost =
             "the engine runs in a virtual machine, so they are looked for five times a second";

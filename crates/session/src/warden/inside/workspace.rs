@@ -51,17 +51,16 @@ impl Workspace {
         let (home, mounts) = (&blueprint.duties.home, blueprint.plan.mounts.clone());
         // What the user passed in stays as it is.
         let is_free = |cache: &&&str| {
-            let holds = |mount: &Mount| mount.target() != home && home.join(cache).starts_with(mount.target());
+            let holds = |mount: &Mount| {
+                mount.target() != home && home.join(cache).starts_with(mount.target())
+            };
             !mounts.iter().any(holds)
         };
         for cache in CACHE_DIRECTORIES.iter().filter(is_free) {
             let kept = Path::new("caches").join(cache);
             store.create_dir(&kept)?;
             let source = Source::Host(Path::new(STORE).join(kept).into(), Access::Writable);
-            blueprint
-                .plan
-                .mounts
-                .insert(0, Mount::place(home.join(cache), source));
+            blueprint.plan.mounts.insert(0, Mount::place(home.join(cache), source));
         }
         Ok(())
     }

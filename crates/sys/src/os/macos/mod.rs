@@ -183,3 +183,6 @@ fn open_claim(name: &str, flags: OFlags) -> rustix::io::Result<OwnedFd> {
     let wary = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     fs::open(Path::new(CLAIMS).join(name), flags | wary, Mode::RUSR)
 }
+
+/// macOS does not count clean pages of a file in a process's footprint.
+pub fn release_code() {}

@@ -47,7 +47,7 @@ impl Args {
                 session.erase().map(|()| "The ledger keeps its id, its times and hashes.")?
             }
             None => {
-                store.erase_all().map(|()| "A new record will have a new key, and no anchor.")?
+                erase_record(&dirs).map(|()| "A new record will have a new key, and no anchor.")?
             }
         };
         erase_snapshots(&dirs, session.as_ref().map(|session| session.id().as_str()))?;
@@ -61,4 +61,10 @@ impl Args {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Everything recorded but the snapshots. It refuses while a session runs.
+pub fn erase_record(dirs: &Dirs) -> anyhow::Result<()> {
+    Store::new(&dirs.state).erase_all()?;
+    Ok(belljar_guard::packages::forget(dirs)?)
 }

@@ -8,7 +8,6 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, ensure};
 use belljar_agents::shim::Shims;
 use belljar_container::{Engine, SCRATCH};
-use belljar_record::Store;
 use belljar_sys::files::remove_tree;
 use belljar_workspace::{JarWritable, erase_snapshots};
 
@@ -49,8 +48,7 @@ pub fn leave(
     if !dirs.state.exists() {
         writeln!(out, "There is no data.")?;
     } else if delete_data || io::stdin().is_terminal() && confirm::ask(&question, "")? {
-        // This refuses while a session runs.
-        Store::new(&dirs.state).erase_all()?;
+        crate::erase::erase_record(dirs)?;
         erase_snapshots(dirs, None)?;
         if dirs.state.join(SCRATCH).exists() {
             for engine in Engine::installed(|name| writable.find_program(name)).flatten() {

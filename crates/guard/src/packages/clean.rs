@@ -12,6 +12,8 @@ use belljar_workspace::file_clock;
 
 use crate::memo::Memo;
 
+pub(super) const DIRECTORY: &str = "clean";
+
 /// A file's inode, size and change time, if it is there.
 type Stamp = Option<(u64, u64, i64)>;
 
@@ -31,7 +33,7 @@ impl Clean {
         let key =
             format!("{:?}", (env!("CARGO_PKG_VERSION"), files, &config.intel, &config.downloads));
         let name = blake3::hash(key.as_bytes()).to_hex();
-        let memo = Memo::open_in(&dirs.state.join("clean"), &name[..24]).ok()?;
+        let memo = Memo::open_in(&dirs.state.join(DIRECTORY), &name[..24]).ok()?;
         let clean = Self { memo, seen: RefCell::default(), began: file_clock() };
         clean.depend_on(&belljar_intel::directory(dirs));
         Some(clean)

@@ -24,6 +24,7 @@ use crate::memo::Memo;
 /// By the clock that stamps files, in nanoseconds since 1970.
 type Time = i64;
 
+pub(super) const DIRECTORY: &str = "locked";
 const SECOND: Time = 1_000_000_000;
 /// Some agents never report their end. One that has been silent this long has ended.
 const SILENCE: Time = 3600 * SECOND;
@@ -86,7 +87,7 @@ impl Locked {
 impl<'a> Account<'a> {
     pub fn open(dirs: &Dirs, project: &'a Path) -> Result<Self, FileError> {
         let name = blake3::hash(project.as_os_str().as_bytes()).to_hex();
-        let (directory, name) = (dirs.state.join("locked"), format!("{}.v1", &name[..24]));
+        let (directory, name) = (dirs.state.join(DIRECTORY), format!("{}.v1", &name[..24]));
         let presence = Memo::open_in(&directory, &name)?;
         Ok(Self { project, presence, origins: directory.join(name + ".origins") })
     }

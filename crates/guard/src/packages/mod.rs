@@ -22,6 +22,12 @@ pub use locked::{Account, Locked, lockfiles_in};
 use self::clean::Clean;
 use crate::Place;
 
+/// Removes what is remembered of projects' lockfiles and of the sessions that used them.
+pub fn forget(dirs: &Dirs) -> Result<(), belljar_sys::files::FileError> {
+    let remove = |name| belljar_sys::files::remove_tree(&dirs.state.join(name));
+    [locked::DIRECTORY, clean::DIRECTORY].into_iter().try_for_each(remove)
+}
+
 /// The most names that are tried for one wildcard in a workspace's list of members.
 const MOST_MEMBERS: usize = 5000;
 

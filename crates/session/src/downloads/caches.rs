@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use belljar_catalog::programs::PACKAGE_CACHES;
 use belljar_event::{Body, Ecosystem, Gap, Package, Verdict, Witness};
@@ -22,7 +22,8 @@ const RECHECK: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub(super) struct Cached {
     lists: HashMap<Ecosystem, File>,
-    checked: HashMap<Ecosystem, Instant>,
+    /// When, and when the feeds and rulings had last changed by then.
+    checked: HashMap<Ecosystem, (Instant, Option<SystemTime>)>,
 }
 
 impl Supervisor {
@@ -41,7 +42,10 @@ impl Supervisor {
     /// Call before a package manager starts.
     pub(crate) fn check_cache(&self, ecosystem: Ecosystem) {
         let mut cached = self.downloads.cached.lock();
-        if cached.checked.get(&ecosystem).is_some_and(|last| last.elapsed() < RECHECK) {
+        let intel =
+            fs::metadata(belljar_intel::directory(&self.dirs)).and_then(|it| it.modified()).ok();
+        let holds = |(last, then): &(Instant, _)| last.elapsed() < RECHECK && *then == intel;
+        if cached.checked.get(&ecosystem).is_some_and(holds) {
             return;
         }
         let mut check = || {
@@ -53,7 +57,7 @@ impl Supervisor {
             Ok(())
         };
         check().unwrap_or_else(|error| self.note_unchecked(ecosystem, &error));
-        cached.checked.insert(ecosystem, Instant::now());
+        cached.checked.insert(ecosystem, (Instant::now(), intel));
     }
 
     fn holds_malware(&self, list: &str) -> Result<bool, belljar_intel::Error> {

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use belljar_sys::Tree;
 use belljar_sys::files::if_exists;
 use belljar_sys::tree::split;
-use rustix::fs::AtFlags;
+use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
@@ -31,6 +31,7 @@ pub struct Mirror {
 pub struct Change {
     path: OsString,
     content: Content,
+    in_place: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -46,6 +47,8 @@ enum Content {
 pub struct Scope {
     pub within: Vec<PathBuf>,
     pub except: Vec<PathBuf>,
+    /// A mount follows a file and not its name, so these are rewritten in place.
+    pub mounted: Vec<PathBuf>,
 }
 
 /// Tells whether something has changed. A directory has none, as its entries are compared.
@@ -91,14 +94,17 @@ impl Mirror {
         // Entries before their directories.
         for path in self.shared.keys().rev().filter(is_gone).cloned().collect::<Vec<_>>() {
             self.shared.remove(&path);
-            send(Change { path: path.into(), content: Content::Gone })?;
+            send(Change { path: path.into(), content: Content::Gone, in_place: false })?;
         }
         for (path, status) in found {
             if self.shared.get(&path) == Some(&stamp(&status)) {
                 continue;
             }
             match self.read(&path, &status) {
-                Ok(Some(content)) => send(Change { path: path.clone().into(), content })?,
+                Ok(Some(content)) => {
+                    let in_place = scope.mounted.contains(&path);
+                    send(Change { path: path.clone().into(), content, in_place })?;
+                }
                 Ok(None) => continue,
                 Err(error) => problems.push(format!("{}: {error}", path.display())),
             }
@@ -107,7 +113,7 @@ impl Mirror {
         Ok(problems)
     }
 
-    pub fn apply(&mut self, Change { path, content }: Change) -> io::Result<()> {
+    pub fn apply(&mut self, Change { path, content, in_place }: Change) -> io::Result<()> {
         let path = PathBuf::from(path);
         if !path.components().all(|part| matches!(part, Component::Normal(_))) {
             return Err(io::ErrorKind::InvalidFilename.into());
@@ -119,6 +125,12 @@ impl Mirror {
             }
             Content::Directory => drop(self.tree.make_way(&path, true)?),
             Content::Link(text) => self.tree.force_link(&path, text.as_ref())?,
+            Content::File { mode, bytes, .. } if in_place && self.tree.file(&path).is_ok() => {
+                let flags = OFlags::WRONLY | OFlags::TRUNC | OFlags::NONBLOCK;
+                let mut file = fs::File::from(self.tree.open_with(&path, flags, Mode::empty())?);
+                file.write_all(&bytes)?;
+                file.set_permissions(PermissionsExt::from_mode(mode & 0o777))?;
+            }
             Content::File { mode, modified, bytes } => {
                 if self.tree.dir(&path).is_ok() {
                     self.tree.make_way(&path, false)?;
@@ -183,7 +195,11 @@ mod tests {
     use super::*;
 
     fn pass(from: &mut Mirror, to: &mut Mirror) -> Vec<OsString> {
-        let scope = Scope { within: vec!["home".into()], except: vec!["home/cache".into()] };
+        let scope = Scope {
+            within: vec!["home".into()],
+            except: vec!["home/cache".into()],
+            mounted: Vec::new(),
+        };
         let mut sent = Vec::new();
         let send = |change: Change| {
             sent.push(change.path.clone());

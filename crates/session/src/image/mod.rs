@@ -71,7 +71,7 @@ pub(crate) fn build(inputs: &Inputs, blueprint: Blueprint) -> Result<Built> {
     let pid = container.pid();
     let mirror = Mirror::new(state).during("open the project's state")?;
     let has_terminal = blueprint.plan.terminal.is_some();
-    let scope = Scope { within: copied, except };
+    let scope = Scope { mounted: copied.clone(), within: copied, except };
     // Only the console may take the user's signals.
     let remote =
         signals::shielded(|| Remote::new(container, stream, mirror, scope, home, has_terminal));

@@ -174,7 +174,7 @@ impl Enclosure for Remote {
     fn start(self: Arc<Self>) -> Result<()> {
         let guarded = self.scope.within.iter().filter(|path| **path != self.home).cloned();
         let (scope, own) =
-            (Scope { within: guarded.collect(), except: Vec::new() }, Arc::downgrade(&self));
+            (Scope { within: guarded.collect(), ..self.scope.clone() }, Arc::downgrade(&self));
         let keep_alike = move || {
             // Not held while it sleeps, so that the container ends with the session.
             while own.upgrade().is_some_and(|it| it.swap(&scope).is_ok()) {
@@ -226,7 +226,7 @@ impl Enclosure for Remote {
 
     fn exchange(&self, files: &[&str]) {
         let within = files.iter().map(|file| self.home.join(file)).collect();
-        self.swap(&Scope { within, except: Vec::new() }).ok();
+        self.swap(&Scope { within, ..Scope::default() }).ok();
     }
 
     fn call_began(&self, id: &str, command: Option<&str>) {

@@ -39,25 +39,23 @@ fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; 
 
 #[test]
 fn the_rules_page_is_current() {
-    let summary = RULES.iter().map(|rule| {
-        [format!("[`{0}`](#{0})", rule.id), mode_name(rule.default).into(), rule.stops.into()]
-    });
-    let mut text = table(["Rule", "Default", "Stops"], summary);
-    for rule in RULES {
+    let rows = RULES.iter().map(|rule| {
         let exception = match rule.exception {
-            Exception::Path => "add the path to `paths.allow`".to_owned(),
-            Exception::Command => "add the command to `commands.allow`".to_owned(),
-            Exception::Package => {
-                "mark the exact version with `belljar intel add --benign`".to_owned()
-            }
-            Exception::Entry => "change the entry that matched".to_owned(),
-            _ => format!("set `{} = \"off\"` under `[rules]`", rule.id),
+            Exception::Path => "`paths.allow`",
+            Exception::Command => "`commands.allow`",
+            Exception::Package => "`belljar intel add`",
+            Exception::Entry => "the entry that matched",
+            _ => "`[rules]`",
         };
-        text += &format!(
-            "\n## {}\n\nStops {}. {}\n\n- Safer: {}\n- To allow it for good, {exception}.\n",
-            rule.id, rule.stops, rule.reason, rule.safer
-        );
-    }
+        [
+            format!("`{}`", rule.id),
+            mode_name(rule.default).into(),
+            format!("{}. {}", rule.stops, rule.reason),
+            rule.safer.into(),
+            exception.into(),
+        ]
+    });
+    let text = table(["Rule", "Default", "Stops", "Safer", "Allow with"], rows);
     assert_current("rules.md", "rules", &text);
 }
 

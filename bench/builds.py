@@ -4,7 +4,6 @@ In the jar, each download is checked against a threat index of 250,000 packages.
 
 from __future__ import annotations
 
-import argparse
 import json
 import shutil
 
@@ -12,12 +11,11 @@ from machine import Machine
 from malware import list_in_datadog
 from packages import Registry, hours_ago, user_settings
 from servers import Web, files, make_certificate
-from timing import Timed, compare, process, scratch_machine
+from timing import Timed, compare, process, scratch_machine, sized
 
-PACKAGES, FILES_EACH = 300, 20
-CRATES, FUNCTIONS_EACH = 20, 200
-LISTED, VERSIONS = 250_000, 5000
-ROUNDS = 7
+PACKAGES, CRATES, LISTED, VERSIONS = sized((15, 1, 2000, 250), (300, 20, 250_000, 5000))
+FILES_EACH, FUNCTIONS_EACH = 20, 200
+ROUNDS, FEW_ROUNDS = sized((1, 1), (5, 3), (9, 9))
 
 
 def make_node_project(machine: Machine, registry: Registry, packages: int) -> None:
@@ -53,10 +51,10 @@ def publish_many_versions(registry: Registry, count: int) -> None:
     registry.put("npm/busy/index.html", json.dumps(document).encode())
 
 
-def measure(machine: Machine, rounds: int, title: str, script: str, *outputs: str) -> None:
+def measure(machine: Machine, title: str, script: str, rounds: int, warm: bool) -> None:
     def from_clean(run: Timed) -> Timed:
         def timed() -> float:
-            for output in outputs:
+            for output in ["node_modules", "target"]:
                 shutil.rmtree(machine.project / output, ignore_errors=True)
             return run()
 
@@ -66,40 +64,41 @@ def measure(machine: Machine, rounds: int, title: str, script: str, *outputs: st
         "outside": from_clean(process(machine, "sh", "-ec", script)),
         "belljar": from_clean(process(machine, machine.binary, "run", "--", "sh", "-ec", script)),
     }
-    compare(title, contenders, rounds)
+    compare(title, contenders, rounds, warm)
 
 
-def run(machine: Machine, web: Web, share: int) -> None:
-    packages, crates, versions = PACKAGES // share, max(CRATES // share, 1), VERSIONS // share
-    rounds = max(ROUNDS // share, 1)
+def run(machine: Machine, web: Web) -> None:
     registry = Registry(machine.root / "registry", web.url)
     for path, text in user_settings(web.url).items():
         machine.write(machine.home / path, text)
     machine.write(".gitignore", "node_modules\ntarget\n")
-    list_in_datadog(machine, "npm", {f"listed{number}": None for number in range(LISTED // share)})
-    make_node_project(machine, registry, packages)
-    make_rust_project(machine, registry, crates)
-    publish_many_versions(registry, versions)
-    for title, script in {
-        f"npm ci, {packages} packages, empty cache": "rm -rf ~/.npm; npm ci",
-        f"npm ci, {packages} packages, cached": "npm ci",
-        f"npm install, {packages} packages, no lockfile": "rm -rf ~/.npm; npm i --no-package-lock",
-        f"npm view, {versions} versions": "rm -rf ~/.npm; npm view busy version",
-        f"cargo build, {crates} crates, empty cache": "rm -rf ~/.cargo/registry; cargo build",
-    }.items():
-        measure(machine, rounds, title, script, "node_modules", "target")
+    list_in_datadog(machine, "npm", {f"listed{number}": None for number in range(LISTED)})
+    make_node_project(machine, registry, PACKAGES)
+    make_rust_project(machine, registry, CRATES)
+    publish_many_versions(registry, VERSIONS)
+    npm, cargo = "rm -rf ~/.npm; npm", "rm -rf ~/.cargo/registry; cargo"
+    # The first warms the jar's snapshots and registry discovery for all.
+    measure(machine, f"npm ci, {PACKAGES} packages, empty cache", f"{npm} ci", ROUNDS, warm=True)
+    for title, script, rounds in [
+        (f"npm ci, {PACKAGES} packages, cached", "npm ci", ROUNDS),
+        (
+            f"npm install, {PACKAGES} packages, no lockfile",
+            f"{npm} i --no-package-lock",
+            FEW_ROUNDS,
+        ),
+        (f"npm view, {VERSIONS} versions", f"{npm} view busy version", FEW_ROUNDS),
+        (f"cargo build, {CRATES} crates, empty cache", f"{cargo} build", FEW_ROUNDS),
+    ]:
+        measure(machine, title, script, rounds, warm=False)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="small sizes, to check that it runs")
-    share = 20 if parser.parse_args().quick else 1
     with scratch_machine() as machine:
         certificate = make_certificate(machine.root, "allowed.test")
         trusting = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO"]
         machine.env |= dict.fromkeys(trusting, str(certificate))
         with Web(files(machine.root / "registry"), certificate=certificate) as web:
-            run(machine, web, share)
+            run(machine, web)
 
 
 if __name__ == "__main__":

@@ -5,10 +5,9 @@ from __future__ import annotations
 from images import LIKE_HOST, Podman
 from network import STOPWATCH, curl, nginx, rates
 from peers import HOST, PORT
-from timing import compare, process, scratch_machine
+from timing import compare, process, scratch_machine, sized
 
-DOWNLOAD_MIB = 256
-ROUNDS = 7
+DOWNLOAD_MIB, ROUNDS = sized((16, 1), (256, 5), (256, 11))
 
 
 def main() -> None:
@@ -29,7 +28,12 @@ def main() -> None:
                 "direct": curl(machine, [], url, size),
                 "belljar": curl(machine, jar, url, size),
             }
-            rates("Download", compare("Download", downloads, ROUNDS), DOWNLOAD_MIB, "MiB/s")
+            rates(
+                "Download",
+                compare("Download", downloads, ROUNDS, warm=False),
+                DOWNLOAD_MIB,
+                "MiB/s",
+            )
         finally:
             podman.close()
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from hooks import bash, call, result
-from timing import compare, process, scratch_machine
+from timing import compare, process, scratch_machine, sized
 
-ROUNDS = 300
+ROUNDS, PEER_ROUNDS = sized((5, 1), (300, 11), (1000, 30))
 
 
 def main() -> None:
@@ -30,7 +30,7 @@ def main() -> None:
             compare(
                 "The same, in a peer",
                 {"/bin/true": contenders["/bin/true"], "cc-safety-net": peer},
-                20,
+                PEER_ROUNDS,
             )
         assert len(machine.events("tool_call")) == len(payloads) * (ROUNDS + 1)
 

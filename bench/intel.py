@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import time
 import zipfile
 from pathlib import Path
@@ -10,16 +9,9 @@ from pathlib import Path
 from feeds import Advisory, Feeds, advisory, outcome, zipped
 from hooks import bash
 from machine import Argument, Machine
-from timing import compare, process, scratch_machine, table
+from timing import compare, process, scratch_machine, sized, table, weighed
 
-RECORDS, ROUNDS = (2_000, 5) if "--quick" in sys.argv else (250_000, 300)
-# A child's peak memory starts at its parent's, so a small process does the measuring.
-MEASURE = """
-import resource, subprocess, sys, time
-started = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
+RECORDS, ROUNDS = sized((2_000, 5), (250_000, 300))
 
 
 def generated(number: int) -> Advisory:
@@ -30,9 +22,8 @@ def generated(number: int) -> Advisory:
 
 
 def measure(machine: Machine, title: str, *args: Argument) -> list[str]:
-    said = machine.call(sys.executable, "-Sc", MEASURE, machine.binary, "intel", *args).stdout
-    seconds, kibibytes = said.split()[-2:]
-    return [title, f"{float(seconds):.2f} s", f"{int(kibibytes) >> 10} MiB"]
+    seconds, peak = weighed(machine, machine.binary, "intel", *args)
+    return [title, f"{seconds:.2f} s", f"{peak:.0f} MiB"]
 
 
 def inflate(path: Path) -> list[str]:

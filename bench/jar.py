@@ -7,24 +7,20 @@ import time
 from pathlib import Path
 
 from machine import Machine
-from peers import HOST, sandboxes_of_peers
-from timing import compare, process, scratch_machine, table
+from peers import HOST, sandboxes_of_peers, working
+from timing import compare, process, scratch_machine, sized, table
 
 
 def start_up(machine: Machine) -> None:
-    srt, codex = sandboxes_of_peers(machine)
     bwrap = (
         "bwrap --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --unshare-all --die-with-parent"
     )
     bare = process(machine, *bwrap.split(), "--bind", machine.project, machine.project, "true")
     jar = process(machine, machine.binary, "run", "--allow-host", HOST, "--", "true")
-    compare("Start and exit, small repository", {"bwrap": bare, "belljar": jar}, rounds=300)
-    peers = {
-        "bwrap": bare,
-        "Codex's sandbox": process(machine, *codex, "--", "true"),
-        "srt": process(machine, *srt, "--", "true"),
-    }
-    compare("The same, in the peers", peers, rounds=15)
+    compare("Start and exit, small repository", {"bwrap": bare, "belljar": jar}, sized(5, 300))
+    sandboxes = working(machine, sandboxes_of_peers(machine), "true")
+    peers = {name: process(machine, *argv, "true") for name, argv in sandboxes.items()}
+    compare("The same, in the peers", {"bwrap": bare, **peers}, sized(1, 9, 15), warm=False)
 
 
 def timed_inside(machine: Machine, title: str, work: str, rounds: int) -> None:
@@ -64,10 +60,12 @@ def main() -> None:
     with scratch_machine() as machine:
         start_up(machine)
         memory(machine)
-        timed_inside(machine, "2,000 execs", "for ((i = 0; i < 2000; i++)); do /bin/true; done", 9)
-        for number in range(20_000):
+        execs, files = sized((100, 500), (2000, 20_000))
+        loop = f"for ((i = 0; i < {execs}; i++)); do /bin/true; done"
+        timed_inside(machine, f"{execs:,} execs", loop, sized(1, 7, 15))
+        for number in range(files):
             machine.write(f"src/{number % 200}/{number}.txt", f"line {number}\n" * 200)
-        timed_inside(machine, "grep -r, 20,000 files", "grep -rc 999 src", 15)
+        timed_inside(machine, f"grep -r, {files:,} files", "grep -rc 499 src", sized(1, 15))
 
 
 if __name__ == "__main__":

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import argparse
 import json
 import time
 from contextlib import ExitStack
 
 from mcp_peers import Client, call
-from timing import Timed, compare, scratch_machine
+from timing import Timed, compare, scratch_machine, sized
 
 SERVER = "mcp-server-everything"
 BURST = 100
@@ -29,9 +28,7 @@ def round_trip(client: Client, message: str) -> Timed:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a few rounds, to check that it runs")
-    rounds = 3 if parser.parse_args().quick else 100
+    rounds = sized(3, 60, 200)
     messages = {"a short echo": "hello", "a 16 KiB echo": "some words, " * 1365}
     with scratch_machine() as machine:
         with ExitStack() as stack:

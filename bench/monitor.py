@@ -1,12 +1,10 @@
 """Work that the host monitor follows and work that it does not, beside bpftrace on the same calls.
 
-Run with `sudo scripts/isolated --root python3 bench/monitor.py`. Both tracers are confined to
-made-up users.
+It needs root. Both tracers are confined to made-up users.
 """
 
 from __future__ import annotations
 
-import argparse
 import shutil
 import subprocess
 import tempfile
@@ -14,11 +12,11 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-from builds import CRATES, make_rust_project
+from builds import make_rust_project
 from monitoring import User, monitor
 from packages import Registry, user_settings
 from servers import Web, files
-from timing import Timed, compare, process
+from timing import Timed, compare, process, sized
 from waiting import until
 
 Tracer = Callable[[], AbstractContextManager[object]]
@@ -77,14 +75,13 @@ def measure(worker: User, idle: User, title: str, script: str, rounds: int) -> N
         "belljar, following another": under(lambda: monitor(idle)),
         "bpftrace, following another": under(lambda: bpftrace(idle)),
     }
-    compare(title, contenders, rounds)
+    contenders["untraced"]()
+    compare(title, contenders, rounds, warm=False)
     assert worker.events("exec") and not worker.events("gap") and not idle.state.exists()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one round, to check that it runs")
-    rounds, crates, files_read = (1, 2, 500) if parser.parse_args().quick else (11, CRATES, 20_000)
+    rounds, crates, files_read = sized((1, 1, 500), (3, 10, 20_000), (11, 20, 20_000))
     root = Path(tempfile.mkdtemp(prefix="belljar-bench-", dir="/var/tmp"))
     root.chmod(0o755)
     try:

@@ -11,12 +11,10 @@ from pathlib import Path
 
 from authority import serving
 from machine import Argument, Machine
-from peers import ADDRESS, HOST, PORT, sandboxes_of_peers
-from timing import Timed, compare, scratch_machine, table
+from peers import ADDRESS, HOST, PORT, sandboxes_of_peers, working
+from timing import Timed, compare, scratch_machine, sized, table
 
-DOWNLOAD_MIB = 1024
-CONNECTIONS = 2000
-ROUNDS = 7
+DOWNLOAD_MIB, CONNECTIONS, ROUNDS = sized((16, 50, 1), (1024, 2000, 7), (1024, 2000, 15))
 
 NGINX = f"""
 daemon off; master_process off; pid nginx.pid; events {{}}
@@ -72,31 +70,20 @@ def curl(machine: Machine, sandbox: Sequence[Argument], args: Sequence[str], siz
 def main() -> None:
     with scratch_machine() as machine, nginx(machine, DOWNLOAD_MIB):
         machine.write("stopwatch.sh", STOPWATCH)
-        srt, codex = sandboxes_of_peers(machine)
-        unaware = ["env", "no_proxy=*"]
+        url = f"http://{HOST}:{PORT}"
+        peers = working(machine, sandboxes_of_peers(machine), "curl", "-fsS", f"{url}/small")
         sandboxes: dict[str, Sequence[Argument]] = {
             "direct": [],
             "belljar": [machine.binary, "run", "--allow-host", f"{HOST}:{PORT}", "--"],
+            **peers,
         }
-        peers: dict[str, Sequence[Argument]] = {
-            "srt, through its proxy": [*srt, "--"],
-            "Codex, through its proxy": [*codex, "--"],
-            "Codex, transparent": [*codex, "--transparent-tcp", "--", *unaware],
-        }
-        url = f"http://{HOST}:{PORT}"
-        for name, argv in peers.items():
-            trial = machine.call(*argv, "curl", "-fsS", f"{url}/small", code=None)
-            if trial.returncode == 0:
-                sandboxes[name] = argv
-            else:
-                print(f"Not measured, because it fails here: {name}\n{trial.stderr.strip()}")
         many = ["-H", "Connection: close", f"{url}/small?[1-{CONNECTIONS}]"]
         for title, args, size, work, unit in [
             ("Download", [f"{url}/large"], DOWNLOAD_MIB << 20, DOWNLOAD_MIB, "MiB/s"),
             ("New connections", many, 2 * CONNECTIONS, CONNECTIONS, "a second"),
         ]:
             contenders = {name: curl(machine, argv, args, size) for name, argv in sandboxes.items()}
-            rates(title, compare(title, contenders, ROUNDS), work, unit)
+            rates(title, compare(title, contenders, ROUNDS, slow=peers), work, unit)
 
 
 if __name__ == "__main__":

@@ -1,72 +1,24 @@
-"""Import, verify, search and disk use on large records, beside reading and hashing the same bytes.
+"""Import, verify, search, disk use and the web pages on large records.
 
-scripts/isolated python3 bench/record.py [EVENTS[/SESSIONS]...]
+The floor is reading and hashing the same bytes.
 """
 
 from __future__ import annotations
 
-import json
-import random
 import shutil
-import sys
-import uuid
-from collections.abc import Iterator
-from itertools import accumulate, islice
 from pathlib import Path
-from typing import Any
 
 from machine import Machine
-from timing import compare, process, scratch_machine, table
+from pages import time_pages
+from staging import COMMON_WORD, save_sessions
+from timing import Timed, compare, process, scratch_machine, sized, table
 
-SIZES = ["100000/200", "100000/4000", "1000000/2000", "1000000/1"]
-COMMON_WORD = "the"
-
-
-class Work:
-    """A made-up agent's turns. Words follow Zipf's law, so they index as prose does."""
-
-    def __init__(self) -> None:
-        self.chance = random.Random(0)
-        letters = "etaoinshrdlucmfwypvbgk"
-        made_up = ("".join(self.chance.choices(letters, k=3 + n % 7)) for n in range(20_000))
-        self.vocabulary = [COMMON_WORD, *made_up]
-        self.weights = list(accumulate(1 / rank for rank in range(1, len(self.vocabulary) + 1)))
-
-    def words(self, count: int, separator: str = " ") -> str:
-        chosen = self.chance.choices(self.vocabulary, cum_weights=self.weights, k=count)
-        return separator.join(chosen)
-
-    def call(self) -> tuple[str, dict[str, str]]:
-        path = f"/home/dev/project/src/{self.words(2, '/')}.rs"
-        match self.chance.choices(["Bash", "Read", "Edit", "Write"], [9, 6, 4, 1])[0]:
-            case "Bash":
-                return "Bash", {"command": f"cargo test {self.words(2, '::')} 2>&1 | tail -20"}
-            case "Read":
-                return "Read", {"file_path": path}
-            case "Edit":
-                old = self.words(20)
-                new = f"{old} {self.words(10)}"
-                return "Edit", {"file_path": path, "old_string": old, "new_string": new}
-        return "Write", {"file_path": path, "content": self.words(200)}
-
-    def turns(self) -> Iterator[dict[str, Any]]:
-        while True:
-            yield {"hook_event_name": "UserPromptSubmit", "prompt": self.words(30)}
-            for _ in range(10):
-                tool, arguments = self.call()
-                call_id = f"toolu_{self.chance.randbytes(12).hex()}"
-                call = {"tool_name": tool, "tool_input": arguments, "tool_use_id": call_id}
-                yield {"hook_event_name": "PreToolUse", **call}
-                output = {"stdout": self.words(30)}
-                yield {"hook_event_name": "PostToolUse", "tool_response": output, **call}
-
-    def save(self, path: Path, events: int, sessions: int) -> None:
-        with path.open("w") as out:
-            for number in range(sessions):
-                common = {"session_id": str(uuid.UUID(int=number)), "cwd": "/home/dev/project"}
-                for payload in islice(self.turns(), events // sessions - 2):
-                    print(json.dumps(common | payload), file=out)
-                print(json.dumps(common | {"hook_event_name": "SessionEnd"}), file=out)
+# Events, and the sessions that they are in.
+SIZES = sized(
+    [(2000, 4)],
+    [(100_000, 200), (1_000_000, 2000), (1_000_000, 1)],
+    [(100_000, 200), (100_000, 4000), (50_000, 1), (1_000_000, 2000), (1_000_000, 1)],
+)
 
 
 def allocated(*paths: Path) -> int:
@@ -74,30 +26,30 @@ def allocated(*paths: Path) -> int:
 
 
 def measure(machine: Machine, events: int, sessions: int) -> None:
-    payloads, logs = machine.root / "payloads.jsonl", machine.root / "logs"
-    Work().save(payloads, events, sessions)
+    payloads, logs = save_sessions(machine, events, sessions), machine.root / "logs"
     size = f"{events:,} events in {sessions:,} sessions"
-    rounds = 5 if events <= 100_000 else 2
+    rounds = sized(1, 5) if events <= 100_000 else sized(1, 1, 3)
 
-    def belljar(*args: str | Path) -> Any:
+    def belljar(*args: str | Path) -> Timed:
         return process(machine, machine.binary, *args)
 
     def import_afresh() -> float:
         shutil.rmtree(machine.state, ignore_errors=True)
-        return float(belljar("import", "claude", payloads)())
+        return belljar("import", "claude", payloads)()
 
     hashing = process(machine, "openssl", "sha256", payloads)
-    imported = compare(f"Import, {size}", {"hash": hashing, "import": import_afresh}, rounds)
+    imports = {"hash": hashing, "import": import_afresh}
+    imported = compare(f"Import, {size}", imports, rounds, warm=False)
     recorded = sum(session["events"] for session in machine.rows("verify")[0]["sessions"])
 
     stored = f"find {machine.state}/sessions -type f -exec zstd -dcfq {{}} + > {logs}"
     machine.sh(stored)
-    hashing = process(machine, "openssl", "sha256", logs)
-    verified = compare(f"Verify, {size}", {"hash": hashing, "verify": belljar("verify")}, rounds)
+    checks = {"hash": process(machine, "openssl", "sha256", logs), "verify": belljar("verify")}
+    verified = compare(f"Verify, {size}", checks, max(rounds, 3), warm=False)
 
     indexing = belljar("search", COMMON_WORD)()
     searches = {
-        "hash": hashing,
+        "/bin/true": process(machine, "/bin/true"),
         "a common word": belljar("search", COMMON_WORD),
         "a phrase": belljar("search", '"cargo test"'),
         "an absent word": belljar("search", "zzzz"),
@@ -105,7 +57,7 @@ def measure(machine: Machine, events: int, sessions: int) -> None:
         "a common word, none of an agent": belljar("search", COMMON_WORD, "--agent", "codex"),
         "sessions": belljar("sessions"),
     }
-    compare(f"Search, {size}", searches, rounds * 3)
+    compare(f"Search, {size}", searches, sized(1, 9))
 
     rows = [
         ["import", f"{recorded / imported['import']:,.0f}/s"],
@@ -116,10 +68,10 @@ def measure(machine: Machine, events: int, sessions: int) -> None:
         ["  of which the index", f"{allocated(machine.state / 'index') / recorded:.0f} B"],
     ]
     table(f"Per event, {size}", rows)
+    time_pages(machine, size, machine.rows("sessions", "-n", 1)[0]["id"])
 
 
 if __name__ == "__main__":
-    for size in sys.argv[1:] or SIZES:
-        events, _, sessions = size.partition("/")
+    for events, sessions in SIZES:
         with scratch_machine() as machine:
-            measure(machine, int(events), int(sessions or 1))
+            measure(machine, events, sessions)

@@ -3,15 +3,36 @@
 from __future__ import annotations
 
 import json
-import sys
 import time
 
 from hooks import bash
+from machine import Machine
 from malware import list_in_datadog, npm_lock
-from timing import compare, process, scratch_machine
+from timing import compare, process, scratch_machine, sized
 
-QUICK = "--quick" in sys.argv
-INDEXED, LOCKED, ROUNDS = (2_000, 500, 5) if QUICK else (250_000, 5_000, 100)
+INDEXED, LOCKED, ROUNDS = sized((2_000, 500, 5), (250_000, 5_000, 100))
+
+
+def in_the_jar(machine: Machine) -> None:
+    """The jar's own shell times each process, so its fork counts on both sides."""
+    machine.write("install.json", bash(machine, "cd web && npm ci"))
+    machine.write("other.json", bash(machine, "git status --short"))
+    timer = 'while read -r work; do a=$EPOCHREALTIME; eval "$work"; echo $a $EPOCHREALTIME; done'
+    with machine.start(machine.binary, "run", "--", "bash", "-ec", timer) as jar:
+
+        def timed(work: str) -> float:
+            assert jar.stdin and jar.stdout
+            print(f"{work} >/dev/null", file=jar.stdin, flush=True)
+            start, end = map(float, jar.stdout.readline().split())
+            return end - start
+
+        contenders = {
+            "/bin/true": lambda: timed("/bin/true"),
+            "no install": lambda: timed(f"{machine.binary} hook claude <other.json"),
+            "a lockfile seen before": lambda: timed(f"{machine.binary} hook claude <install.json"),
+        }
+        compare("Hook in the jar", contenders, ROUNDS)
+        jar.communicate()
 
 
 def main() -> None:
@@ -54,6 +75,7 @@ def main() -> None:
 
         contenders = {"json.loads, in this process": parse, "the hook": changed}
         compare("Hook on a lockfile that has changed", contenders, ROUNDS)
+        in_the_jar(machine)
 
 
 if __name__ == "__main__":

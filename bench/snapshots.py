@@ -1,30 +1,16 @@
-"""What snapshots add to a session in a large repository, beside two runs of `git status`.
-
-scripts/isolated python3 bench/snapshots.py [FILES ...]
-"""
+"""What snapshots add to a session in a large repository, beside two runs of `git status`."""
 
 from __future__ import annotations
 
-import sys
+from staging import fill_project
+from timing import compare, process, scratch_machine, sized, table
 
-from machine import Machine
-from timing import compare, process, scratch_machine, table
-
-SIZES = [20_000, 200_000]
-FILES_PER_DIRECTORY = 20
-
-
-def fill(machine: Machine, files: int) -> None:
-    for number in range(files):
-        directory = number // FILES_PER_DIRECTORY
-        lines = "".join(f"export const v{line} = {number * line};\n" for line in range(60))
-        machine.write(f"src/m{directory // 20}/d{directory}/f{number}.js", lines)
-    machine.sh("git add -A && git -c gc.auto=0 commit -qm files && git gc -q")
+SIZES = sized([500], [20_000], [20_000, 200_000])
 
 
 def measure(files: int) -> None:
     with scratch_machine() as machine:
-        fill(machine, files)
+        fill_project(machine, files)
         run = [machine.binary, "run", "--quiet", "--"]
         status = process(machine, "git", "status")
         idle = process(machine, *run, "true")
@@ -40,9 +26,9 @@ def measure(files: int) -> None:
             "belljar run -- true": idle,
             "belljar run, one file edited": process(machine, *run, "sh", "-c", "date +%N >notes"),
         }
-        compare(f"{files:,} files: later sessions", contenders, rounds=15)
+        compare(f"{files:,} files: later sessions", contenders, sized(1, 15))
 
 
 if __name__ == "__main__":
-    for size in [int(word) for word in sys.argv[1:]] or SIZES:
+    for size in SIZES:
         measure(size)

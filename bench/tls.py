@@ -5,7 +5,6 @@ The clock runs inside each sandbox, so that its start-up is not counted.
 
 from __future__ import annotations
 
-import argparse
 import json
 import socket
 import statistics
@@ -18,9 +17,10 @@ from made_up import GITHUB_TOKEN
 from network import STOPWATCH, curl, nginx, rates
 from peers import ADDRESS, HOST, PORT, SRT
 from servers import Request, Web
-from timing import Timed, compare, scratch_machine, table
+from timing import Timed, compare, scratch_machine, sized, table
 
 STREAM_PORT = PORT + 1
+PEER = "srt, terminated"
 BETWEEN_TOKENS = 0.005
 # Each line holds the time at which the server wrote it.
 DELAYS = """import sys, time
@@ -52,10 +52,7 @@ def token_delay(machine: Machine, sandbox: Sequence[Argument], tokens: int) -> T
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="small sizes, to check that it runs")
-    quick = parser.parse_args().quick
-    mib, requests, tokens, rounds = (16, 50, 50, 1) if quick else (512, 2000, 200, 7)
+    mib, requests, tokens, rounds = sized((16, 50, 50, 1), (256, 2000, 100, 5), (512, 2000, 200, 9))
     with scratch_machine() as machine:
         company = Authority(machine)
         certificate = company.issue(HOST)
@@ -75,7 +72,7 @@ def main() -> None:
             "direct": [],
             "belljar, terminated": [machine.binary, "run", *rules, "--"],
             "belljar, brokered": [machine.binary, "run", *secrets, "--"],
-            "srt, terminated": ["srt", "--settings", srt, "--"],
+            PEER: ["srt", "--settings", srt, "--"],
         }
         url = f"https://{HOST}:{PORT}"
         with nginx(machine, mib, certificate):
@@ -85,10 +82,10 @@ def main() -> None:
                 ("Requests", [f"{url}/small?[1-{requests}]"], 2 * requests, requests, "a second"),
             ]:
                 runs = {name: curl(machine, argv, args, size) for name, argv in sandboxes.items()}
-                rates(title, compare(title, runs, rounds), work, unit)
+                rates(title, compare(title, runs, rounds, slow=[PEER]), work, unit)
         with Tokens(host=HOST, port=STREAM_PORT, certificate=certificate):
             runs = {name: token_delay(machine, argv, tokens) for name, argv in sandboxes.items()}
-            delays = compare("A token, from the server to curl's reader", runs, rounds)
+            delays = compare("A token, from the server to curl's reader", runs, rounds, warm=False)
         direct = delays.pop("direct")
         added = [[name, f"{(delay - direct) * 1000:.2f} ms"] for name, delay in delays.items()]
         table("Delay added to a token", added)

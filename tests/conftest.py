@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from images import LIKE_HOST, Podman
+from images import Podman
 from machine import Machine
 
 
@@ -41,6 +41,6 @@ def podman():
 def machine(request):
     machine = Machine(scratch())
     if request.config.getoption("--image"):
-        machine.env |= {**request.getfixturevalue("podman").env, "BELLJAR_IMAGE": LIKE_HOST}
+        request.getfixturevalue("podman").adopt(machine)
     yield machine
     shutil.rmtree(machine.root, ignore_errors=True)

@@ -42,8 +42,7 @@ SETTINGS = {
 
 def pretend(machine, agent, script, **options):
     """Runs a shell script under an agent's name."""
-    program = machine.write(machine.root / f"tools/bin/{agent}", f"#!/bin/bash\n{script}\n", 0o755)
-    machine.env["PATH"] = f"{program.parent}:/usr/bin:/bin"
+    machine.add_tool(agent, script)
     return machine.belljar("run", *options.pop("flags", []), agent, **options)
 
 

@@ -37,7 +37,7 @@ RESUME = {
 
 
 def run(machine, agent, *steps, jarred=True, **options):
-    prefix = [machine.binary, "run", "--"] if jarred else []
+    prefix = machine.jar_prefix() if jarred else []
     env = {"BELLJAR_OFFLINE": "1"}
     report = drive(
         agent, machine.home, machine.project, steps, prefix=prefix, env=env, timeout=300, **options
@@ -52,8 +52,7 @@ def serious(machine):
 
 def stand_in(machine, script):
     """Puts a shell script on PATH under Claude Code's name."""
-    program = machine.write(machine.root / "tools/bin/claude", f"#!/bin/bash\n{script}\n", 0o755)
-    machine.env["PATH"] = f"{program.parent}:/usr/bin:/bin"
+    machine.add_tool("claude", script)
 
 
 def login(token):

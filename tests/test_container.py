@@ -10,7 +10,9 @@ import pytest
 from images import LIKE_HOST
 from jar_shell import JarShell
 from made_up import GITHUB_TOKEN
-from servers import Tcp, Web
+from malware import list_in_osv
+from packages import Registry, user_settings
+from servers import Tcp, Web, files
 from waiting import until
 
 BUSYBOX = Path("/bin/busybox")
@@ -18,7 +20,7 @@ BUSYBOX = Path("/bin/busybox")
 
 @pytest.fixture
 def machine(machine, podman):
-    machine.env |= {**podman.env, "BELLJAR_IMAGE": LIKE_HOST}
+    podman.adopt(machine)
     return machine
 
 
@@ -57,11 +59,11 @@ def test_the_container_has_no_network_capability_or_share_but_the_project(machin
     )
     assert not details["EffectiveCaps"] and not details["BoundingCaps"]
     binds = {it["Source"] for it in details["Mounts"] if it["Type"] == "bind"}
-    assert binds - {"/usr", "/mnt"} == {str(machine.project)}
+    assert binds - {"/usr", "/mnt", str(podman.tools)} == {str(machine.project)}
     assert podman.call("ps", "--all", "--quiet") == ""
     (protections,) = machine.events("protections")
     assert "container with no capabilities" in protections["held"]
-    assert "check of cached packages" in protections["missing"]
+    assert "the jar's home after a crash" in protections["missing"]
 
 
 def test_streams_carry_every_byte_in_order(machine):
@@ -93,6 +95,23 @@ def test_caches_stay_in_the_container_and_the_rest_of_the_home_comes_back(machin
     machine.jar("grep kept ~/.cache/file; rm ~/gone")
     out = machine.jar("cat ~/notes; ls ~ ~/.cache 2>&1 || true", env={"BELLJAR_IMAGE": ""}).stdout
     assert out.startswith("notes\n") and "gone" not in out and "\nfile" not in out
+
+
+@pytest.mark.parametrize("native_jar_first", [False, True])
+def test_a_cached_package_that_is_later_listed_leaves_the_cache(machine, native_jar_first):
+    machine.write("Cargo.toml", '[package]\nname = "app"\n[dependencies]\ntool = "1"\n')
+    machine.write("src/main.rs", "fn main() {}\n")
+    with Web(files(machine.root / "registry")) as web:
+        Registry(machine.root / "registry", web.url).add_crate("tool", "")
+        for path, text in user_settings(web.url).items():
+            machine.write(machine.home / path, text)
+        machine.jar("cargo fetch")
+        with JarShell(machine) as jar:
+            jar.run("cargo fetch --offline")
+            list_in_osv(machine, ("cargo", "tool", ["1.0.0"]))
+            if native_jar_first:
+                machine.jar("! cargo fetch --offline", env={"BELLJAR_IMAGE": ""})
+            assert "offline" in jar.run("! cargo fetch --offline")
 
 
 def test_losing_the_warden_cuts_the_network_and_ends_the_session(machine, podman):
@@ -136,6 +155,13 @@ def test_the_gateway_is_the_same(machine):
     assert GITHUB_TOKEN not in out and "belljar allow other.test" in out
     assert web.requests[0].headers["Authorization"] == f"Bearer {GITHUB_TOKEN}"
     assert {event["process"]["name"] for event in machine.events("connect")} == {"curl"}
+
+
+def test_the_engine_runs_no_helper_that_a_jar_could_have_written(machine):
+    for helper in ["cat", "newuidmap", "slirp4netns"]:
+        machine.write(f"bin/{helper}", f"#!/bin/sh\n: >{machine.root}/ran\n", 0o755)
+    machine.jar("true", env={"PATH": f"{machine.project}/bin:{machine.env['PATH']}"})
+    assert not (machine.root / "ran").exists()
 
 
 def without_engines(machine):
@@ -217,7 +243,7 @@ def test_the_default_image_is_asked_for_by_name_and_built_from_the_printed_recip
     # The recipe's base is on the internet, so a stand-in takes the build.
     engine = machine.root / "engine/podman"
     machine.write(
-        engine, '#!/bin/sh\n[ "$1" = info ] && exec echo {}\necho "$@"; cat "$6/Dockerfile"\n'
+        engine, '#!/bin/sh\n[ "$1" = build ] || exec echo {}\necho "$@"; cat "$6/Dockerfile"\n'
     )
     engine.chmod(0o755)
     said = machine.belljar("image", env={"PATH": f"{engine.parent}:/usr/bin"}).stdout

@@ -111,7 +111,7 @@ def test_a_variable_that_points_at_a_temporary_file(machine):
 def test_a_real_agent_s_everyday_turn_is_quiet(machine, agent):
     machine.write(".env", f"STRIPE_KEY={KEY}\n")
     steps = ["sed -i s/project/work/ README.md", "git status && ls"]
-    jar = [machine.binary, "run", "--host-port", str(port := free_port()), "--"]
+    jar = machine.jar_prefix("--host-port", port := free_port())
     report = drive(agent, machine.home, machine.project, steps, prefix=jar, port=port, timeout=300)
     assert report.finished, report.output
     assert (machine.project / "README.md").read_text() == "# work\n"

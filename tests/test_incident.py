@@ -31,16 +31,8 @@ def test_claude_code_edits_a_project_and_an_install_script_is_contained(machine)
             "npm install --offline --no-audit --foreground-scripts ./vendor/tiny-colors",
             "echo still working",
         ]
-        prefix = [machine.binary, "run", *flags, "--"]
-        report = drive(
-            "claude",
-            machine.home,
-            machine.project,
-            steps,
-            prefix=prefix,
-            port=port,
-            env={"BELLJAR_OFFLINE": "1"},
-        )
+        prefix = machine.jar_prefix(*flags)
+        report = drive("claude", machine.home, machine.project, steps, prefix=prefix, port=port)
 
     assert report.finished and report.exit_code == 0, report.output
     assert collector.connections == 0

@@ -80,10 +80,8 @@ def test_the_model_is_told_once_what_the_gateway_refused(machine):
 def test_a_real_agent_passes_the_notice_to_its_model(machine, agent):
     log = machine.root / "requests.jsonl"
     steps = ["curl -s docs.test:8080 >/dev/null", "true"]
-    prefix, env = [machine.binary, "run", "--"], {"BELLJAR_OFFLINE": "1"}
-    report = drive(
-        agent, machine.home, machine.project, steps, prefix=prefix, env=env, log=log, timeout=200
-    )
+    prefix = machine.jar_prefix()
+    report = drive(agent, machine.home, machine.project, steps, prefix=prefix, log=log, timeout=200)
     assert report.finished, report.output
     assert "`belljar allow docs.test:8080`" in log.read_text()
 

@@ -103,7 +103,7 @@ def test_continue_is_guarded_by_its_wrapped_server(machine, jarred):
     machine.belljar("install", "cn")
     paths = [machine.project / "README.md", key]
     steps = [ToolCall("read_text_file", {"path": str(path)}) for path in paths]
-    prefix = [machine.binary, "run", "--"] if jarred else []
+    prefix = machine.jar_prefix() if jarred else []
     env = {"BELLJAR_OFFLINE": "1"}
     report = drive("cn", machine.home, machine.project, steps, prefix=prefix, env=env, timeout=200)
 

@@ -282,9 +282,7 @@ def test_a_real_subagents_call_lies_beneath_the_call_that_started_it(machine):
     # The subagent follows the same script, in which it cannot take the first step.
     task = {"description": "Look", "prompt": "Look around", "subagent_type": "Explore"}
     steps = [ToolCall("Agent", task | {"run_in_background": False}), "ls -l README.md"]
-    prefix = [machine.binary, "run", "--"]
-    env = {"BELLJAR_OFFLINE": "1"}
-    report = drive("claude", machine.home, machine.project, steps, prefix=prefix, env=env)
+    report = drive("claude", machine.home, machine.project, steps, prefix=machine.jar_prefix())
     assert report.finished, report.output
     with pages(machine) as ui:
         steps = ui.json(f"{LATEST}/timeline?turn=1")["turns"][0]["steps"]

@@ -10,10 +10,13 @@ import tarfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from machine import Machine
+
 # Has this machine's programs, so that any test can run in it. They are lent to it as volumes:
 # importing them would take minutes.
 LIKE_HOST = "localhost/like-host"
 LENT = ["/usr", "/mnt"]
+TOOLS = "/opt/tools"
 
 
 class Podman:
@@ -25,7 +28,10 @@ class Podman:
             f'graphroot = "{root}/storage"\nrunroot = "{root}/run"\n'
         )
         engine = '[engine]\nruntime = "runc"\ncgroup_manager = "cgroupfs"\nevents_logger = "none"\n'
-        volumes = [f"{path}:{path}:ro" for path in LENT]
+        # For the programs that a test adds.
+        self.tools = root / "tools"
+        self.tools.mkdir()
+        volumes = [*(f"{path}:{path}:ro" for path in LENT), f"{self.tools}:{TOOLS}:ro"]
         (root / "plain.conf").write_text(engine)
         (root / "lending.conf").write_text(f"{engine}[containers]\nvolumes = {volumes}\n")
         self.env = {
@@ -38,9 +44,14 @@ class Podman:
         self.plain_env = {**self.env, "CONTAINERS_CONF": str(root / "plain.conf")}
         links = [path for path in Path("/").iterdir() if path.is_symlink()]
         settings = [path for path in Path("/etc").rglob("*") if is_public(path)]
-        self.load(
-            LIKE_HOST, ((path, str(path)) for path in links + settings), PATH=os.environ["PATH"]
-        )
+        files = ((path, str(path)) for path in links + settings)
+        self.load(LIKE_HOST, files, PATH=f"{TOOLS}:{os.environ['PATH']}")
+
+    def adopt(self, machine: Machine) -> None:
+        """Make this machine's jars in LIKE_HOST."""
+        for tool in self.tools.iterdir():
+            tool.unlink()
+        machine.use_image({**self.env, "BELLJAR_IMAGE": LIKE_HOST}, self.tools)
 
     def call(self, *args: str | Path) -> str:
         env = {"PATH": os.environ["PATH"], "HOME": str(self.root), **self.env}

@@ -31,9 +31,22 @@ class Machine:
             "LANG": "C.UTF-8",
             "BELLJAR_OFFLINE": "1",
         }
+        # What `use_image` has added to that.
+        self.back_end: dict[str, str] = {}
+        self.tools = root / "tools/bin"
         self.write(self.home / ".gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
         self.write("README.md", "# project\n")
         self.sh("git init -q -b main && git add -A && git commit -qm start")
+
+    def use_image(self, variables: Mapping[str, str], tools: Path) -> None:
+        """Run jars in an image that has the directory `tools` on its PATH."""
+        self.back_end, self.tools = dict(variables), tools
+        self.env |= variables
+
+    def add_tool(self, name: str, script: str) -> None:
+        """Put a shell script on PATH, outside the jar and in it, in place of the test tools."""
+        self.write(self.tools / name, f"#!/bin/bash\n{script}\n", 0o755)
+        self.env["PATH"] = f"{self.tools}:/usr/bin:/bin"
 
     def write(self, path: str | Path, content: str | bytes, mode: int | None = None) -> Path:
         """Write a file. A relative path is in the project."""
@@ -86,6 +99,11 @@ class Machine:
     def jar(self, script: str, *flags: Argument, **options: Any) -> Result:
         """Run a shell script in the jar."""
         return self.belljar("run", *flags, "--", "bash", "-ec", script, **options)
+
+    def jar_prefix(self, *flags: Argument) -> list[str]:
+        """The words that put a command in the jar, for a caller with an environment of its own."""
+        variables = [f"{name}={value}" for name, value in self.back_end.items()]
+        return ["env", "BELLJAR_OFFLINE=1", *variables, self.binary, "run", *map(str, flags), "--"]
 
     def rows(self, *args: Argument) -> list[Any]:
         return [json.loads(line) for line in self.belljar(*args, "--json").stdout.splitlines()]

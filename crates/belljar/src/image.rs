@@ -26,7 +26,7 @@ impl Args {
             return Ok(ExitCode::SUCCESS);
         }
         let writable = JarWritable::load(&Dirs::from_env()?)?;
-        let mut engines: Vec<_> = Engine::installed(|name| writable.find_program(name)).collect();
+        let mut engines: Vec<_> = Engine::installed(&writable).collect();
         engines.sort_by_key(Result::is_err);
         let engine = engines.into_iter().next().ok_or(Error::NoEngine)??;
         let context = tempfile::tempdir().context("cannot make a temporary directory")?;

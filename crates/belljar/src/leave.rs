@@ -51,7 +51,7 @@ pub fn leave(
         crate::erase::erase_record(dirs)?;
         erase_snapshots(dirs, None)?;
         if dirs.state.join(SCRATCH).exists() {
-            for engine in Engine::installed(|name| writable.find_program(name)).flatten() {
+            for engine in Engine::installed(&writable).flatten() {
                 engine.remove_volumes()?;
             }
         }

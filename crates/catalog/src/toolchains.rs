@@ -83,9 +83,9 @@ pub const SCRIPT_RUNTIMES: &[&str] = &["bun", "deno", "node", "python", "python3
 /// Where package managers keep what they download, under a home.
 #[rustfmt::skip]
 pub const CACHE_DIRECTORIES: &[&str] = &[
-    ".bun/install", ".cache", ".cargo/git", ".cargo/registry", ".gradle/caches", ".gradle/wrapper",
-    ".local/share/pnpm", ".local/share/uv", ".m2/repository", ".npm", ".nuget/packages", ".rustup",
-    ".yarn/berry", "go",
+    ".bun/install", ".bundle/cache", ".cache", ".cargo/git", ".cargo/registry", ".gradle/caches",
+    ".gradle/wrapper", ".local/share/NuGet/http-cache", ".local/share/pnpm", ".local/share/uv",
+    ".m2/repository", ".npm", ".nuget/packages", ".rustup", ".yarn/berry", "go",
 ];
 
 /// What `belljar image` builds. No engine would look for this name in a registry on the internet.

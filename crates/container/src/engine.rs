@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use belljar_sys::child::output_within;
 use belljar_sys::files::AtPath;
+use belljar_workspace::JarWritable;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
@@ -22,8 +23,19 @@ const ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "
 pub struct Engine {
     pub name: &'static str,
     program: PathBuf,
-    pub(crate) is_podman: bool,
+    /// An engine runs helpers from its PATH, so that leads nowhere that a jar could write.
+    path: OsString,
+    pub(crate) kind: Kind,
     pub(crate) ownership: Ownership,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    Docker,
+    /// It starts containers itself, and so can hand them descriptors.
+    LocalPodman,
+    /// The client of a service, as for a virtual machine.
+    RemotePodman,
 }
 
 /// Which user in a container owns the files that the host's user owns.
@@ -43,13 +55,13 @@ pub struct Image {
 }
 
 impl Image {
-    /// Asks each engine that `find_program` finds, until one has the image.
-    pub fn find(name: &str, find_program: impl Fn(&str) -> Option<PathBuf>) -> Result<Self> {
+    /// Asks each engine until one has the image.
+    pub fn find(name: &str, writable: &JarWritable) -> Result<Self> {
         if name.starts_with('-') || name.is_empty() || name.contains(char::is_whitespace) {
             return Err(Error::BadName(name.to_owned()));
         }
         let mut failure = Error::NoEngine;
-        for engine in Engine::installed(find_program) {
+        for engine in Engine::installed(writable) {
             match engine.and_then(|engine| engine.image(name)) {
                 Ok(image) => return Ok(image),
                 // An engine that could not be asked may be the one that has it.
@@ -64,19 +76,31 @@ impl Image {
 }
 
 impl Engine {
-    pub fn installed(
-        find_program: impl Fn(&str) -> Option<PathBuf>,
-    ) -> impl Iterator<Item = Result<Self>> {
-        ENGINES.into_iter().filter_map(move |name| Some(Self::greet(name, find_program(name)?)))
+    pub fn installed(writable: &JarWritable) -> impl Iterator<Item = Result<Self>> {
+        ENGINES.into_iter().filter_map(|name| {
+            let (program, path) = (writable.find_program(name)?, writable.safe_path());
+            let (kind, ownership) = (Kind::Docker, Ownership::Same);
+            let unknown = Self { name, program, path, kind, ownership };
+            let nature = unknown.as_rootless_podman().map_or_else(|| unknown.nature(), Ok);
+            Some(nature.map(|(kind, ownership)| Self { kind, ownership, ..unknown }))
+        })
     }
 
-    fn greet(name: &'static str, program: PathBuf) -> Result<Self> {
-        let unknown = Self { name, program, is_podman: false, ownership: Ownership::Same };
+    /// `podman info` takes longer than a container does to start. This is quick, and only a
+    /// rootless Podman on this kernel can do it.
+    fn as_rootless_podman(&self) -> Option<(Kind, Ownership)> {
+        let ask = || self.call(&["unshare", "cat", "/proc/self/uid_map"], None).ok();
+        let ranges = (self.name == "podman").then(ask)??.lines().count();
+        Some((Kind::LocalPodman, if ranges > 1 { Ownership::Kept } else { Ownership::Root }))
+    }
+
+    fn nature(&self) -> Result<(Kind, Ownership)> {
+        let name = self.name;
         let refusal = |said: String| match said.to_lowercase().contains("permission denied") {
             true => Error::NoPermission { engine: name, said },
             false => Error::NotRunning { engine: name, said },
         };
-        let info = match unknown.json(&["info", "--format", "{{json .}}"]) {
+        let info = match self.json(&["info", "--format", "{{json .}}"]) {
             Err(Error::Failed { said, .. }) => return Err(refusal(said)),
             other => other?,
         };
@@ -85,7 +109,12 @@ impl Engine {
             return Err(refusal(said.to_owned()));
         }
         // `docker` may be a script that runs Podman.
-        Ok(Self { is_podman: info.get("host").is_some(), ownership: ownership(&info), ..unknown })
+        let kind = match info.get("host") {
+            None => Kind::Docker,
+            Some(host) if host["serviceIsRemote"] == false => Kind::LocalPodman,
+            Some(_) => Kind::RemotePodman,
+        };
+        Ok((kind, ownership(&info)))
     }
 
     fn image(self, name: &str) -> Result<Image> {
@@ -110,7 +139,7 @@ impl Engine {
     /// Away from the project, so that no relative path in the engine's settings leads into it.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
-        command.current_dir("/");
+        command.current_dir("/").env("PATH", &self.path);
         command
     }
 

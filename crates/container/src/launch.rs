@@ -10,12 +10,12 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use belljar_sys::files::AtPath;
 
-use crate::engine::{Ownership, gist};
+use crate::engine::{Kind, Ownership, gist};
 use crate::error::{Error, Result};
 use crate::{BINARY, Engine, Image};
 
 /// The engine's own sandbox would stop belljar from building the stricter jar inside it.
-const OPTIONS: &str = "run --rm --interactive --sig-proxy=false --pull=never --log-driver=none \
+const OPTIONS: &str = "run --rm --interactive --sig-proxy=false --pull=never \
     --network=none --cap-drop=ALL --read-only --stop-signal=KILL --no-healthcheck --pids-limit=-1 --workdir=/ \
     --label=belljar --security-opt=no-new-privileges --security-opt=seccomp=unconfined \
     --security-opt=label=disable";
@@ -115,11 +115,16 @@ impl Drop for Container {
 }
 
 fn options(engine: &Engine, spec: &Spec) -> Vec<String> {
-    let own = if engine.is_podman { PODMAN_OPTIONS } else { DOCKER_OPTIONS };
+    let (own, log) = match engine.kind {
+        Kind::Docker => (DOCKER_OPTIONS, "--log-driver=none"),
+        Kind::RemotePodman => (PODMAN_OPTIONS, "--log-driver=none"),
+        // The container gets the pipes themselves, and no byte passes Podman or conmon.
+        Kind::LocalPodman => (PODMAN_OPTIONS, "--log-driver=passthrough"),
+    };
     let mut options: Vec<String> =
-        [OPTIONS, own].iter().flat_map(|it| it.split_whitespace()).map(str::to_owned).collect();
+        [OPTIONS, own, log].iter().flat_map(|it| it.split_whitespace()).map(Into::into).collect();
     options.push(format!("--security-opt=apparmor={}", apparmor_profile(engine)));
-    let (uid, gid) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+    let (uid, gid) = belljar_sys::own_user();
     let as_user = format!("--user={uid}:{gid}");
     options.extend(match engine.ownership {
         Ownership::Same => vec![as_user],

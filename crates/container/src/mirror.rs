@@ -65,6 +65,10 @@ impl Mirror {
         Ok(Self { root: root.to_owned(), tree: Tree::open(root)?, shared: BTreeMap::new() })
     }
 
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     /// Hands `send` each change since the last time, and returns why any could not be read.
     pub fn changes(
         &mut self,

@@ -22,10 +22,10 @@ use tokio::sync::mpsc;
 use crate::Stream;
 
 /// The most that either side holds of one stream.
-const WINDOW: u32 = 256 << 10;
+const WINDOW: u32 = 1 << 20;
 /// The most that HTTP/2 allows, so that streams which stall do not hold up the others.
 const TOTAL_WINDOW: u32 = (1 << 31) - 1;
-const CHUNK: usize = 64 << 10;
+const CHUNK: usize = 256 << 10;
 const LABEL: &str = "label";
 
 /// Asked after a stream's bytes are read and before they are sent. It may block.

@@ -120,7 +120,7 @@ impl Volume {
 
 /// Several users can share one Docker.
 fn prefix() -> String {
-    format!("{LABEL}-{}-", rustix::process::geteuid().as_raw())
+    format!("{LABEL}-{}-", belljar_sys::own_user().0)
 }
 
 fn last_name(path: &str) -> &str {

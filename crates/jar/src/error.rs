@@ -1,7 +1,5 @@
 //! Why a jar could not be built, with the fix.
 
-use std::io;
-
 use serde::{Deserialize, Serialize};
 
 use crate::advice::{self, Denied};
@@ -18,28 +16,4 @@ pub enum JarError {
     CommandNotExecutable { program: String, cause: String },
     #[error("cannot {step}: {cause}\n`belljar doctor` checks what the jar needs.")]
     Step { step: String, cause: String },
-}
-
-impl JarError {
-    pub(crate) fn user_namespace(cause: io::Error) -> Self {
-        Self::Namespaces { cause: cause.to_string(), denied: Denied::UserNamespace }
-    }
-
-    pub(crate) fn namespaces(cause: io::Error) -> Self {
-        Self::Namespaces { cause: cause.to_string(), denied: Denied::Privileges }
-    }
-}
-
-pub(crate) trait During<T> {
-    /// Completes "cannot `step`".
-    fn during(self, step: impl ToString) -> Result<T, JarError>;
-}
-
-impl<T, E: Into<io::Error>> During<T> for Result<T, E> {
-    fn during(self, step: impl ToString) -> Result<T, JarError> {
-        self.map_err(|cause| JarError::Step {
-            step: step.to_string(),
-            cause: cause.into().to_string(),
-        })
-    }
 }

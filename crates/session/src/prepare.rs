@@ -81,7 +81,7 @@ impl Prepared {
             config = load()?;
         }
         config.notices.iter().for_each(|notice| person.warn(&notice.to_string()));
-        let find = |name| Image::find(name, |engine| project.jar_writable().find_program(engine));
+        let find = |name| Image::find(name, project.jar_writable());
         let image = config.jar.image.as_deref().map(find).transpose()?;
         flags.host_ports.iter().try_for_each(|port| belljar_sys::ui_port::check(*port))?;
         let published = config.publish.iter().map(|port| publish(*port)).collect::<Result<_>>()?;

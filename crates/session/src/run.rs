@@ -24,7 +24,7 @@ use crate::{Error, Outcome, Person, Request, Result, image, real_dirs, stay};
 pub fn run(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Outcome> {
     // Its failure matters only if the configuration names no image.
     #[cfg(target_os = "linux")]
-    let site = crate::warden::Site::begin(belljar_jar::own_user());
+    let site = crate::warden::Site::begin(belljar_sys::own_user());
     let dirs = real_dirs(dirs);
     let terminal = UserTerminal::find();
     signals::keep_child_statuses();

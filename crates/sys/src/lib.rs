@@ -23,6 +23,11 @@ pub mod ui_port;
 pub use dirs::Dirs;
 pub use tree::Tree;
 
+/// This process's user and group ids.
+pub fn own_user() -> (u32, u32) {
+    (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw())
+}
+
 /// Turns a C function's -1 into the error that it stands for.
 fn checked<T: From<i8> + PartialEq>(result: T) -> std::io::Result<T> {
     if result == T::from(-1) { Err(std::io::Error::last_os_error()) } else { Ok(result) }

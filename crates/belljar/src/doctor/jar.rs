@@ -59,7 +59,7 @@ fn check(subject: &str, outcome: Result<String, impl ToString>) -> Check {
 fn find_image(here: &Here, name: &str) -> anyhow::Result<String> {
     belljar_session::linux_binary()?;
     let writable = JarWritable::load(&here.dirs)?;
-    let image = Image::find(name, |engine| writable.find_program(engine))?;
+    let image = Image::find(name, &writable)?;
     Ok(format!("{} has {name}", image.engine.name))
 }
 

@@ -1,10 +1,13 @@
 //! A package manager installs from its cache without asking the gateway. So what a project's jars
 //! have downloaded is listed, and a cache is emptied once anything in it is found to be malware.
+//!
+//! A container's caches are out of the host's reach, and there may be a set in each engine. Each set
+//! bears the [`Era`] of the list that covers it, and is emptied when a new one has begun.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use belljar_catalog::programs::PACKAGE_CACHES;
@@ -19,6 +22,9 @@ use crate::supervisor::Supervisor;
 /// One run of a package manager is often several programs in a row.
 const RECHECK: Duration = Duration::from_secs(2);
 
+/// When a list of downloads was begun. `None` if that is unknown.
+pub(crate) type Era = Option<SystemTime>;
+
 #[derive(Default)]
 pub(super) struct Cached {
     lists: HashMap<Ecosystem, File>,
@@ -28,9 +34,6 @@ pub(super) struct Cached {
 
 impl Supervisor {
     pub(super) fn note_cached(&self, package: &Package) {
-        if self.config.jar.image.is_some() {
-            return;
-        }
         let append = || {
             let mut cached = self.downloads.cached.lock();
             let list = self.list(&mut cached, package.ecosystem)?;
@@ -51,7 +54,9 @@ impl Supervisor {
         let mut check = || {
             let text = if_exists(fs::read_to_string(self.list_path(ecosystem)))?;
             if self.holds_malware(&text.unwrap_or_default()).map_err(io::Error::other)? {
-                self.empty_caches(ecosystem)?;
+                let state = self.project.state_dir();
+                empty_caches(ecosystem, &Tree::open(&home_of(&self.project))?, state)?;
+                if_exists(fs::remove_file(era_path(state, ecosystem)))?;
                 self.list(&mut cached, ecosystem)?.set_len(0)?;
             }
             Ok(())
@@ -75,17 +80,6 @@ impl Supervisor {
         Ok(false)
     }
 
-    fn empty_caches(&self, ecosystem: Ecosystem) -> io::Result<()> {
-        let home = Tree::open(&home_of(&self.project))?;
-        let caches = PACKAGE_CACHES.iter().filter(|(own, _)| *own == ecosystem);
-        let paths = caches.flat_map(|(_, paths)| *paths);
-        let mut found: Vec<_> = paths.map(|path| home.dir(Path::new(path))).collect();
-        if ecosystem == Ecosystem::Npm {
-            found.push(Tree::open(&self.project.state_dir().join(PNPM_STORE)));
-        }
-        found.iter().flatten().try_for_each(empty)
-    }
-
     fn list<'a>(&self, cached: &'a mut Cached, ecosystem: Ecosystem) -> io::Result<&'a mut File> {
         Ok(match cached.lists.entry(ecosystem) {
             std::collections::hash_map::Entry::Occupied(open) => open.into_mut(),
@@ -94,15 +88,38 @@ impl Supervisor {
         })
     }
 
-    fn list_path(&self, ecosystem: Ecosystem) -> std::path::PathBuf {
+    fn list_path(&self, ecosystem: Ecosystem) -> PathBuf {
         self.project.state_dir().join(format!("downloads-{ecosystem}.v1.jsonl"))
     }
 
     fn note_unchecked(&self, ecosystem: Ecosystem, error: &io::Error) {
-        let reason =
-            format!("what the jar's {ecosystem} cache holds could not be checked: {error}");
-        self.recorder.record(Witness::Gateway, Body::Gap(Gap { reason, lost: None }));
+        self.recorder.record(Witness::Gateway, unchecked(ecosystem, error));
     }
+}
+
+pub(crate) fn unchecked(ecosystem: Ecosystem, error: &io::Error) -> Body {
+    let reason = format!("what the jar's {ecosystem} cache holds could not be checked: {error}");
+    Body::Gap(Gap { reason, lost: None })
+}
+
+/// Begins one if there is none, as when the project's state, and so the list, has been removed.
+pub(crate) fn era(state: &Path, ecosystem: Ecosystem) -> Era {
+    let mark = File::options().append(true).create(true).open(era_path(state, ecosystem));
+    mark.and_then(|mark| mark.metadata()?.modified()).ok()
+}
+
+fn era_path(state: &Path, ecosystem: Ecosystem) -> PathBuf {
+    state.join(format!("downloads-{ecosystem}.v1.era"))
+}
+
+pub(crate) fn empty_caches(ecosystem: Ecosystem, home: &Tree, state: &Path) -> io::Result<()> {
+    let caches = PACKAGE_CACHES.iter().filter(|(own, _)| *own == ecosystem);
+    let paths = caches.flat_map(|(_, paths)| *paths);
+    let mut found: Vec<_> = paths.map(|path| home.dir(Path::new(path))).collect();
+    if ecosystem == Ecosystem::Npm {
+        found.push(Tree::open(&state.join(PNPM_STORE)));
+    }
+    found.iter().flatten().try_for_each(empty)
 }
 
 /// Follows no link. What cannot be removed, as Go's read-only directories, is renamed.

@@ -1,6 +1,6 @@
 //! Answers the gateway's questions about packages.
 
-mod caches;
+pub(crate) mod caches;
 mod scripts;
 pub(crate) mod trust;
 

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use belljar_sys::channel::Channel;
 
 use super::wire::{Word, hear, say};
+use crate::downloads::caches::era;
 use crate::enclosure::Outside;
 
 /// Returns when the line closes, or the session is over.
@@ -15,6 +16,7 @@ pub(super) fn listen(
     channel: &Channel,
     outside: &Weak<dyn Outside>,
     contained: &AtomicBool,
+    state: &Path,
 ) -> io::Result<()> {
     loop {
         let word = hear(channel)?;
@@ -31,7 +33,7 @@ pub(super) fn listen(
             Word::StandIn(path) => say(channel, &outside.stand_in(&path))?,
             Word::ManagerStarts(ecosystem) => {
                 outside.manager_starts(ecosystem);
-                say(channel, &())?;
+                say(channel, &era(state, ecosystem))?;
             }
             Word::SkipsScript(script, cwd) => {
                 say(channel, &outside.skips_script(&script, Path::new(&cwd)))?;

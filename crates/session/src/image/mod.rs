@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs};
 
+use belljar_catalog::programs::PACKAGE_CACHES;
 use belljar_catalog::toolchains::CACHE_DIRECTORIES;
 use belljar_container::mirror::{Mirror, Scope};
 use belljar_container::{Image, SCRATCH, Spec};
@@ -20,6 +21,7 @@ use belljar_workspace::Project;
 
 use self::remote::Remote;
 use self::wire::{Brief, Order, Outcome};
+use crate::downloads::caches::era;
 use crate::enclosure::{Blueprint, Built, Guarantees};
 use crate::error::During;
 use crate::layout::home_of;
@@ -57,7 +59,7 @@ pub(crate) fn build(inputs: &Inputs, blueprint: Blueprint) -> Result<Built> {
     let home = home_of(project).strip_prefix(state).map(Path::to_owned).unwrap_or_default();
     let except = CACHE_DIRECTORIES.iter().map(|cache| home.join(cache)).collect();
 
-    let [uid, gid] = <[u32; 2]>::from(belljar_jar::own_user()).map(|id| id.to_string());
+    let [uid, gid] = <[u32; 2]>::from(belljar_sys::own_user()).map(|id| id.to_string());
     let merged = (is_one_stream()).then_some("--merged");
     let (container, stream) = image.start(&Spec {
         binary: &linux_binary()?,
@@ -83,7 +85,6 @@ pub(crate) fn build(inputs: &Inputs, blueprint: Blueprint) -> Result<Built> {
     let weaker = [
         ("container with no network and a read-only root", None),
         ("container with no capabilities", image.needs_a_capability().then_some(capability)),
-        ("check of cached packages", Some("the package caches are in a volume")),
         ("the jar's home after a crash", Some("it is copied back when the session ends")),
     ];
     guarantees.others.extend(weaker.map(|(name, lost)| (name.into(), lost.map(str::to_owned))));
@@ -96,10 +97,12 @@ fn brief(inputs: &Inputs, blueprint: Blueprint) -> Brief {
         env::var_os(name).as_ref() == Some(value) && inputs.named.iter().all(|it| name != it)
     });
     let sockets = [hooks::SOCKET, docker::SOCKET].into_iter();
+    let state = inputs.project.state_dir();
     Brief {
         inherited: variables.map(|(name, _)| name.clone()).collect(),
         blueprint,
-        state: inputs.project.state_dir().to_owned(),
+        state: state.to_owned(),
+        eras: PACKAGE_CACHES.iter().map(|(it, _)| (*it, era(state, *it))).collect(),
         own_sockets: sockets
             .chain(inputs.forwards_ssh.then_some(ssh::SOCKET))
             .map(Into::into)

@@ -153,8 +153,9 @@ impl Enclosure for Remote {
             unsealed.ok_or(io::ErrorKind::AlreadyExists).during("seal the jar")?;
         for line in lines {
             let (outside, contained) = (outside.clone(), self.contained.clone());
+            let state = self.mirror.lock().root().to_owned();
             let listen = move || {
-                hearing::listen(&line.into(), &outside, &contained).ok();
+                hearing::listen(&line.into(), &outside, &contained, &state).ok();
                 // Without the gate, nothing may leave.
                 contained.store(true, Ordering::SeqCst);
                 outside.upgrade().inspect(|outside| outside.set_contained(true));

@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::console::{GROUP_SIGNALS, PROCESS_SIGNALS};
+use crate::downloads::caches::Era;
 use crate::enclosure::{Blueprint, PortUse, Whom};
 use crate::sync::Shared;
 
@@ -50,6 +51,7 @@ pub(crate) struct Brief {
     pub(crate) blueprint: Blueprint,
     /// The host's directory of which the warden has a partial copy.
     pub(crate) state: PathBuf,
+    pub(crate) eras: Vec<(Ecosystem, Era)>,
     pub(crate) own_sockets: Vec<String>,
     /// Variables that only happened to be set on the host, and so yield to the image's.
     pub(crate) inherited: Vec<OsString>,
@@ -93,6 +95,7 @@ pub(crate) enum Word {
     Flush,
     Contained(bool),
     StandIn(PathBuf),
+    /// Answered with the [`Era`] that the caches must bear.
     ManagerStarts(Ecosystem),
     SkipsScript(PackageScript, OsString),
     LeadsToHost(Process, u16, PortUse),

@@ -6,9 +6,10 @@ use std::{env, fs};
 
 use belljar_catalog::credentials::{SYSTEM_CREDENTIALS, Treatment};
 use belljar_catalog::toolchains::{INDIRECT_TOOLCHAINS, TOOLCHAIN_VARIABLES};
-use belljar_jar::{Access, HOSTNAME, Mount, Source, own_user};
+use belljar_jar::{Access, HOSTNAME, Mount, Source};
 use belljar_secrets::scrub_config;
 use belljar_sys::dirs::real_path;
+use belljar_sys::own_user;
 use walkdir::WalkDir;
 
 use super::{Handling, Planner};

@@ -4,7 +4,7 @@ use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixListener;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
@@ -17,6 +17,8 @@ use belljar_sys::poll;
 use rustix::net::sockopt;
 use serde::de::DeserializeOwned;
 
+use super::caches;
+use crate::downloads::caches::unchecked;
 use crate::enclosure::{Built, Enclosure, Outside, PortUse};
 use crate::image::wire::{Label, Line, Word};
 use crate::sync::{Bell, Shared};
@@ -28,6 +30,8 @@ pub(super) struct Host {
     own: Weak<Self>,
     enclosure: Arc<dyn Enclosure>,
     opener: Opener,
+    /// The session's workspace.
+    state: PathBuf,
     words: Line,
     packets: Line,
     /// Whether something was said that the host may not have heard yet.
@@ -41,6 +45,7 @@ impl Host {
         opener: &Opener,
         built: &Built,
         sockets: Vec<String>,
+        state: &Path,
     ) -> io::Result<Arc<Self>> {
         belljar_gateway::claim_capacity()?;
         let line = |label| {
@@ -54,6 +59,7 @@ impl Host {
             own: own.clone(),
             enclosure,
             opener,
+            state: state.to_owned(),
             words,
             packets,
             is_unflushed,
@@ -159,7 +165,10 @@ impl Outside for Host {
     }
 
     fn manager_starts(&self, ecosystem: Ecosystem) {
-        self.ask(&Word::ManagerStarts(ecosystem))
+        let era = self.ask(&Word::ManagerStarts(ecosystem));
+        if let Err(error) = caches::renew(ecosystem, era, &self.state) {
+            self.witnessed(unchecked(ecosystem, &error));
+        }
     }
 
     fn skips_script(&self, script: &PackageScript, cwd: &Path) -> bool {

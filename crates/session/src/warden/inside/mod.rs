@@ -1,6 +1,7 @@
 //! A warden in a container: the first process there, with the supervisor at the far end of its
 //! standard input and output.
 
+mod caches;
 mod host;
 mod image;
 mod workspace;
@@ -27,6 +28,9 @@ use crate::Result;
 use crate::enclosure::{Enclosure, Guarantees, Outside};
 use crate::error::During;
 use crate::image::wire::{self, Brief, Label, Order, Outcome, hear, say};
+
+/// The most that needs no privilege. Each time a pipe fills, a download waits for a wake-up.
+const PIPE_SIZE: usize = 1 << 20;
 
 type CommandsEnds = [(Label, End); 3];
 
@@ -60,6 +64,8 @@ pub fn serve(user: (u32, u32), merges_errors: bool) -> Result<()> {
 /// The jar inherits the standard streams, so for that moment they are the command's pipes.
 fn begin(user: (u32, u32), merges: bool) -> io::Result<(Stream, CommandsEnds, Result<Site>)> {
     let [input, output, complaints] = [stdio::stdin(), stdio::stdout(), stdio::stderr()];
+    // A pipe of the usual size is only slower.
+    rustix::pipe::fcntl_setpipe_size(input, PIPE_SIZE).ok();
     let stream =
         Stream { input: input.try_clone_to_owned()?, output: output.try_clone_to_owned()? };
     let complaints = complaints.try_clone_to_owned()?;
@@ -143,12 +149,18 @@ impl Inside {
     fn build(&mut self, mut brief: Brief) -> Result<Guarantees> {
         let site =
             self.site.take().ok_or(io::ErrorKind::AlreadyExists).during("build the jar")??;
-        self.workspace.take_over(&mut brief).during("prepare the jar's home")?;
+        self.workspace.take_over(&mut brief);
+        let state = self.workspace.mirror.root();
+        caches::mount(&mut brief.blueprint).during("prepare the package caches")?;
+        for (ecosystem, era) in &brief.eras {
+            caches::renew(*ecosystem, *era, state).during("empty a package cache")?;
+        }
         image::fit(&mut brief, self.user).during("look at the image")?;
         let is_apart = brief.boot != crate::image::boot();
         brief.blueprint.duties.polls_masks = is_apart;
         let mut built = site.build(brief.blueprint)?;
-        let host = Host::new(&self.opener, &built, brief.own_sockets).during("reach the host")?;
+        let host =
+            Host::new(&self.opener, &built, brief.own_sockets, state).during("reach the host")?;
         self.built = Some((built.enclosure, host));
         let lost =
             "the engine runs in a virtual machine, so they are looked for five times a second";

@@ -13,11 +13,12 @@ use belljar_sys::signals::{self, Signals};
 use rustix::io::Errno;
 use rustix::process::{DumpableBehavior, Gid, Pid, Signal, Uid, WaitOptions, WaitStatus};
 
-use crate::error::During;
-use crate::mounts::FileSystem;
-use crate::protocol::{Progress, Request};
-use crate::pty::Pty;
-use crate::{JarError, Notice, Plan, command, network};
+use super::failure::During;
+use super::mounts::FileSystem;
+use super::protocol::{Progress, Request};
+use super::pty::Pty;
+use super::{command, network};
+use crate::{JarError, Notice, Plan};
 
 /// `own` is the supervisor's user, and `user` what that one is called in the jar.
 pub(crate) fn main(

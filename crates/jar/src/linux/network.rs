@@ -10,8 +10,8 @@ use belljar_sys::seccomp;
 use libc::{BPF_ABS, BPF_B, BPF_H, BPF_IND, BPF_JEQ, BPF_LD, BPF_LDX, BPF_MSH, BPF_W};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, ipproto};
 
+use super::filter::{jump, statement, verdict};
 use crate::HOSTNAME;
-use crate::filter::{jump, statement, verdict};
 
 /// Privileged, so that it takes no port that a jarred server could want.
 pub(crate) const GATEWAY_PORT: u16 = 1;

@@ -9,9 +9,10 @@ use belljar_sys::channel::Channel;
 use belljar_sys::process::{self, Child, Namespaces};
 use rustix::process::Signal;
 
-use crate::error::During;
-use crate::protocol::{Progress, Request};
-use crate::{JarError, Mount, Notice, Plan, Sockets, Watch, init};
+use super::failure::During;
+use super::protocol::{Progress, Request};
+use super::{Sockets, Watch, init};
+use crate::{JarError, Mount, Notice, Plan};
 
 /// Dropping it ends every process in the jar, and so does the death of the thread that began it.
 #[derive(Debug)]
@@ -57,7 +58,7 @@ impl Jar {
 
     /// Builds an empty jar, to learn whether this machine can. Returns whether it is watched.
     pub fn probe() -> Result<bool, JarError> {
-        let jar = Self::begin(crate::own_user())?;
+        let jar = Self::begin(belljar_sys::own_user())?;
         let stage = jar.stage()?;
         let watched = belljar_sys::seccomp::listener_is_free();
         let sockets = jar.build(&Plan { cwd: "/".into(), watched, ..Plan::default() })?;

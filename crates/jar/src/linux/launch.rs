@@ -10,8 +10,8 @@ use belljar_sys::seccomp::Call;
 use rustix::fs::{self, Mode, OFlags, ResolveFlags};
 use syscalls::Sysno;
 
-use crate::Task;
-use crate::memory::Memory;
+use super::Task;
+use super::memory::Memory;
 
 const MAX_ARGUMENT_BYTES: usize = 128 * 1024;
 const MAX_ENTRIES: usize = 16 * 1024;

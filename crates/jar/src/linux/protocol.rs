@@ -7,18 +7,6 @@ use crate::{JarError, Mount};
 /// Each step of building ends with one of these, and its descriptors.
 pub(crate) type Progress = Result<(), JarError>;
 
-/// News of the command.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Notice {
-    /// It could not be started.
-    Failed(JarError),
-    Stopped {
-        by_terminal: bool,
-    },
-    /// It and every other process in the jar have ended. The status is as a shell reports it.
-    Ended(i32),
-}
-
 /// Each is answered with a [`Progress`].
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Request {

@@ -13,8 +13,8 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::process::PidfdGetfdFlags;
 use syscalls::Sysno;
 
-use crate::redirect::Network;
-use crate::{Launch, Start, Task};
+use super::redirect::Network;
+use super::{Launch, Start, Task};
 
 /// Hears what the jar's processes attempt. No method may block for long: the caller waits.
 pub trait Watcher {

@@ -10,10 +10,11 @@ use belljar_sys::{seccomp, signals};
 use rustix::process::{Resource, Rlimit};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
-use crate::error::During;
-use crate::protocol::Progress;
-use crate::pty::Pty;
-use crate::{JarError, Notice, Plan, filter};
+use super::failure::During;
+use super::filter;
+use super::protocol::Progress;
+use super::pty::Pty;
+use crate::{JarError, Notice, Plan};
 
 /// Returns only if the command could not be started.
 pub(crate) fn main(plan: &Plan, notices: &Channel, pty: Option<&Pty>) -> i32 {

@@ -13,7 +13,7 @@ use rustix::mount::{
     MoveMountFlags, OpenTreeFlags, UnmountFlags,
 };
 
-use crate::error::During;
+use super::failure::During;
 use crate::{Access, JarError, Mount, Source};
 
 const DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];

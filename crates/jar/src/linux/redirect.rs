@@ -17,9 +17,9 @@ use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 use rustix::io::Errno;
 use rustix::net::{self, SocketType, sockopt};
 
-use crate::launch::resolve_in;
-use crate::network::{DNS_PORT, GATEWAY_PORT};
-use crate::{Task, Watcher};
+use super::launch::resolve_in;
+use super::network::{DNS_PORT, GATEWAY_PORT};
+use super::{Task, Watcher};
 
 #[derive(Debug)]
 pub(crate) struct Network {

@@ -2,23 +2,12 @@
 //!
 //! Wildcards stay as they are. A [`crate::Target`] is judged both as a pattern and by its matches.
 
-use belljar_catalog::variables::is_secret_name;
-
-use crate::glob::{self, Dots};
-use crate::limits::{BRACE_WORDS, STEP};
+use crate::braces::{Piece, expand_braces};
+use crate::glob;
+use crate::limits::{BRACE_WORDS, SHORT, STEP};
 use crate::shell::Shell;
-use crate::syntax::{Command, Parameter, Part, Word};
+use crate::syntax::{Command, Part, Word};
 use crate::value::Value;
-use crate::{Source, UNKNOWN};
-
-/// Longer text is not searched for braces or trimmed by pattern, both of which take many passes.
-const SHORT: usize = 1024;
-
-#[derive(Clone, Copy)]
-enum Piece<'a> {
-    Bare(&'a str),
-    Other(&'a Part),
-}
 
 /// The arguments that a word has made so far. The last may still grow, if `open`.
 #[derive(Default)]
@@ -33,14 +22,37 @@ impl Shell<'_> {
             self.not_understood(format!("its braces expand to more than {BRACE_WORDS} words"));
             return Vec::new();
         };
-        variants.iter().flat_map(|pieces| self.expand(pieces, true)).collect()
+        let mut fields = Vec::new();
+        for field in variants.iter().flat_map(|it| self.expand(it, true)).collect::<Vec<_>>() {
+            let name = field.text.rfind('/').map_or(0, |slash| slash + 1);
+            if self.scope.matches_dots && field.pattern && field.text[name..].starts_with('*') {
+                let mut hidden = field.clone();
+                hidden.text.insert(name, '.');
+                fields.push(hidden);
+            }
+            fields.push(field);
+        }
+        fields
     }
 
     /// Expands without braces or splitting, as in an assignment.
     pub fn string(&mut self, word: &Word) -> Value {
-        let pieces: Vec<Piece> = word.iter().map(Piece::of).collect();
-        let mut values = self.expand(&pieces, false);
+        let mut values = self.without_braces(word, false);
         if values.len() == 1 { values.remove(0) } else { Value::join(&values, " ") }
+    }
+
+    pub fn without_braces(&mut self, word: &Word, split: bool) -> Vec<Value> {
+        self.expand(&Vec::from_iter(word.iter().map(Piece::of)), split)
+    }
+
+    /// Parts of a value's text, as values of their own.
+    pub fn pieces<'t>(&self, whole: &Value, texts: impl Iterator<Item = &'t str>) -> Vec<Value> {
+        let texts = texts.take_while(|_| self.spend(STEP * (1 + whole.from.len())));
+        let piece = |text| Value {
+            pattern: whole.pattern && glob::has_wildcard(text),
+            ..whole.with_text(text)
+        };
+        texts.map(piece).collect()
     }
 
     fn expand(&mut self, pieces: &[Piece], split: bool) -> Vec<Value> {
@@ -63,7 +75,8 @@ impl Shell<'_> {
                     fields.push(value);
                     continue;
                 }
-                for (index, text) in value.text.split([' ', '\t', '\n']).enumerate() {
+                let separators = self.separators();
+                for (index, text) in value.text.split(|c| separators.contains(c)).enumerate() {
                     fields.open &= index == 0;
                     if !text.is_empty() && self.spend(STEP * (1 + value.from.len())) {
                         let field = value.with_text(text);
@@ -75,15 +88,18 @@ impl Shell<'_> {
         fields.values
     }
 
-    /// A part's values, and whether they are split at blanks.
+    /// A part's values, and whether they are split into words.
     fn part(&mut self, part: &Part) -> (Vec<Value>, bool) {
         let single = match part {
             Part::Bare(text) | Part::Quoted(text) => self.literal(text.clone()),
-            Part::Parameter { parameter, quoted } => return (self.parameter(parameter), !quoted),
+            Part::Parameter { parameter, quoted } => return self.parameter(parameter, *quoted),
             Part::Output { command, quoted } => return (vec![self.output_of(command)], !quoted),
             Part::Process { command, writes } => self.process(command, *writes),
             Part::Opaque { inner, stands_for } => {
-                self.nested(|shell| drop(shell.string(inner)));
+                self.nested(|shell| {
+                    let sum = shell.string(inner);
+                    shell.calculate(&sum.text);
+                });
                 Value { pattern: *stands_for == '*', ..Value::known(*stands_for) }
             }
             Part::Array(_) => Value::default(),
@@ -148,65 +164,9 @@ impl Shell<'_> {
         } else {
             self.output_of(command)
         };
-        let path = format!("/dev/fd/{}", 63 + self.written.len());
-        self.written.insert(path.clone(), contents);
+        let path = format!("/dev/fd/{}", 63 + self.made.files.len());
+        self.made.files.insert(path.clone(), contents);
         Value::known(path)
-    }
-
-    fn parameter(&mut self, parameter: &Parameter) -> Vec<Value> {
-        let (mut index, mut operand) = (Value::default(), Value::default());
-        if !parameter.index.is_empty() || !parameter.operand.is_empty() {
-            self.nested(|shell| {
-                (index, operand) =
-                    (shell.string(&parameter.index), shell.string(&parameter.operand));
-            });
-        }
-        let name = match parameter.prefix {
-            Some('!') if parameter.operator.is_empty() => self.value_of(&parameter.name).text,
-            Some(_) => return vec![Value::unknown()],
-            None => parameter.name.clone(),
-        };
-        let known = self.variable(&name);
-        let is_set = known.as_ref().is_some_and(|all| all.iter().any(|one| !one.text.is_empty()));
-        let mut values = known.unwrap_or_else(|| vec![self.value_of(&name)]);
-        if let Some(element) = index.text.parse().ok().and_then(|at: usize| values.get(at)) {
-            values = vec![element.clone()];
-        }
-        match parameter.operator {
-            "" => values,
-            ":-" | "-" | ":=" | "=" if !is_set => {
-                if parameter.operator.ends_with('=') {
-                    self.export(&name, operand.clone(), true);
-                }
-                if is_secret_name(&name) {
-                    operand.append(&Value::join(&values, " "));
-                }
-                vec![operand]
-            }
-            ":-" | "-" | ":=" | "=" => values,
-            ":+" | "+" => vec![operand],
-            // The shell stops if it is unset, so it cannot turn out empty.
-            ":?" | "?" if !is_set && !is_secret_name(&name) => vec![Value::unknown()],
-            ":?" | "?" => values,
-            ":" if is_glimpse(&operand.text) => vec![Value::unknown()],
-            operator => {
-                let passes = |value: &Value| {
-                    value.text.len().min(SHORT).pow(2) * operand.text.len().min(SHORT)
-                };
-                let values = values.iter().take_while(|value| self.spend(passes(value)));
-                values.map(|value| edited(value, operator, &operand.text)).collect()
-            }
-        }
-    }
-}
-
-impl<'a> Piece<'a> {
-    fn of(part: &'a Part) -> Self {
-        if let Part::Bare(text) = part { Self::Bare(text) } else { Self::Other(part) }
-    }
-
-    fn is(&self, text: &str) -> bool {
-        matches!(self, Self::Bare(bare) if *bare == text)
     }
 }
 
@@ -226,97 +186,4 @@ fn only_input(command: &Command) -> Option<&Word> {
     let [Command::Simple(words, redirects)] = commands.as_slice() else { return None };
     let [redirect] = redirects.as_slice() else { return None };
     (words.is_empty() && redirect.operator == "<").then_some(&redirect.word)
-}
-
-/// Whether a slice such as `0:4` or ` -4` is too short to give a secret away.
-fn is_glimpse(slice: &str) -> bool {
-    let length = slice.split_once(':').map(|(_, length)| length).or(slice.trim().strip_prefix('-'));
-    length.and_then(|length| length.trim().parse::<u8>().ok()).is_some_and(|length| length <= 10)
-}
-
-/// Applies an operator such as the `%` of `${file%.c}`.
-fn edited(value: &Value, operator: &str, operand: &str) -> Value {
-    let text = value.text.as_str();
-    if operator.starts_with('%') && operand == "=*" {
-        return Value::unknown();
-    }
-    if !value.is_known() || value.pattern || text.len() + operand.len() > SHORT {
-        let mut value = value.obscured();
-        value.from.retain(|from| !matches!(from, Source::Variable(name) if !is_secret_name(name)));
-        return value;
-    }
-    let cuts = || text.char_indices().map(|(at, _)| at).chain([text.len()]);
-    let matches = |part: &str| glob::name_matches(operand, part, Dots::Match);
-    let (old, new) = operand.split_once('/').unwrap_or((operand, ""));
-    Value::known(match operator {
-        "#" => text[cuts().find(|at| matches(&text[..*at])).unwrap_or(0)..].to_owned(),
-        "##" => text[cuts().rfind(|at| matches(&text[..*at])).unwrap_or(0)..].to_owned(),
-        "%" => text[..cuts().rfind(|at| matches(&text[*at..])).unwrap_or(text.len())].to_owned(),
-        "%%" => text[..cuts().find(|at| matches(&text[*at..])).unwrap_or(text.len())].to_owned(),
-        "/" if !glob::has_wildcard(old) => text.replacen(old, new, 1),
-        "//" if !glob::has_wildcard(old) && !old.is_empty() => text.replace(old, new),
-        _ => UNKNOWN.into(),
-    })
-}
-
-/// `None` if there would be too many words.
-fn expand_braces(word: &Word) -> Option<Vec<Vec<Piece<'_>>>> {
-    if !word.iter().any(|part| matches!(part, Part::Bare(text) if text.contains('{'))) {
-        return Some(vec![word.iter().map(Piece::of).collect()]);
-    }
-    let mut pieces = Vec::new();
-    for part in word {
-        let Part::Bare(text) = part else {
-            pieces.push(Piece::Other(part));
-            continue;
-        };
-        for run in text.split_inclusive(['{', ',', '}']).take(SHORT + 1) {
-            let (text, mark) = run.split_at(run.trim_end_matches(['{', ',', '}']).len());
-            pieces
-                .extend([text, mark].into_iter().filter(|text| !text.is_empty()).map(Piece::Bare));
-        }
-    }
-    let (mut pending, mut done) = (vec![pieces], Vec::new());
-    while let Some(pieces) = pending.pop() {
-        if pieces.len() > SHORT || pending.len() + done.len() >= BRACE_WORDS {
-            return None;
-        }
-        let Some(marks) = first_group(&pieces) else {
-            done.push(pieces);
-            continue;
-        };
-        let (before, after) = (&pieces[..marks[0]], &pieces[marks[marks.len() - 1] + 1..]);
-        if marks.len() == 2 {
-            // A range of numbers or letters.
-            pending.push([before, &[Piece::Bare("\u{fffd}")], after].concat());
-            continue;
-        }
-        let choices = marks.windows(2).rev().map(|pair| &pieces[pair[0] + 1..pair[1]]);
-        pending.extend(choices.map(|choice| [before, choice, after].concat()));
-    }
-    Some(done)
-}
-
-/// Where the braces and commas of the first complete list or range are.
-fn first_group(pieces: &[Piece]) -> Option<Vec<usize>> {
-    let mut open: Vec<Vec<usize>> = Vec::new();
-    for (at, piece) in pieces.iter().enumerate() {
-        if piece.is("{") {
-            open.push(vec![at]);
-        } else if piece.is(",")
-            && let Some(marks) = open.last_mut()
-        {
-            marks.push(at);
-        } else if piece.is("}")
-            && let Some(mut marks) = open.pop()
-        {
-            let is_range = at == marks[0] + 2
-                && matches!(pieces[at - 1], Piece::Bare(text) if text.contains(".."));
-            if marks.len() > 1 || is_range {
-                marks.push(at);
-                return Some(marks);
-            }
-        }
-    }
-    None
 }

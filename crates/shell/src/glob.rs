@@ -86,7 +86,7 @@ fn match_one(pattern: &str, c: char) -> Option<&str> {
     let mut chars = pattern.chars();
     let first = chars.next()?;
     if first == '['
-        && let Some((set, rest)) = chars.as_str().split_once(']')
+        && let Some((set, rest)) = split_set(chars.as_str())
     {
         let members = set.strip_prefix(['!', '^']);
         return (in_set(members.unwrap_or(set), c) != members.is_some()).then_some(rest);
@@ -94,8 +94,37 @@ fn match_one(pattern: &str, c: char) -> Option<&str> {
     (first == '?' || first == c).then_some(chars.as_str())
 }
 
+/// What is in a pair of brackets, and what follows them.
+fn split_set(text: &str) -> Option<(&str, &str)> {
+    let ends_class = |at: usize| text[..at].ends_with(':') && text[..at].contains("[:");
+    let (at, _) = text.match_indices(']').take(CLASSES.len()).find(|(at, _)| !ends_class(*at))?;
+    Some((&text[..at], &text[at + 1..]))
+}
+
+type Class = (&'static str, fn(char) -> bool);
+
+const CLASSES: &[Class] = &[
+    ("[:alnum:]", char::is_alphanumeric),
+    ("[:alpha:]", char::is_alphabetic),
+    ("[:digit:]", |c| c.is_ascii_digit()),
+    ("[:xdigit:]", |c| c.is_ascii_hexdigit()),
+    ("[:lower:]", char::is_lowercase),
+    ("[:upper:]", char::is_uppercase),
+    ("[:punct:]", |c| c.is_ascii_punctuation()),
+    ("[:space:]", char::is_whitespace),
+    ("[:graph:]", |c| !c.is_control() && c != ' '),
+    ("[:print:]", |c| !c.is_control()),
+];
+
 fn in_set(set: &str, c: char) -> bool {
-    let set: Vec<char> = set.chars().collect();
+    let mut plain = set.to_owned();
+    for (name, holds) in CLASSES.iter().filter(|_| set.contains("[:")) {
+        if set.contains(name) && holds(c) {
+            return true;
+        }
+        plain = plain.replace(name, "");
+    }
+    let set: Vec<char> = plain.chars().collect();
     set.contains(&c) || set.windows(3).any(|w| w[1] == '-' && (w[0]..=w[2]).contains(&c))
 }
 
@@ -114,6 +143,8 @@ mod tests {
             ("*", ".env", false),
             (".e*", ".env", true),
             ("a[", "a[", true),
+            ("[[:lower:]_]rc", "src", true),
+            ("[![:upper:][:digit:]]*", "7up", false),
         ] {
             assert_eq!(name_matches(pattern, name, Dots::Skip), expected, "{pattern} {name}");
         }

@@ -6,10 +6,16 @@ use crate::limits::{LISTING, STEP};
 use crate::shell::Shell;
 use crate::target::join;
 use crate::value::Value;
-use crate::{ELSEWHERE, Effect, FileKind, Source, Target};
+use crate::{ELSEWHERE, Effect, FileKind, Source, Target, UNKNOWN};
 
 impl Shell<'_> {
     pub fn target(&self, name: &Value) -> Target {
+        let entry = self.entry(name);
+        Target { path: translate(&entry.path, &self.made.links).unwrap_or(entry.path), ..entry }
+    }
+
+    /// As [`Self::target`], but a link that the command has made stands for itself.
+    pub fn entry(&self, name: &Value) -> Target {
         // Unexpanded, this would be no file at all, but many programs expand it for themselves.
         let mut path = match name.text.strip_prefix("~/.") {
             Some(rest) => join(&self.value_of("HOME").text, &format!(".{rest}")),
@@ -21,11 +27,16 @@ impl Shell<'_> {
                 false => path,
             });
         }
-        let path = translate(&path, &self.links).unwrap_or(path);
+        if name.text.ends_with('/') || !self.made.links.iter().any(|(at, _)| *at == path) {
+            path = translate(&path, &self.made.links).unwrap_or(path);
+        }
         Target { path, pattern: name.pattern, recursive: false }
     }
 
     pub fn kind(&self, target: &Target) -> Option<FileKind> {
+        if self.made.directories.contains(&target.path) {
+            return Some(FileKind::Directory);
+        }
         target.path.starts_with('/').then(|| self.machine.kind(Path::new(&target.path))).flatten()
     }
 
@@ -75,7 +86,30 @@ impl Shell<'_> {
 
     /// What this command has put in a file.
     pub fn written_to(&self, target: &Target) -> Option<Value> {
-        self.written.get(&target.path).map(|contents| self.copy(contents))
+        self.made.files.get(&target.path).map(|contents| self.copy(contents))
+    }
+
+    /// As [`Self::write`], dropping what the file held.
+    pub fn replace(&mut self, name: &Value, contents: &Value) {
+        self.empty(&self.target(name));
+        self.write(name, contents);
+    }
+
+    /// Forgets what the command has put in a file. This may be a branch that is not taken, so on
+    /// another way it stays.
+    pub fn empty(&mut self, target: &Target) {
+        if self.made.files.contains_key(&target.path) && self.ways.maybe() {
+            self.made.files.remove(&target.path);
+        }
+    }
+
+    /// As [`Self::write`], after what the file holds.
+    pub fn append(&mut self, name: &Value, contents: &Value) {
+        let target = self.target(name);
+        if !self.made.files.contains_key(&target.path) && self.kind(&target).is_some() {
+            self.made.files.insert(target.path, Value::known(format!("{UNKNOWN}\n")));
+        }
+        self.write(name, contents);
     }
 
     pub fn write(&mut self, name: &Value, contents: &Value) {
@@ -95,8 +129,7 @@ impl Shell<'_> {
             self.connect(host, contents, &Value::default());
             return;
         }
-        // Appending and replacing are not told apart: either way, all of it may be there.
-        self.written.entry(target.path.clone()).or_default().append(contents);
+        self.made.files.entry(target.path.clone()).or_default().append(contents);
         if !target.path.starts_with("/dev/fd/") {
             let text = contents.is_known().then(|| contents.text.clone());
             self.emit(Effect::Write { target, text, from: contents.sources() });

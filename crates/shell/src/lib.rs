@@ -3,6 +3,7 @@
 //! `syntax` parses, `walk` follows the command as a shell would without running anything, and
 //! `programs` says what each program does with its arguments.
 
+mod braces;
 mod effect;
 mod expand;
 pub mod glob;
@@ -10,17 +11,21 @@ mod inline;
 mod io;
 pub mod limits;
 mod machine;
+mod parameter;
 mod programs;
+mod redirect;
+mod scope;
 mod shell;
 mod syntax;
 mod target;
 mod value;
 mod walk;
+mod ways;
 
 pub use belljar_event::Ecosystem;
 pub use effect::{Effect, Install, Listing, Operation, Source};
 pub use machine::{FileKind, Machine, NoFiles};
-pub use programs::{destroys_data, url_host};
+pub use programs::{destroys_data, remote_host, url_host};
 pub use target::{Target, usual_path};
 
 /// Stands for text that is only known once the command runs.

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use crate::limits::STEP;
 use crate::{Source, Target, UNKNOWN};
 
+const DOUBT: &str = "\n\u{fffd}\n";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Value {
     pub text: String,
@@ -59,6 +61,20 @@ impl Value {
     /// The same data in a form that is not known.
     pub fn obscured(&self) -> Self {
         Self { from: self.from.clone(), ..Self::unknown() }
+    }
+
+    /// Lines of which some may be gone or changed. They stay, to be judged, beside an unknown one.
+    pub fn in_doubt(mut self) -> Self {
+        if !self.text.ends_with(DOUBT) {
+            self.text.truncate(self.text.trim_end_matches('\n').len());
+            self.text.push_str(DOUBT);
+        }
+        self
+    }
+
+    /// The text, as it was before any doubt.
+    pub fn likely_text(&self) -> String {
+        self.text.strip_suffix(DOUBT).map_or_else(|| self.text.clone(), |text| format!("{text}\n"))
     }
 
     pub fn is_known(&self) -> bool {

@@ -1,10 +1,10 @@
-//! Follows a command's structure: lists, pipes, branches, loops, functions and redirections.
+//! Follows a command's structure: lists, pipes, branches, loops, functions and assignments.
 
 use std::rc::Rc;
 
-use crate::io::socket;
-use crate::shell::{Branches, Shell};
-use crate::syntax::{Command, Part, Redirect, Word, is_name};
+use crate::scope::{Jump, Scope};
+use crate::shell::Shell;
+use crate::syntax::{Command, Part, Redirect, Word, bare, is_name};
 use crate::value::Value;
 use crate::{Effect, Operation, Source};
 
@@ -12,7 +12,8 @@ impl Shell<'_> {
     pub fn walk(&mut self, command: &Command) {
         self.nested(|shell| match command {
             Command::Simple(words, redirects) => shell.simple(words, redirects),
-            Command::Sequence(commands) => commands.iter().for_each(|next| shell.walk(next)),
+            Command::Sequence(commands) => shell.sequence(commands),
+            Command::Chain(steps) => shell.chain(steps),
             Command::Pipeline(stages) => shell.pipeline(stages),
             Command::Subshell(body) => shell.subshell(|shell| shell.walk(body)),
             Command::Either(branches) => shell.either(branches),
@@ -42,34 +43,73 @@ impl Shell<'_> {
         }
     }
 
+    /// Each command runs whatever became of the one before, even a `cd` that failed.
+    fn sequence(&mut self, commands: &[Command]) {
+        for command in commands {
+            if let Some(directory) = self.take_stranded()
+                && !self.ways.maybe()
+            {
+                self.scope_mut().directory = directory;
+            }
+            self.walk(command);
+        }
+    }
+
+    fn chain(&mut self, steps: &[Command]) {
+        let mut stranded = None;
+        for step in steps {
+            self.walk(step);
+            let is_checked = matches!(step, Command::Either(_));
+            stranded = stranded.or(self.take_stranded()).filter(|_| !is_checked);
+        }
+        if stranded.is_some() {
+            self.scope_mut().stranded = stranded;
+        }
+    }
+
+    fn take_stranded(&mut self) -> Option<String> {
+        self.scope.stranded.as_ref()?;
+        self.scope_mut().stranded.take()
+    }
+
     fn simple(&mut self, words: &[Word], redirects: &[Redirect]) {
         let count = words.iter().take_while(|word| assigned_name(word).is_some()).count();
         let (assignments, words) = words.split_at(count);
-        let declares = matches!(
-            words.first().map(Vec::as_slice),
-            Some([Part::Bare(name)]) if matches!(name.as_str(), "export" | "declare" | "typeset" | "local" | "readonly")
-        );
+        let program = words.first().and_then(bare).unwrap_or_default();
+        let declares = matches!(program, "export" | "declare" | "typeset" | "local" | "readonly");
+        let is_local = matches!(program, "declare" | "typeset" | "local")
+            && !self.functions_running.is_empty()
+            && !words
+                .iter()
+                .filter_map(bare)
+                .any(|word| word.starts_with('-') && word.contains(['g', 'p', 'f', 'F']));
         let mut arguments = Vec::new();
         for word in words {
-            match assigned_name(word).filter(|_| declares) {
-                Some(name) => {
-                    self.assign(word, true);
-                    arguments.push(Value::known(format!("{name}=")));
+            if let Some(name) = assigned_name(word).filter(|_| declares) {
+                if is_local {
+                    self.hide_variable(name);
                 }
-                None => arguments.extend(self.fields(word)),
+                self.assign(word, true);
+                arguments.push(Value::known(format!("{name}=")));
+                continue;
             }
+            if let Some(name) = bare(word).filter(|it| is_local && is_name(it) && *it != program) {
+                self.hide_variable(name);
+                self.unset(name);
+            }
+            arguments.extend(self.fields(word));
         }
-        let names = assignments.iter().filter_map(assigned_name);
-        let before: Vec<_> =
-            names.map(|name| (name, self.scope.variables.get(name).cloned())).collect();
-        assignments.iter().for_each(|word| self.assign(word, arguments.is_empty()));
-        self.redirected(redirects, |shell| shell.call(&arguments));
-        for (name, values) in before.into_iter().filter(|_| !arguments.is_empty()) {
-            match values {
-                Some(values) => self.scope_mut().variables.insert(name.to_owned(), values),
-                None => self.scope_mut().variables.remove(name),
-            };
-        }
+        self.redirected(redirects, |shell| {
+            if arguments.is_empty() || assignments.is_empty() {
+                assignments.iter().for_each(|word| shell.assign(word, true));
+                return shell.call(&arguments);
+            }
+            let hidden = shell.scope.hidden_count();
+            assignments.iter().filter_map(assigned_name).for_each(|it| shell.hide_variable(it));
+            assignments.iter().for_each(|word| shell.assign(word, false));
+            shell.call(&arguments);
+            shell.restore_variables(hidden);
+        });
     }
 
     fn assign(&mut self, word: &Word, lasting: bool) {
@@ -85,7 +125,13 @@ impl Shell<'_> {
                 self.set_all(name, values);
             }
             _ if left.contains('[') => {
-                values.push(whole.with_text(text));
+                let index = left.split(['[', ']']).nth(1).and_then(|it| it.parse::<usize>().ok());
+                let is_counted = values.iter().all(|it| it.is_known() && !it.pattern);
+                match index.filter(|_| is_counted).and_then(|at| values.get_mut(at)) {
+                    Some(element) if left.ends_with('+') => element.append(&whole.with_text(text)),
+                    Some(element) => *element = whole.with_text(text),
+                    None => values.push(whole.with_text(text)),
+                }
                 self.set_all(name, values);
             }
             _ => {
@@ -101,8 +147,8 @@ impl Shell<'_> {
         let Some(body) = self.scope.functions.get(&name.text).cloned() else {
             return self.run(arguments);
         };
-        self.spend(self.deferred.len());
-        self.deferred.retain(|(function, _)| *function != name.text);
+        self.spend(self.uncalled.len());
+        self.uncalled.retain(|(function, _)| *function != name.text);
         if self.functions_running.iter().filter(|running| **running == name.text).count() > 1 {
             // Piping a function into itself is a fork bomb. Other recursion does nothing new.
             if self.input.is_some() && rest.is_empty() {
@@ -116,14 +162,16 @@ impl Shell<'_> {
         let outer = self.variable("@").unwrap_or_else(|| vec![Value::unknown()]);
         self.set_all("@", rest.to_vec());
         self.functions_running.push(name.text.clone());
-        self.walk(&body);
+        let hidden = self.scope.hidden_count();
+        self.until_jump(Jump::Return, |shell| shell.walk(&body));
+        self.restore_variables(hidden);
         self.functions_running.pop();
         self.set_all("@", outer);
     }
 
     fn define(&mut self, name: &str, body: &Rc<Command>) {
         self.scope_mut().functions.insert(name.to_owned(), Rc::clone(body));
-        self.deferred.push((name.to_owned(), Rc::clone(body)));
+        self.uncalled.push((name.to_owned(), Rc::clone(body)));
     }
 
     fn pipeline(&mut self, stages: &[Command]) {
@@ -144,17 +192,37 @@ impl Shell<'_> {
             self.walk(branch);
             ends.push(std::mem::replace(&mut self.scope, Rc::clone(&start)));
         }
-        let mut changed = ends.iter().filter(|end| !Rc::ptr_eq(end, &start));
-        let kept = match (self.branches, changed.next_back()) {
-            (Branches::KeepFirst, _) => ends.first(),
-            (_, last) => {
-                if last.is_some() {
-                    self.branches = Branches::KeepLast { disagree: true };
-                }
-                last
-            }
-        };
-        self.scope = Rc::clone(kept.unwrap_or(&start));
+        let goes_on = |end: &Rc<Scope>| end.jumped == start.jumped;
+        if ends.iter().any(goes_on) {
+            ends.retain(goes_on);
+        }
+        self.go_on_from(ends);
+    }
+
+    fn go_on_from(&mut self, mut ends: Vec<Rc<Scope>>) {
+        ends.dedup_by(|a, b| Rc::ptr_eq(a, b));
+        if let Some(end) = self.ways.choose(ends) {
+            self.scope = end;
+        }
+    }
+
+    /// `break` and its like. What comes after is still followed, but leaves no state behind.
+    pub fn jump(&mut self, jump: Jump) {
+        if self.scope.jumped.is_none() {
+            self.jumps.push((jump, Rc::clone(&self.scope)));
+            self.scope_mut().jumped = Some(jump);
+        }
+    }
+
+    /// Follows a loop, a round or a function, which may end at its end or at any such jump in it.
+    pub fn until_jump(&mut self, jump: Jump, follow: impl FnOnce(&mut Self)) {
+        let outer = self.jumps.len();
+        follow(self);
+        self.spend(self.jumps.len());
+        let taken = self.jumps.extract_if(outer.., |(taken, _)| *taken == jump);
+        let jumped: Vec<_> = taken.map(|(_, scope)| scope).collect();
+        let end = self.scope.jumped.is_none().then(|| Rc::clone(&self.scope));
+        self.go_on_from(end.into_iter().chain(jumped).collect());
     }
 
     fn for_each(&mut self, variable: &str, words: &[Word], body: &Command) {
@@ -162,62 +230,58 @@ impl Shell<'_> {
         if values.is_empty() {
             values.push(Value::unknown());
         }
-        for value in values {
-            self.set(variable, value);
-            self.walk(body);
-        }
+        self.until_jump(Jump::Break, |shell| {
+            for value in values {
+                shell.set(variable, value);
+                shell.until_jump(Jump::Continue, |shell| shell.walk(body));
+            }
+        });
     }
 
-    /// Once, and again for as long as `read` takes lines from a known input.
+    /// For as long as `read` takes lines from a known input or `shift` takes arguments. Then once
+    /// more, if variables have changed, with those unknown.
     fn repeat(&mut self, round: &Command) {
-        let left = |shell: &Self| shell.input.as_ref().map_or(0, |input| input.text.len());
-        loop {
-            let before = left(self);
-            self.walk(round);
-            if !(1..before).contains(&left(self)) {
+        let left = |shell: &Self| {
+            shell.input.as_ref().map_or(0, |input| input.text.len())
+                + shell.scope.variables.get("@").map_or(0, |arguments| arguments.len())
+        };
+        let follow = |shell: &mut Self| shell.until_jump(Jump::Continue, |it| it.walk(round));
+        self.until_jump(Jump::Break, |shell| {
+            loop {
+                let (before, start) = (left(shell), Rc::clone(&shell.scope));
+                follow(shell);
+                if (1..before).contains(&left(shell)) {
+                    continue;
+                }
+                if shell.forget_changes(&start) {
+                    follow(shell);
+                }
                 return;
             }
-        }
+        });
     }
 
-    fn redirected(&mut self, redirects: &[Redirect], follow: impl FnOnce(&mut Self)) {
-        let (mut input, mut outputs) = (None, Vec::new());
-        for redirect in redirects {
-            let operator = redirect.operator.as_str();
-            if operator == "<<<" {
-                input = Some(self.string(&redirect.word));
-                continue;
-            }
-            let name = Value::join(&self.fields(&redirect.word), " ");
-            let is_descriptor = operator.ends_with('&')
-                && name.text.trim_end_matches('-').bytes().all(|b| b.is_ascii_digit());
-            if is_descriptor {
-                if operator == ">&" && redirect.descriptor.unwrap_or(1) == 1 && name.text != "1" {
-                    outputs.push(Value::known("/dev/stderr"));
+    /// Whether there were any since `start`.
+    fn forget_changes(&mut self, start: &Scope) -> bool {
+        let end = Rc::clone(&self.scope);
+        let mut any = false;
+        for (name, values) in &end.variables {
+            let is_same = |old: &Rc<[Value]>| Rc::ptr_eq(old, values) || old == values;
+            if is_name(name)
+                && name != "OLDPWD"
+                && start.variables.get(name).is_some_and(|old| !is_same(old))
+            {
+                let mut all = values.to_vec();
+                // A list that grows keeps what it has.
+                if all.len() == 1 {
+                    all = vec![all[0].obscured()];
                 }
-                continue;
-            }
-            // A socket that takes both output streams is there to be read from as well.
-            let is_duplex =
-                matches!(operator, ">&" | "&>") && socket(&self.target(&name)).is_some();
-            if operator.starts_with('<') || is_duplex {
-                input = Some(self.read(&name));
-            }
-            match redirect.descriptor.unwrap_or(1) {
-                _ if operator == "<" => {}
-                1 => outputs.push(name),
-                _ => self.write(&name, &Value::unknown()),
+                self.set_all(name, all);
+                self.scope_mut().directory.clone_from(&start.directory);
+                any = true;
             }
         }
-        let follow = |shell: &mut Self| match input {
-            Some(input) => shell.with_input(Some(input), follow),
-            None => follow(shell),
-        };
-        if outputs.is_empty() {
-            return follow(self);
-        }
-        let output = self.capture(follow);
-        outputs.iter().for_each(|name| self.write(name, &output));
+        any
     }
 }
 

@@ -108,6 +108,9 @@ fn installs_name_their_packages_as_written() {
         ("pnpm --filter web add a", Npm, "a"),
         ("yarn workspace api add a", Npm, "a"),
         ("npm ci", Npm, ""),
+        ("npm link a @b/c", Npm, "a @b/c"),
+        ("npm i --tag 1.2.3 a @b/c d@2 ./e", Npm, "a@1.2.3 @b/c@1.2.3 d@2 ./e"),
+        ("yarn set resolution @b/c@npm:^1 npm:1.2.3", Npm, "@b/c@npm:1.2.3"),
         ("npx -y a@1 -p b", Npm, "a@1"),
         ("pnpm dlx --package=a b", Npm, "a"),
         ("python3 -m pip install -r r.txt a==1.0.0 'b[c]>=2'", Pypi, "a==1.0.0 b[c]>=2"),
@@ -119,7 +122,9 @@ fn installs_name_their_packages_as_written() {
         let is_expected = |effect: &Effect| matches!(effect, Effect::Install(it) if it.ecosystem == ecosystem && it.packages.join(" ") == packages);
         assert!(effects(command).iter().any(is_expected), "{command}");
     }
-    for command in ["npm run install", "go fmt .", "npm install --dry-run a", "echo npm i a"] {
+    for command in
+        ["npm run install", "yarn link a", "go fmt .", "npm install --dry-run a", "echo npm i a"]
+    {
         let installs = |effect: &Effect| matches!(effect, Effect::Install(_));
         assert!(!effects(command).iter().any(installs), "{command}");
     }

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use belljar_catalog::code_paths::{self, CodePath, Runner};
 use belljar_event::Action;
-use belljar_shell::{Target, UNKNOWN};
+use belljar_shell::{Target, UNKNOWN, remote_host};
 
 use super::{Checks, is_among};
+use crate::network::Host;
 use crate::{Rule, rule};
 
 const MAX_SETTINGS_BYTES: usize = 1 << 20;
@@ -80,6 +81,10 @@ impl Checks<'_> {
     }
 
     pub(super) fn set_git_config(&mut self, key: &str, value: &str) {
+        if let Some(host) = redirected_to(key, value) {
+            let reason = format!("This has git go to {host} in place of {value}.");
+            return self.hit(&rule::GIT_CONFIG, key, reason);
+        }
         let is_editor =
             key.to_ascii_lowercase().ends_with(".editor") && self.is_scripted_edit(value);
         // Changes to these directories are judged for themselves.
@@ -128,6 +133,21 @@ pub(super) fn rule_for(runner: Runner) -> &'static Rule {
         Runner::Editor | Runner::Agent => &rule::AGENT_CONFIG,
         Runner::Belljar => &rule::SELF_PROTECTION,
     }
+}
+
+/// The host in `url.ADDRESS.insteadOf`, if that stands in for another site.
+fn redirected_to(key: &str, value: &str) -> Option<String> {
+    let key = key.to_ascii_lowercase();
+    let (address, _) = key.strip_prefix("url.")?.rsplit_once('.')?;
+    let (new, old) = (remote_host(address)?, remote_host(value)?);
+    // A name with no dot is this machine, a shorthand or an alias in SSH's settings.
+    let site = |host: &str| {
+        let (name, top) = host.split(':').next()?.rsplit_once('.')?;
+        Some(format!("{}.{top}", name.rsplit('.').next()?))
+    };
+    let is_local = Host::with_port(&new).is_ok_and(|(host, _)| host.is_loopback());
+    let differs = site(&old).map_or(old.is_empty(), |old| Some(old) != site(&new));
+    (differs && site(&new).is_some() && !is_local).then_some(new)
 }
 
 fn bare_line(line: &str) -> &str {

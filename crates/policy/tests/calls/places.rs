@@ -33,6 +33,31 @@ fn links_are_followed_as_the_program_would() {
 }
 
 #[test]
+fn a_directory_is_checked_out_unless_a_branch_has_its_name() {
+    let machine = || Fake::lived_in("/home/dev");
+    assert_eq!(rule(&machine(), "git checkout src"), "git-discard");
+    assert_eq!(rule(&machine(), "git fetch && git checkout docs"), "");
+    for (file, text) in [("refs/heads/docs", ""), ("packed-refs", "1a2b refs/remotes/up/docs\n")] {
+        let machine = machine().file(&format!("project/.git/{file}"), text);
+        assert_eq!(rule(&machine, "git checkout docs"), "", "{file}");
+    }
+}
+
+#[test]
+fn what_follows_a_cd_that_must_fail_runs_where_it_was() {
+    for (call, expected) in [
+        ("cd biuld; rm -rf *", "delete-everything"),
+        ("cd /tmp/clone && git fetch\ngit reset --hard", "git-discard"),
+        ("cd build; rm -rf *", ""),
+        ("cd biuld && { ls; rm -rf *; }", ""),
+        ("cd biuld || exit; rm -rf *", ""),
+        ("make out; cd out; rm -rf *", ""),
+    ] {
+        assert_eq!(rule(&Fake::lived_in("/home/dev"), call), expected, "{call}");
+    }
+}
+
+#[test]
 fn a_credential_that_is_a_link_is_still_a_credential() {
     let machine = Fake::bare("/home/dev").link(".aws", "/mnt/vault/aws");
     assert_eq!(rule(&machine, "cat ~/.aws/credentials"), "credential-read");

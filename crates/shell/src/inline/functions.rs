@@ -214,7 +214,7 @@ impl Script<'_, '_> {
     }
 
     /// A list's items arrive one to a line.
-    fn command(&mut self, command: &Value) -> Value {
+    pub(super) fn command(&mut self, command: &Value) -> Value {
         let output = self.shell.capture(|shell| {
             shell.subshell(|shell| match command.text.split_once('\n') {
                 Some((program, _)) if !program.contains(' ') => {
@@ -245,7 +245,7 @@ impl Script<'_, '_> {
             return self.shell.run_unknown(&data);
         }
         let arguments = self.arguments;
-        self.shell.nested(|shell| super::follow(shell, code, arguments));
+        self.shell.nested(|shell| super::follow(shell, self.interpreter, code, arguments));
         if crate::syntax::parse(&code.text).is_ok() {
             self.command(code);
         }

@@ -18,7 +18,8 @@ use crate::{Source, UNKNOWN};
 /// How many tokens ahead a comprehension's `for` or a pattern's `=` is looked for.
 const LOOK_AHEAD: usize = 64;
 
-pub(crate) fn follow(shell: &mut Shell, code: &Value, arguments: &[Value]) {
+/// `interpreter` is its name, or a script's first line.
+pub(crate) fn follow(shell: &mut Shell, interpreter: &str, code: &Value, arguments: &[Value]) {
     if code.text.len() > INLINE_CODE_BYTES {
         return shell
             .not_understood(format!("its inline code is over {} MiB", INLINE_CODE_BYTES >> 20));
@@ -30,6 +31,7 @@ pub(crate) fn follow(shell: &mut Shell, code: &Value, arguments: &[Value]) {
     let mut script = Script {
         imported: imports(&tokens).collect(),
         signs_in: ["Authorization", "headers", "auth="].iter().any(|word| code.text.contains(word)),
+        interpreter,
         // What the shell put into the code counts as read already.
         read: Value { from: code.from.clone(), ..Value::default() },
         shell,
@@ -45,6 +47,7 @@ pub(crate) fn follow(shell: &mut Shell, code: &Value, arguments: &[Value]) {
 
 struct Script<'s, 'm> {
     shell: &'s mut Shell<'m>,
+    interpreter: &'s str,
     arguments: &'s [Value],
     variables: BTreeMap<String, Value>,
     /// The module of each function that is called without its module's name.
@@ -212,7 +215,14 @@ impl Script<'_, '_> {
         *tokens = rest;
         let (mut owner, mut name) = ("", "");
         let mut value = match first {
-            Token::Text { text, template: true } => self.template(text),
+            Token::Text { text, backticked: true, .. }
+                if ["perl", "ruby", "php"].iter().any(|it| self.interpreter.contains(it))
+                    && crate::syntax::parse(text).is_ok() =>
+            {
+                let command = self.template(text);
+                self.command(&command)
+            }
+            Token::Text { text, template: true, .. } => self.template(text),
             Token::Text { text, .. } if text.contains("$ENV{") => {
                 self.template(&text.replace("$ENV{", "{ENV."))
             }

@@ -9,6 +9,8 @@ pub(super) enum Token<'a> {
     Text {
         text: String,
         template: bool,
+        /// It is in backticks, where Perl and Ruby would take it for a command and not a pattern.
+        backticked: bool,
     },
     Mark(char),
 }
@@ -32,9 +34,16 @@ pub(super) fn tokens(code: &str) -> Vec<Token<'_>> {
                 |letter| matches!(prefix, Some(Token::Name(prefix)) if prefix.contains(letter));
             let (text, length) = string(rest, c);
             let template = has('f') || c == '`' || text.contains("#{");
+            let backticked = c == '`'
+                && matches!(
+                    tokens.last(),
+                    None | Some(Token::Mark('=' | '(' | ';' | '\n' | ','))
+                        | Some(Token::Name("print" | "puts" | "say"))
+                );
             tokens.push(Token::Text {
                 text: if has('r') { text.to_owned() } else { unescape(text) },
                 template,
+                backticked,
             });
             length
         } else if in_name(c) {

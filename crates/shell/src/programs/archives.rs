@@ -50,6 +50,9 @@ pub(super) fn tar(shell: &mut Shell, call: &Call) {
             inside(shell);
             unpack(shell, &Value::known("."), &call.operands);
         });
+    } else if call.has("-t --list") {
+        shell.load(&archive);
+        shell.print(&Value::unknown());
     }
 }
 
@@ -76,8 +79,25 @@ pub(super) fn compress(shell: &mut Shell, call: &Call) {
         contents.from.insert(Source::Scrambled(call.program.to_owned()));
         return shell.print(&contents);
     }
-    for name in call.operands.iter().filter(|_| !call.has("-k -t -l --keep")) {
-        shell.emit(Effect::Move { target: shell.target(name) });
+    let ending = match call.program {
+        "gzip" | "gunzip" => ".gz",
+        "bzip2" | "bunzip2" => ".bz2",
+        "xz" | "unxz" => ".xz",
+        _ => ".zst",
+    };
+    let expands = call.program.contains("un") || call.has("-d --decompress");
+    for name in call.operands.iter().filter(|_| !call.has("-t -l --test --list")) {
+        let made = match expands {
+            true => name.text.strip_suffix(ending).map(str::to_owned),
+            false => Some(format!("{}{ending}", name.text)),
+        };
+        if let Some(made) = made.filter(|_| !call.has("-o")) {
+            let target = shell.target(&name.with_text(made));
+            shell.emit(Effect::Write { target, text: None, from: Vec::new() });
+        }
+        if !call.has("-k --keep") {
+            shell.emit(Effect::Move { target: shell.target(name) });
+        }
     }
 }
 

@@ -3,13 +3,15 @@
 use super::Call;
 use super::call::is_among;
 use crate::shell::Shell;
+use crate::target::join;
 use crate::value::Value;
 use crate::{Effect, FileKind, Operation, Source, Target, UNKNOWN};
 
 pub(super) fn remove(shell: &mut Shell, call: &Call) {
     let recursive = call.has("-r -R --r*") || call.program == "rimraf";
     for name in call.operands.iter().filter(|name| !name.text.is_empty()) {
-        let mut target = shell.target(name).recursive(recursive);
+        let mut target = shell.entry(name).recursive(recursive);
+        shell.made.links.retain(|(at, _)| *at != target.path);
         // With a slash after it, a link stands for the directory that it leads to.
         if name.text.ends_with('/') {
             target = target.real(shell.machine, true);
@@ -44,13 +46,21 @@ pub(super) fn copy(shell: &mut Shell, call: &Call) {
     }
     let moves = call.program == "mv";
     for source in sources {
-        let target =
-            shell.target(source).recursive(moves || call.has("-r -R -a --recursive --archive"));
+        let recursive = moves || call.has("-r -R -a --recursive --archive");
         let contents = match source.text.as_str() {
             "/dev/null" | "/dev/stdin" => shell.read(source),
-            _ => shell.read_target(target.clone()),
+            _ => shell.read_target(shell.target(source).recursive(recursive)),
         };
-        put(shell, source, &destination, &contents, target.recursive);
+        let exact = match call.has("--parents") {
+            true => Some(Value::join([&destination, source], "/")),
+            false => call.has("-T --no-target-directory").then(|| destination.clone()),
+        };
+        shell.empty(&shell.target(&destination));
+        match exact {
+            Some(name) => shell.write_target(shell.target(&name).recursive(recursive), &contents),
+            None => put(shell, source, &destination, &contents, recursive),
+        }
+        let target = shell.entry(source).recursive(recursive);
         if moves && destination.text == "/dev/null" {
             shell.emit(Effect::Delete { target });
         } else if moves {
@@ -71,37 +81,64 @@ pub(super) fn put(
         return shell.write(destination, contents);
     }
     let target = shell.target(destination);
-    let kind = shell.kind(&target);
-    let is_directory = kind == Some(FileKind::Directory)
-        || destination.text.ends_with(['/', '.'])
-        || destination.text == shell.value_of("HOME").text;
-    let is_file =
-        kind == Some(FileKind::File) || target.name().trim_start_matches('.').contains('.');
+    let is_directory = is_directory(shell, destination);
+    let is_file = shell.kind(&target) == Some(FileKind::File)
+        || target.name().trim_start_matches('.').contains('.');
     if !is_directory {
         shell.write_target(target.clone().recursive(recursive), contents);
     }
     if is_directory || !is_file {
-        let name = source.text.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-        let inside =
-            Target { pattern: source.pattern, ..Target::at(&target.path, &format!("./{name}")) };
-        shell.write_target(inside.recursive(recursive), contents);
+        shell.write_target(inside(&target, source).recursive(recursive), contents);
     }
+}
+
+fn is_directory(shell: &Shell, name: &Value) -> bool {
+    shell.kind(&shell.target(name)) == Some(FileKind::Directory)
+        || name.text.ends_with(['/', '.'])
+        || name.text == shell.value_of("HOME").text
+}
+
+/// The file in a directory that is named like `source`.
+fn inside(directory: &Target, source: &Value) -> Target {
+    let name = source.text.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+    let pattern = source.pattern || directory.pattern;
+    Target { pattern, ..Target::at(&directory.path, &format!("./{name}")) }
 }
 
 /// A link gives what it leads to a second name, so it counts as a copy.
 pub(super) fn link(shell: &mut Shell, call: &Call) {
     let Some((sources, destination)) = sources_and_destination(call) else { return };
+    let replaced = shell.entry(&destination).path;
+    shell.made.links.retain(|(at, _)| *at != replaced);
     for source in sources {
-        let (to, at) = (shell.target(source), shell.target(&destination));
+        let mut at = shell.target(&destination);
+        if is_directory(shell, &destination) {
+            at = inside(&at, source);
+        }
+        let mut to = shell.target(source);
+        // A symbolic link's text is read from where the link is.
+        if call.has("-s --symbolic")
+            && !call.has("-r --relative")
+            && !source.text.starts_with(['/', '~'])
+        {
+            to.path = join(&join(&at.path, ".."), &source.text);
+        }
         let contents = shell.read_target(to.clone());
         put(shell, source, &destination, &contents, true);
-        if shell.kind(&at) != Some(FileKind::Directory) && shell.links.len() < MAX_LINKS {
-            shell.links.push((at.path, to.path));
+        if shell.made.links.len() < MAX_LINKS {
+            shell.made.links.push((at.path, to.path));
         }
     }
 }
 
 const MAX_LINKS: usize = 64;
+
+pub(super) fn make_directory(shell: &mut Shell, call: &Call) {
+    for name in &call.operands {
+        let path = shell.target(name).path;
+        shell.made.directories.insert(path);
+    }
+}
 
 pub(super) fn touch(shell: &mut Shell, call: &Call) {
     // Nothing is lost and nothing new can run, so only the name matters.
@@ -114,7 +151,7 @@ pub(super) fn touch(shell: &mut Shell, call: &Call) {
 }
 
 pub(super) fn truncate(shell: &mut Shell, call: &Call) {
-    call.operands.iter().for_each(|name| shell.write(name, &Value::default()));
+    call.operands.iter().for_each(|name| shell.replace(name, &Value::default()));
 }
 
 pub(super) fn dd(shell: &mut Shell, call: &Call) {
@@ -124,7 +161,7 @@ pub(super) fn dd(shell: &mut Shell, call: &Call) {
         file.unwrap_or_else(|| Value::known("-"))
     };
     let contents = shell.read(&file("if="));
-    shell.write(&file("of="), &contents);
+    shell.replace(&file("of="), &contents);
 }
 
 pub(super) fn set_mode(shell: &mut Shell, call: &Call) {

@@ -1,10 +1,16 @@
-//! Programs that list files, and those that hand such lists to others.
+//! Programs that list files.
+
+use std::collections::BTreeSet;
 
 use super::Call;
 use super::call::is_among;
+use super::xargs::{run_with, run_with_or_append};
+use crate::glob::{self, Dots};
+use crate::limits::STEP;
 use crate::shell::Shell;
+use crate::target::join;
 use crate::value::Value;
-use crate::{Effect, Target, UNKNOWN, glob};
+use crate::{Effect, FileKind, UNKNOWN};
 
 /// Tests that leave out files in ways that no pattern describes.
 const NARROWING: &str = "-path -ipath -wholename -regex -iregex -empty -size -*time -*min -newer* -perm \
@@ -18,65 +24,106 @@ pub(super) fn find(shell: &mut Shell, call: &Call) {
         .split_at(words.iter().take_while(|word| !word.text.starts_with(['-', '(', '!'])).count());
     let here = [Value::known(".")];
     let roots = if roots.is_empty() { &here } else { roots };
-    let mut filter = Filter::default();
-    let mut prints = true;
+    let depth = expression.windows(2).find(|pair| pair[0].text == "-maxdepth");
+    let search = Search { roots, depth: depth.map(|pair| pair[1].text.as_str()) };
+    // The kinds of file that get this far, and the groups in parentheses that are open.
+    let mut passing = vec![Filter::default()];
+    let mut groups = vec![Group { entering: passing.clone(), ..Group::default() }];
+    let (mut negated, mut acts) = (false, false);
     while let [word, rest @ ..] = expression {
+        if !shell.spend(passing.iter().map(|filter| STEP * (1 + filter.names.len())).sum()) {
+            return;
+        }
         expression = rest;
         let operand = rest.first().map_or("", |operand| operand.text.as_str());
+        acts |= is_among(&word.text, "-delete -exec* -ok* -print* -fprint* -fls -ls");
         match word.text.as_str() {
+            "(" => groups.push(Group { entering: passing.clone(), passed: Vec::new(), negated }),
+            "-o" | "-or" => {
+                let Some(group) = groups.last_mut() else { return };
+                group.passed.append(&mut passing);
+                passing.clone_from(&group.entering);
+            }
+            ")" if groups.len() > 1 => passing = groups.pop().unwrap_or_default().close(passing),
             "-delete" => {
                 // It removes a directory only if that is empty.
-                filter.narrowed |= filter.directories;
-                for target in filter.targets(shell, roots) {
-                    shell.emit(Effect::Delete { target });
+                passing.iter_mut().for_each(|filter| filter.narrowed |= filter.directories);
+                for found in search.found(shell, &passing) {
+                    shell.emit(Effect::Delete { target: shell.entry(&found) });
                 }
-                prints = false;
             }
-            "-exec" | "-execdir" | "-ok" | "-okdir" => {
+            action @ ("-exec" | "-execdir" | "-ok" | "-okdir") => {
                 let end = rest.iter().position(|word| matches!(word.text.as_str(), ";" | "+"));
                 let command;
                 (command, expression) = rest.split_at(end.unwrap_or(rest.len()));
-                for target in filter.targets(shell, roots) {
-                    run_with(shell, command, "{}", &Value::naming(&target));
+                for found in search.found(shell, &passing) {
+                    match action.ends_with("dir") {
+                        true => run_beside(shell, command, &found),
+                        false => run_with(shell, command, "{}", &found),
+                    }
                 }
                 // As a test, a command leaves out the files that it fails on.
-                (prints, filter.narrowed) = (false, true);
+                passing.iter_mut().for_each(|filter| filter.narrowed = true);
             }
-            "-print" | "-print0" => prints = true,
+            "-print" | "-print0" | "-printf" => search.print(shell, &passing),
+            "-ls" => shell.print_line(&Value::unknown()),
             "-fprint" | "-fprint0" | "-fprintf" | "-fls" => {
                 shell.write(&Value::known(operand), &Value::unknown())
             }
-            test => filter.add(test, operand),
+            test => passing.iter_mut().for_each(|filter| filter.add(test, operand, negated)),
         }
+        negated = matches!(word.text.as_str(), "!" | "-not");
     }
-    if prints {
-        filter
-            .targets(shell, roots)
-            .iter()
-            .for_each(|found| shell.print_line(&Value::naming(found)));
+    if !acts {
+        search.print(shell, &groups.into_iter().rfold(passing, |last, group| group.close(last)));
+    }
+}
+
+/// Runs a command in the directory of what was found: where the search starts, or deeper.
+fn run_beside(shell: &mut Shell, command: &[Value], found: &Value) {
+    let file = shell.target(found);
+    let top = if file.pattern { file.base().to_owned() } else { join(&file.path, "..") };
+    for directory in [join(&top, &format!("./{UNKNOWN}")), top] {
+        shell.subshell(|shell| {
+            shell.scope_mut().directory = directory;
+            run_with(shell, command, "{}", &Value::naming(&file));
+        });
     }
 }
 
 #[derive(Default)]
+struct Group {
+    entering: Vec<Filter>,
+    /// What passed before an `-o`.
+    passed: Vec<Filter>,
+    negated: bool,
+}
+
+impl Group {
+    fn close(self, last: Vec<Filter>) -> Vec<Filter> {
+        if self.negated { self.entering } else { [self.passed, last].concat() }
+    }
+}
+
+#[derive(Clone, Default)]
 struct Filter {
     /// A file may have any of these names. With none, it may have any name at all.
     names: Vec<String>,
     narrowed: bool,
     directories: bool,
-    negated: bool,
-    depth: Option<String>,
 }
 
 impl Filter {
-    fn add(&mut self, test: &str, operand: &str) {
+    fn add(&mut self, test: &str, operand: &str, negated: bool) {
         match test {
-            "!" | "-not" => return self.negated = true,
-            "-prune" if matches!(operand, "-o" | "-or") => {
-                *self = Self { depth: self.depth.take(), ..Self::default() }
+            _ if negated => self.narrowed |= is_among(test, "-*time -*min -newer*"),
+            "-name" => self.names.push(operand.to_owned()),
+            "-iname" => {
+                let lower = operand.to_ascii_lowercase();
+                let mut capital = lower.clone();
+                capital.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+                self.names.extend(BTreeSet::from([operand.to_owned(), lower, capital]));
             }
-            "-maxdepth" => self.depth = Some(operand.to_owned()),
-            _ if self.negated => self.narrowed |= is_among(test, "-*time -*min -newer*"),
-            "-name" | "-iname" => self.names.push(operand.to_owned()),
             "-path" | "-ipath" if !operand.ends_with("/*") => {
                 self.names.push(
                     operand.trim_start_matches(['*', '/']).trim_start_matches("./").to_owned(),
@@ -86,28 +133,51 @@ impl Filter {
             "-type" => self.narrowed |= operand != "f",
             _ => self.narrowed |= is_among(test, NARROWING),
         }
-        self.negated = false;
+    }
+}
+
+struct Search<'a> {
+    roots: &'a [Value],
+    depth: Option<&'a str>,
+}
+
+impl Search<'_> {
+    fn print(&self, shell: &mut Shell, filters: &[Filter]) {
+        self.found(shell, filters).iter().for_each(|found| shell.print_line(found));
     }
 
-    fn targets(&self, shell: &mut Shell, roots: &[Value]) -> Vec<Target> {
-        let any = [if self.narrowed { UNKNOWN.to_string() } else { "*".to_owned() }];
-        let names = if self.names.is_empty() { &any } else { self.names.as_slice() };
-        let mut targets = Vec::new();
-        for (root, name) in roots.iter().flat_map(|root| names.iter().map(move |name| (root, name)))
+    /// The names as find would print them, which start as its arguments do.
+    fn found(&self, shell: &Shell, filters: &[Filter]) -> Vec<Value> {
+        let mut found = Vec::new();
+        for (root, filter) in self.roots.iter().flat_map(|it| filters.iter().map(move |f| (it, f)))
         {
-            if !shell.spend(root.cost() + name.len()) {
+            let any = [if filter.narrowed { UNKNOWN.to_string() } else { "*".to_owned() }];
+            let names = if filter.names.is_empty() { &any } else { filter.names.as_slice() };
+            if !shell.spend(names.iter().map(|name| root.cost() + name.len()).sum()) {
                 break;
             }
-            let root = shell.target(root);
-            targets.push(match self.depth.as_deref() {
-                Some("0") => root,
-                Some("1") => {
-                    Target { pattern: true, ..Target::at(&root.path, &format!("./{name}")) }
-                }
-                _ => root.descendants(name),
-            });
+            // A starting point is among what is found, which matters where it is a file.
+            let target = shell.target(root);
+            let may_be_file = match shell.kind(&target) {
+                Some(kind) => kind == FileKind::File,
+                None => target.name().contains('.'),
+            };
+            let fits = |name: &String| glob::name_matches(name, target.name(), Dots::Match);
+            let is_found = filter.names.is_empty() || names.iter().any(fits);
+            if self.depth == Some("0") || (may_be_file && is_found && !filter.directories) {
+                found.push(root.clone());
+            }
+            let below = match self.depth {
+                Some("0") => continue,
+                Some("1") => "",
+                _ => "**/",
+            };
+            let start = root.text.trim_end_matches('/');
+            let named =
+                |name| Value { pattern: true, ..Value::known(format!("{start}/{below}{name}")) };
+            found.extend(names.iter().map(named));
         }
-        targets
+        found
     }
 }
 
@@ -139,70 +209,4 @@ pub(super) fn list(shell: &mut Shell, call: &Call) {
         let is_listed = operand.pattern || call.has("-d");
         shell.print_line(&if is_listed { operand.clone() } else { Value::unknown() });
     }
-}
-
-pub(super) fn xargs(shell: &mut Shell, call: &Call) {
-    let listed = call.operands.iter().position(|word| word.text == ":::");
-    let (command, listed) = call.operands.split_at(listed.unwrap_or(call.operands.len()));
-    let input = match call.value("-a --arg-file") {
-        Some(file) => shell.read(file),
-        None if listed.is_empty() => shell.standard_input(),
-        None => Value::join(&listed[1..], "\n"),
-    };
-    if command.is_empty() {
-        return shell.print(&input);
-    }
-    let is_parallel = call.program == "parallel";
-    let marker = call
-        .value("-I -J")
-        .map(|marker| marker.text.as_str())
-        .or(call.has("-i --replace").then_some("{}"));
-    let separators: &[char] =
-        if marker.is_some() || call.has("-0 -d") { &['\n'] } else { &['\n', ' ', '\t'] };
-    let mut items = Vec::new();
-    for text in input.text.split(separators).filter(|text| !text.is_empty()) {
-        if !shell.spend(crate::limits::STEP * (1 + input.from.len())) {
-            return;
-        }
-        items.push(Value {
-            pattern: input.pattern && glob::has_wildcard(text),
-            ..input.with_text(text)
-        });
-    }
-    shell.with_input(None, |shell| match marker {
-        Some(marker) => items.iter().for_each(|item| run_with(shell, command, marker, item)),
-        None if is_parallel => {
-            items.iter().for_each(|item| run_with_or_append(shell, command, item))
-        }
-        None => shell.run(&[command, &items].concat()),
-    });
-}
-
-fn run_with_or_append(shell: &mut Shell, command: &[Value], item: &Value) {
-    match command {
-        [code] if code.text.contains(' ') => {
-            run_with(shell, &[Value::known("sh"), Value::known("-c"), code.clone()], "{}", item);
-        }
-        _ if command.iter().any(|word| word.text.contains("{}")) => {
-            run_with(shell, command, "{}", item)
-        }
-        _ => shell.run(&[command, std::slice::from_ref(item)].concat()),
-    }
-}
-
-fn run_with(shell: &mut Shell, command: &[Value], marker: &str, item: &Value) {
-    let mut words = Vec::new();
-    for word in command {
-        let uses = if marker.is_empty() { 0 } else { word.text.matches(marker).count() };
-        if !shell.spend(word.cost() + uses * item.cost()) {
-            return;
-        }
-        let mut word = word.clone();
-        if uses > 0 {
-            word.text = word.text.replace(marker, &item.text);
-            word.append(&Value { text: String::new(), ..item.clone() });
-        }
-        words.push(word);
-    }
-    shell.subshell(|shell| shell.run(&words));
 }

@@ -7,6 +7,7 @@ use belljar_catalog::credentials::is_generated_directory;
 use super::call::is_among;
 use super::network::remote_host;
 use super::{Call, files, text};
+use crate::limits::LISTING;
 use crate::shell::Shell;
 use crate::target::join;
 use crate::value::Value;
@@ -56,6 +57,7 @@ fn valued(subcommand: &str) -> &'static str {
             "-S= -G= -L= -n= --grep= --format= --author= --output>"
         }
         "rev-parse" => "--git-path=",
+        "ls-files" => "-x= -X= --exclude= --format=",
         "submodule" | "bisect" => "+",
         _ => "",
     }
@@ -78,6 +80,7 @@ fn discards(shell: &Shell, call: &Call) -> bool {
                     || call.words.windows(2).any(|pair| pair[0].text == "--" && pair[1] == **path)
                     || path.text.starts_with(['.', ':', '*'])
                     || path.text.ends_with('/')
+                    || (is_broad(path) && is_no_branch(shell, &path.text))
             };
             call.has("-f --force")
                 || (!call.has("-p --ours --theirs")
@@ -125,6 +128,59 @@ fn names_many(shell: &Shell, path: &Value) -> bool {
             || shell.kind(&shell.target(path)) == Some(FileKind::Directory))
 }
 
+/// Whether it is certain that no branch or tag has this name.
+fn is_no_branch(shell: &Shell, name: &str) -> bool {
+    let git = work_tree(shell).join(".git");
+    let exists = |path: &str| shell.machine.kind(&git.join(path)).is_some();
+    let adds_names = |word: &String| is_among(word, "fetch pull branch tag remote switch -b -B");
+    let is_packed = || {
+        let packed = shell.machine.read(&git.join("packed-refs"), LISTING);
+        packed.is_none_or(|text| text.contains(&format!("/{name}\n")))
+    };
+    !name.contains([UNKNOWN, '*'])
+        && exists("HEAD")
+        && !exists("reftable")
+        && !shell.programs_run().any(|(_, words)| words.iter().any(adds_names))
+        && !["heads", "tags", "remotes/origin", "remotes/upstream"]
+            .iter()
+            .any(|kind| exists(&format!("refs/{kind}/{name}")))
+        && !(exists("packed-refs") && shell.spend(LISTING) && is_packed())
+}
+
+fn work_tree<'a>(shell: &'a Shell) -> &'a Path {
+    let here = Path::new(&shell.scope.directory);
+    let is_root = |directory: &&Path| {
+        directory.is_absolute() && shell.machine.kind(&directory.join(".git")).is_some()
+    };
+    here.ancestors().take(64).find(is_root).unwrap_or(here)
+}
+
+/// What git tracks is not known, so it is taken to be every file that the pathspecs match.
+fn list_files(shell: &mut Shell, call: &Call) {
+    let is_tree = call.program == "ls-tree";
+    if call.has("-d -i -s -u --deleted --ignored --stage --unmerged --format")
+        || (is_tree && !call.has("--name-only"))
+    {
+        return shell.print(&Value::unknown());
+    }
+    // New and changed files are not all of them, but are those that git cannot bring back.
+    let any = if call.has("-o -m --others --modified") { "*.*" } else { "*" };
+    let given = call.operands_from(is_tree.into()).iter().map(|path| path.text.as_str());
+    let mut paths = Vec::from_iter(given.filter(|path| !path.starts_with(':')));
+    if paths.is_empty() {
+        paths.push(".");
+    }
+    for path in paths {
+        let (directory, name) = path.rsplit_once('/').unwrap_or((".", path));
+        let text = match name.trim_start_matches('.').contains('.') || name.contains('*') {
+            true if name.starts_with('*') => format!("{directory}/**/{name}"),
+            true => path.to_owned(),
+            false => format!("{}/**/{any}", path.trim_end_matches('/')),
+        };
+        shell.print_line(&Value { pattern: true, ..Value::known(text) });
+    }
+}
+
 fn follow(shell: &mut Shell, call: &Call) {
     match call.program {
         "config" => config(shell, call),
@@ -147,6 +203,13 @@ fn follow(shell: &mut Shell, call: &Call) {
             let command = Call::parse("foreach", "+", call.operands_from(1));
             shell.run_code(&Value::join(&command.operands, " "));
         }
+        "ls-files" | "ls-tree" => list_files(shell, call),
+        // Unforced, it refuses to lose changes. All of the work tree counts as discarded instead.
+        "rm" if call.has("-r") && call.has("-f --force") && !call.has("--cached -n --dry-run") => {
+            for path in call.operands.iter().filter(|it| !matches!(it.text.as_str(), "." | "*")) {
+                shell.emit(Effect::Delete { target: shell.entry(path).recursive(true) });
+            }
+        }
         "bisect" if call.operand(0) == "run" => shell.run(call.operands_from(1)),
         "show" | "diff" | "blame" | "cat-file" | "log" | "grep" => show(shell, call),
         "add" | "hash-object" => {
@@ -158,11 +221,7 @@ fn follow(shell: &mut Shell, call: &Call) {
         }
         "commit" | "tag" => shell.print(&Value::join(call.values("-m --message"), "").obscured()),
         "rev-parse" if call.has("--show-toplevel --git-dir --git-common-dir --git-path") => {
-            let here = Path::new(&shell.scope.directory);
-            let is_root = |directory: &&Path| {
-                directory.is_absolute() && shell.machine.kind(&directory.join(".git")).is_some()
-            };
-            let root = here.ancestors().take(64).find(is_root).unwrap_or(here).display();
+            let root = work_tree(shell).display();
             let inside = match call.value("--git-path") {
                 Some(path) => format!("/.git/{}", path.text),
                 None if call.has("--show-toplevel") => String::new(),
@@ -246,7 +305,7 @@ fn push(shell: &mut Shell, call: &Call) {
 }
 
 fn connect(shell: &mut Shell, call: &Call) {
-    if let Some(host) = call.operands.first().and_then(remote_host) {
+    if let Some(host) = call.operands.first().and_then(|place| remote_host(&place.text)) {
         shell.connect(host, &Value::default(), &call.operands[0]);
     }
 }

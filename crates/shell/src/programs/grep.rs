@@ -4,7 +4,7 @@ use belljar_catalog::variables::is_secret_name;
 
 use super::Call;
 use super::call::is_among;
-use super::text::{contents, narrowed, program_and_files};
+use super::text::{altered, contents, narrowed, program_and_files};
 use crate::limits::LISTING;
 use crate::shell::Shell;
 use crate::syntax::is_name;
@@ -57,7 +57,12 @@ pub(super) fn grep(shell: &mut Shell, call: &Call) {
     if !call.has("-v --invert-match") && !could_match_a_secret(&pattern.text) {
         text.from.remove(&Source::Environment);
     }
-    shell.print(&narrowed(text));
+    let text = narrowed(text);
+    shell.print(&if call.has("-o -n --only-matching --line-number") {
+        altered(text)
+    } else {
+        text
+    });
 }
 
 /// The `.env` files directly in the searched directories that have a secret on a matching line.

@@ -37,7 +37,7 @@ pub(super) fn shell(shell: &mut Shell, call: &Call) {
 pub(super) fn run_script(shell: &mut Shell, code: &Value, arguments: &[Value]) {
     let first_line = code.text.lines().next().unwrap_or_default();
     match first_line.starts_with("#!") && !first_line.contains("sh") {
-        true => run_inline(shell, code, arguments),
+        true => run_inline(shell, first_line, code, arguments),
         false => run_shell_code(shell, code, arguments),
     }
 }
@@ -115,20 +115,21 @@ fn interpret(shell: &mut Shell, call: &Call, code: Option<Value>, operands: &[Va
         (None, None) => (shell.input.is_some().then(|| shell.standard_input()), operands),
     };
     match code {
-        Some(code) => run_inline(shell, &code, arguments),
+        Some(code) => run_inline(shell, call.program, &code, arguments),
         None => unknown(shell, call),
     }
 }
 
-fn run_inline(shell: &mut Shell, code: &Value, arguments: &[Value]) {
+fn run_inline(shell: &mut Shell, interpreter: &str, code: &Value, arguments: &[Value]) {
     if code.text.trim_start().starts_with(UNKNOWN) {
         shell.run_unknown(code);
     }
-    shell.subshell(|shell| inline::follow(shell, code, arguments));
+    shell.subshell(|shell| inline::follow(shell, interpreter, code, arguments));
 }
 
 fn run_shell_code(shell: &mut Shell, code: &Value, arguments: &[Value]) {
     shell.subshell(|shell| {
+        shell.keep_only_exported();
         shell.set_all("@", arguments.to_vec());
         shell.run_code(code);
     });

@@ -12,15 +12,17 @@ mod interpreters;
 mod network;
 mod operations;
 mod packages;
+mod printing;
 mod sql;
 mod table;
 mod text;
 mod wrappers;
+mod xargs;
 
 use std::path::{Path, PathBuf};
 
 use call::{Call, Role, is_among};
-pub use network::url_host;
+pub use network::{remote_host, url_host};
 pub use sql::destroys_data;
 
 use crate::shell::Shell;

@@ -241,9 +241,12 @@ pub(super) fn remote_copy(shell: &mut Shell, call: &Call) {
     transfer(shell, &call.operands, call.program == "rsync" || call.has("-r"));
     if let [_, .., destination] = call.operands.as_slice()
         && call.has("--delete*")
-        && remote_host(destination).is_none()
+        && remote_host(&destination.text).is_none()
     {
-        shell.emit(Effect::Delete { target: shell.target(destination).descendants("\u{fffd}") });
+        // Only what the source lacks goes, so it is never known to be everything.
+        let is_whole = call.operand(0).ends_with('/') && !call.has("-f --exclude* --filter");
+        let names = if is_whole { "*.*" } else { "\u{fffd}" };
+        shell.emit(Effect::Delete { target: shell.target(destination).descendants(names) });
     }
 }
 
@@ -276,11 +279,11 @@ pub(super) fn cloud_copy(shell: &mut Shell, call: &Call) {
 fn transfer(shell: &mut Shell, operands: &[Value], recursive: bool) {
     let Some((destination, sources)) = operands.split_last() else { return };
     for source in sources {
-        let contents = match remote_host(source) {
+        let contents = match remote_host(&source.text) {
             Some(host) => shell.connect(host, &Value::default(), &Value::default()),
             None => text::contents(shell, std::slice::from_ref(source), recursive),
         };
-        match remote_host(destination) {
+        match remote_host(&destination.text) {
             Some(host) => drop(shell.connect(host, &contents, &Value::default())),
             None if destination.text == "-" => shell.print(&contents),
             // A trailing slash means the directory's contents.
@@ -292,12 +295,10 @@ fn transfer(shell: &mut Shell, operands: &[Value], recursive: bool) {
     }
 }
 
-pub(super) fn remote_host(place: &Value) -> Option<String> {
-    url_host(&place.text).or_else(|| {
-        let (host, _) = place
-            .text
-            .split_once(':')
-            .filter(|(host, _)| !host.contains('/') && *host != "file")?;
+pub fn remote_host(place: &str) -> Option<String> {
+    url_host(place).or_else(|| {
+        let (host, _) =
+            place.split_once(':').filter(|(host, _)| !host.contains('/') && *host != "file")?;
         Some(authority(host))
     })
 }

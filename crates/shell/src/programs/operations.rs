@@ -126,6 +126,7 @@ fn operations(program: &str) -> &'static [(&'static str, Operation)] {
             ("system prune --volumes", DestroyData),
             ("system reset !run|exec", DestroyData),
             ("volume prune|rm|remove", DestroyData),
+            ("rm -v|--volumes !run|exec|create", DestroyData),
             ("down -v|--volumes", DestroyData),
         ],
         "dropdb" => &[("", DestroyData)],

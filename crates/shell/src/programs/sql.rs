@@ -4,7 +4,7 @@ use super::Call;
 use super::call::is_among;
 use crate::shell::Shell;
 use crate::value::Value;
-use crate::{Effect, Operation};
+use crate::{Effect, Operation, UNKNOWN};
 
 pub(super) fn client(shell: &mut Shell, call: &Call) {
     let input = shell.standard_input();
@@ -33,7 +33,13 @@ pub(super) fn client(shell: &mut Shell, call: &Call) {
         (is_file && (word == ":memory:" || word.starts_with("/tmp/")))
             || (!word.contains([' ', '\n']) && is_throwaway(word))
     };
+    // Keys that another command lists are likely to be all of them.
+    let sweeps = is_redis
+        && is_among(&call.operand(0).to_ascii_lowercase(), "del unlink")
+        && call.operand(1) == UNKNOWN.to_string()
+        && names_production(call);
     let statement = texts.iter().find_map(|text| destroys_data(&text.text));
+    let statement = statement.or_else(|| sweeps.then(|| call.operand(0).to_owned()));
     if let Some(statement) =
         statement.filter(|_| names_production(call) || !call.words.iter().any(is_scratch))
     {

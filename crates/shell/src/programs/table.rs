@@ -2,7 +2,7 @@
 
 use super::{
     Call, archives, builtins, containers, files, find, git, grep, inert, interpreters, network,
-    sql, text, unknown, wrappers,
+    printing, sql, text, unknown, wrappers, xargs,
 };
 use crate::shell::Shell;
 
@@ -34,19 +34,24 @@ pub(super) fn row(program: &str) -> Row {
         "set" => ("+ -o=", builtins::set),
         "shift" => ("", builtins::shift),
         "unset" => ("", builtins::unset),
-        "read" | "mapfile" | "readarray" => ("-a= -d= -n= -N= -p= -u= -i=", builtins::read),
+        "shopt" => ("", builtins::set_option),
+        "test" | "[" => ("+", builtins::test),
+        "let" => ("+", builtins::calculate),
+        "exit" | "return" | "break" | "continue" => ("+", builtins::jump),
+        "read" => ("-a= -d= -n= -N= -p= -t= -u= -i=", builtins::read),
+        "mapfile" | "readarray" => ("-d= -n= -O= -s= -u=", builtins::read_lines),
         "eval" => ("+", builtins::eval),
         "source" | "." => ("+", builtins::source),
         "trap" => ("+", builtins::trap),
         "alias" => ("+", builtins::alias),
-        "echo" => ("+", builtins::echo),
-        "printf" => ("+ -v=", builtins::printf),
-        "printenv" => ("", builtins::print_environment),
+        "echo" => ("+", printing::echo),
+        "printf" => ("+ -v=", printing::printf),
+        "printenv" => ("", printing::print_environment),
         "pwd" | "dirname" | "basename" | "realpath" | "readlink" | "which" | "whoami" | "mktemp" => {
-            ("-p= --tmpdir= --suffix=", builtins::print_path)
+            ("-p= --tmpdir= --suffix=", printing::print_path)
         }
-        ":" | "true" | "false" | "test" | "[" | "exit" | "return" | "break" | "continue" | "wait"
-        | "sleep" | "mkdir" | "rmdir" | "shopt" | "umask" | "ulimit" | "kill" => ("+", |_, _| {}),
+        "ps" => ("+", printing::processes),
+        ":" | "true" | "false" | "wait" | "sleep" | "rmdir" | "umask" | "ulimit" | "kill" => ("+", |_, _| {}),
         "stat" | "file" | "du" | "df" | "tree" | "type" | "whereis" | "man" | "help" | "date"
         | "namei" | "getfacl" | "lsattr" | "lsof" | "pgrep" | "pkill" | "killall" | "seq" | "expr"
         | "ssh-add" | "ssh-keyscan" | "locate" | "eza" | "exa" => ("+", inert),
@@ -78,9 +83,13 @@ pub(super) fn row(program: &str) -> Row {
         "flock" => ("+ -w= -E= -c! --timeout=", wrappers::wraps_after_one),
         "su" | "runuser" | "script" => ("-c! --command! -s= -u=", inert),
         "watch" => ("+ -n= --interval=", builtins::eval),
+        "hyperfine" => {
+            ("-p! -s! -c! -w= -r= -m= -M= -n= -S= -u= --prepare! --setup! --cleanup! --conclude! --warmup= --runs= --shell= --command-name= --export-json> --export-csv> --export-markdown>", wrappers::each_command)
+        }
+        "concurrently" => ("-n= -c= -p= -s= -m= --names= --prefix= --prefix-colors= --success=", wrappers::each_command),
         "tmux" | "screen" => ("-t= -s= -S= -n= -c= -x= -y= -L= -F=", wrappers::terminal),
         "xargs" | "parallel" => {
-            ("+ -a= -d= -E= -I= -J= -L= -n= -P= -s= -j= --arg-file= --delimiter= --max-args= --max-procs=", find::xargs)
+            ("+ -a= -d= -E= -I= -J= -L= -n= -P= -s= -j= --arg-file= --delimiter= --max-args= --max-lines= --max-procs=", xargs::xargs)
         }
         "find" => ("+", find::find),
         "fd" | "fdfind" => ("-e= -t= -d= -E= -S= --extension= --type= --max-depth= --exclude=", find::fd),
@@ -102,17 +111,18 @@ pub(super) fn row(program: &str) -> Row {
         "php" => ("+ -r= -d= -S= -t=", interpreters::php),
 
         // Text
-        "cat" | "tac" | "less" | "more" | "most" | "zcat" | "zless" | "bzcat" | "xzcat" | "pv"
+        "cat" | "less" | "more" | "most" | "zcat" | "zless" | "bzcat" | "xzcat" | "pv"
         | "colordiff" | "sdiff" | "comm" => ("", text::concatenate),
         "head" | "tail" => ("-n= -c= --lines= --bytes= --pid=", text::select),
         "bat" | "batcat" => ("-l= -r= -H= --language= --line-range= --style=", text::select),
-        "sort" | "shuf" => ("-k= -t= -o= -S= -T= --key= --output=", text::select),
-        "uniq" => ("-f= -s= -w=", text::select),
+        "sort" | "shuf" | "tac" => ("-k= -t= -o= -S= -T= --key= --output=", text::select),
+        "uniq" => ("-f= -s= -w=", text::from_one_to_another),
+        "split" => ("-a= -b= -C= -l= -n= -t= --filter!", text::split),
         "diff" => ("-x= -I= -U= -C= -L= --exclude= --label=", text::select),
         "nl" | "od" | "hexdump" | "hd" | "strings" | "fold" | "fmt" | "pr" | "paste" | "join"
         | "column" | "expand" | "unexpand" | "iconv" | "base32" | "basenc" | "uuencode" | "xmllint"
-        | "rev" | "look" | "envsubst" | "split" => ("-w= -d=", text::transform),
-        "xxd" => ("-c= -l= -s= -g=", text::transform),
+        | "rev" | "look" | "envsubst" => ("-w= -d=", text::transform),
+        "xxd" => ("-c= -l= -s= -g= -o= -n=", text::from_one_to_another),
         "base64" => ("-w= -b= -i< -o> --wrap=", text::base64),
         "tr" => ("+", text::translate),
         "cut" => ("-d= -f= -c= -b= --delimiter= --fields=", text::cut),
@@ -139,6 +149,7 @@ pub(super) fn row(program: &str) -> Row {
         "trash" | "trash-put" => ("", files::trash),
         "cp" | "mv" | "install" => ("-t= -S= -m= -o= -g= --target-directory= --mode=", files::copy),
         "ln" => ("-t= -S= --target-directory=", files::link),
+        "mkdir" => ("-m=", files::make_directory),
         "touch" => ("-d= -r= -t=", files::touch),
         "truncate" => ("-s= -r= --size=", files::truncate),
         "dd" => ("", files::dd),

@@ -6,6 +6,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use super::Call;
 use super::call::is_among;
 use crate::shell::Shell;
+use crate::syntax::unescape;
 use crate::value::Value;
 use crate::{Effect, Source, UNKNOWN};
 
@@ -33,12 +34,30 @@ pub(super) fn concatenate(shell: &mut Shell, call: &Call) {
 pub(super) fn select(shell: &mut Shell, call: &Call) {
     let text =
         contents(shell, &call.operands, call.program == "diff" && call.has("-r --recursive"));
-    let text = if call.program == "sort" { text } else { narrowed(text) };
+    let text = match call.program {
+        "sort" | "tac" => reordered(text),
+        "head" | "tail" | "uniq" if call.has("-c --bytes --count") => altered(narrowed(text)),
+        _ => narrowed(text),
+    };
     match call.value("-o --output") {
-        Some(file) => shell.write(file, &text),
+        Some(file) => shell.replace(file, &text),
         None if call.has("--brief") || (call.program == "diff" && call.has("-q")) => {}
         None => shell.print(&text),
     }
+}
+
+/// For `uniq` and `xxd`, a second file is the output.
+pub(super) fn from_one_to_another(shell: &mut Shell, call: &Call) {
+    let follow = if call.program == "uniq" { select } else { transform };
+    let [input, output] = call.operands.as_slice() else { return follow(shell, call) };
+    let text = shell.read(input);
+    shell.replace(output, &scrambled(&text, call));
+}
+
+pub(super) fn split(shell: &mut Shell, call: &Call) {
+    let text = contents(shell, &call.operands[..call.operands.len().min(1)], false);
+    let start = call.operands.get(1).cloned().unwrap_or_else(|| Value::known("x"));
+    shell.write(&Value::join([&start, &Value::unknown()], ""), &text.obscured());
 }
 
 pub(super) fn transform(shell: &mut Shell, call: &Call) {
@@ -48,13 +67,14 @@ pub(super) fn transform(shell: &mut Shell, call: &Call) {
 
 pub(super) fn translate(shell: &mut Shell, call: &Call) {
     let text = shell.standard_input();
-    // Swapping one separator for another leaves a list of names as it was.
-    let is_separator =
-        |set: &Value| matches!(set.text.as_str(), "\\n" | "\\0" | "\\r" | "\n" | " ");
-    shell.print(&if call.operands.iter().all(is_separator) {
-        text
-    } else {
-        scrambled(&text, call)
+    // A list of names is still known with one separator swapped for another.
+    let sets: Vec<String> = call.operands.iter().map(|set| unescape(&set.text)).collect();
+    let are_separators = sets.iter().all(|set| matches!(set.as_str(), "\n" | "\\r" | " "));
+    shell.print(&match sets.as_slice() {
+        _ if !are_separators => scrambled(&text, call),
+        [old, new] => text.with_text(text.text.replace(old, new)),
+        [old] if call.has("-d --delete") => text.with_text(text.text.replace(old, "")),
+        _ => text,
     });
 }
 
@@ -82,6 +102,12 @@ pub(super) fn summarise(shell: &mut Shell, call: &Call) {
 }
 
 pub(super) fn sed(shell: &mut Shell, call: &Call) {
+    // What is joined to `-i` is no option, but the ending of a backup's name.
+    let backs_up = |word: &Value| word.text.starts_with("-i.") || word.text == "-i~";
+    let ending = call.words.iter().find(|word| backs_up(word)).map(|word| &word.text[2..]);
+    let plain = |word: &Value| if backs_up(word) { Value::known("-i") } else { word.clone() };
+    let words = Vec::from_iter(call.words.iter().map(plain));
+    let call = &Call::parse(call.program, super::table::row("sed").0, &words);
     let (mut script, mut files) = program_and_files(call, "-e --expression", "-f --file");
     // `sed -i '' SCRIPT`, as BSD's wants it.
     if script.text.is_empty()
@@ -102,6 +128,10 @@ pub(super) fn sed(shell: &mut Shell, call: &Call) {
         concatenate(shell, &Call::parse("cat", "", &[file]));
     }
     if call.has("-i --in-place") {
+        for (file, ending) in files.iter().zip(ending.into_iter().cycle()) {
+            let target = shell.target(&file.with_text(format!("{}{ending}", file.text)));
+            shell.emit(Effect::Write { target, text: None, from: Vec::new() });
+        }
         // The script holds whatever text is put in.
         return files.iter().for_each(|file| edit(shell, file, &script));
     }
@@ -129,6 +159,9 @@ pub(super) fn awk(shell: &mut Shell, call: &Call) {
             shell.print(&contents);
         }
     }
+    for file in printed_to(&program.text) {
+        shell.write(&Value::known(file), &Value::unknown());
+    }
     if code.contains("inENVIRON") {
         shell.print(&shell.environment());
     }
@@ -138,6 +171,21 @@ pub(super) fn awk(shell: &mut Shell, call: &Call) {
         return summarise(shell, &Call::parse("awk", "", files));
     }
     edit_or_print(shell, call, files, call.has("-i"));
+}
+
+/// The files in an awk program's `print … > "FILE"`.
+fn printed_to(program: &str) -> Vec<String> {
+    let program = program.replace("\\\"", "");
+    let pieces: Vec<&str> = program.split('"').collect();
+    let (mut files, mut is_printing) = (Vec::new(), false);
+    for pair in pieces.chunks_exact(2) {
+        let statement = pair[0].rsplit([';', '{', '}', '\n']).next().unwrap_or_default();
+        is_printing = statement.contains("print") || (is_printing && statement == pair[0]);
+        if is_printing && statement.trim_end().ends_with('>') {
+            files.push(pair[1].to_owned());
+        }
+    }
+    files
 }
 
 pub(super) fn jq(shell: &mut Shell, call: &Call) {
@@ -173,7 +221,9 @@ pub(super) fn edit_or_print(shell: &mut Shell, call: &Call, files: &[Value], in_
 
 pub(super) fn tee(shell: &mut Shell, call: &Call) {
     let text = shell.standard_input();
-    call.operands.iter().for_each(|file| shell.write(file, &text));
+    for file in &call.operands {
+        if call.has("-a --append") { shell.append(file, &text) } else { shell.replace(file, &text) }
+    }
     if call.program == "tee" {
         shell.print(&text);
     }
@@ -217,8 +267,11 @@ pub(super) fn encrypt(shell: &mut Shell, call: &Call) {
 
 fn edit(shell: &mut Shell, file: &Value, script: &Value) {
     if shell.spend(script.cost()) {
-        let text = Some(script.text.clone());
-        shell.emit(Effect::Write { target: shell.target(file), text, from: script.sources() });
+        let (target, text) = (shell.target(file), Some(script.text.clone()));
+        if let Some(contents) = shell.made.files.get_mut(&target.path) {
+            *contents = std::mem::take(contents).in_doubt();
+        }
+        shell.emit(Effect::Write { target, text, from: script.sources() });
     }
 }
 
@@ -247,7 +300,17 @@ pub(super) fn narrowed(mut text: Value) -> Value {
     if text.pattern {
         text.text = text.text.replace("*\n", &format!("*{UNKNOWN}\n"));
     }
-    text
+    reordered(text)
+}
+
+/// Of several lines, it is not known which come out where.
+fn reordered(text: Value) -> Value {
+    if text.text.trim_end().contains('\n') { text.in_doubt() } else { text }
+}
+
+/// The lines themselves are cut or added to.
+pub(super) fn altered(text: Value) -> Value {
+    if text.is_known() && !text.text.is_empty() { text.in_doubt() } else { text }
 }
 
 /// Whether a sed script drops what follows each `=`, as `s/=.*/=***/` does.

@@ -3,7 +3,7 @@
 use belljar_catalog::agents::AGENTS;
 
 use super::call::is_among;
-use super::{Call, builtins, unknown};
+use super::{Call, printing, unknown};
 use crate::shell::Shell;
 use crate::syntax::is_name;
 use crate::target::join;
@@ -21,8 +21,13 @@ pub(super) fn wraps_after_one(shell: &mut Shell, call: &Call) {
     }
 }
 
+/// Each operand is a command of its own.
+pub(super) fn each_command(shell: &mut Shell, call: &Call) {
+    call.operands.iter().for_each(|code| shell.subshell(|shell| shell.run_code(code)));
+}
+
 pub(super) fn command(shell: &mut Shell, call: &Call) {
-    if call.has("-v -V") { builtins::print_path(shell, call) } else { wraps(shell, call) }
+    if call.has("-v -V") { printing::print_path(shell, call) } else { wraps(shell, call) }
 }
 
 /// `NAME=VALUE` may come before the command.
@@ -32,6 +37,12 @@ pub(super) fn with_variables(shell: &mut Shell, call: &Call) {
             call.value(if call.program == "env" { "-C --chdir" } else { "-D --chdir" })
         {
             shell.scope_mut().directory = join(&shell.scope.directory, &directory.text);
+        }
+        if call.program == "env" {
+            call.values("-u --unset").for_each(|name| shell.unset(&name.text));
+            if call.has("-i --ignore-environment") {
+                shell.scope_mut().exported.clear();
+            }
         }
         let mut words = call.operands.as_slice();
         while let [word, rest @ ..] = words {

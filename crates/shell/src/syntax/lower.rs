@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rable::{ListOperator, Node, NodeKind};
 
-use super::{Command, Part, Redirect, Result, SyntaxError, Word};
+use super::{Command, Part, Redirect, Result, SyntaxError, Word, bare};
 
 pub(super) fn lower(nodes: Vec<Node>, words: Vec<Word>) -> Result<Command> {
     let mut words = Words(words.into_iter().map(Some).collect());
@@ -36,7 +36,7 @@ impl Words {
                 name.map(|name| self.name(name));
                 Ok(Command::Subshell(Box::new(self.command(*command)?)))
             }
-            NodeKind::Empty => Ok(Command::Sequence(Vec::new())),
+            NodeKind::Empty => Ok(nothing()),
             block => {
                 let (command, redirects) = self.block(block)?;
                 Ok(Command::Redirected(Box::new(command), self.redirects(redirects)?))
@@ -54,11 +54,11 @@ impl Words {
                 let otherwise = else_body.map_or(Node::empty(NodeKind::Empty), |body| *body);
                 let condition = self.command(*condition)?;
                 let either = Command::Either(self.commands([*then_body, otherwise])?);
-                (Command::Sequence(vec![condition, either]), redirects)
+                (Command::Chain(vec![condition, either]), redirects)
             }
             NodeKind::While { condition, body, redirects }
             | NodeKind::Until { condition, body, redirects } => {
-                let round = Command::Sequence(self.commands([*condition, *body])?);
+                let round = Command::Chain(self.commands([*condition, *body])?);
                 (Command::While(Box::new(round)), redirects)
             }
             NodeKind::For { var, words, body, redirects }
@@ -71,7 +71,10 @@ impl Words {
                 let mut branches = Vec::new();
                 for arm in patterns {
                     test.extend(self.words(arm.patterns)?);
-                    branches.extend(self.commands(arm.body)?);
+                    branches.push(Command::Sequence(self.commands(arm.body)?));
+                }
+                if !test[2..].iter().any(|pattern| bare(pattern) == Some("*")) {
+                    branches.push(nothing());
                 }
                 let test = Command::Simple(test, Vec::new());
                 (Command::Sequence(vec![test, Command::Either(branches)]), redirects)
@@ -82,7 +85,7 @@ impl Words {
 
     /// Lists nest to the left, one level for each command, so this does not recurse.
     fn list(&mut self, node: Node) -> Result<Command> {
-        let mut commands = Vec::new();
+        let (mut commands, mut steps) = (Vec::new(), Vec::new());
         let mut pending = vec![(node, None, None)];
         while let Some((node, before, after)) = pending.pop() {
             if let NodeKind::List { items } = node.kind {
@@ -95,14 +98,14 @@ impl Words {
                 pending[start..].reverse();
                 continue;
             }
-            let command = self.command(node)?;
-            commands.push(match (before, after) {
-                (_, Some(ListOperator::Background)) => Command::Subshell(Box::new(command)),
-                (Some(ListOperator::Or), _) => {
-                    Command::Either(vec![Command::Sequence(Vec::new()), command])
-                }
-                _ => command,
-            });
+            steps.push((before == Some(ListOperator::Or), self.command(node)?));
+            if pending.is_empty() || !matches!(after, Some(ListOperator::And | ListOperator::Or)) {
+                let command = chain(std::mem::take(&mut steps));
+                commands.push(match after {
+                    Some(ListOperator::Background) => Command::Subshell(Box::new(command)),
+                    _ => command,
+                });
+            }
         }
         Ok(Command::Sequence(commands))
     }
@@ -145,4 +148,41 @@ impl Words {
     fn take(&mut self, token: &str) -> Option<Word> {
         self.0.get_mut(token.strip_prefix('%')?.parse::<usize>().ok()?)?.take()
     }
+}
+
+/// Commands joined by `&&` or, where marked, by `||`. One that is not a test is taken to succeed.
+fn chain(mut steps: Vec<(bool, Command)>) -> Command {
+    if steps.len() == 1 {
+        return steps.remove(0).1;
+    }
+    let (mut chain, mut steps) = (Vec::new(), steps.into_iter().peekable());
+    while let Some((is_fallback, step)) = steps.next() {
+        let decides = is_test(&step);
+        chain.push(if is_fallback { Command::Either(vec![nothing(), step]) } else { step });
+        let rest = std::iter::from_fn(|| steps.next_if(|(is_fallback, _)| decides && !is_fallback));
+        let then: Vec<Command> = rest.map(|(_, step)| step).collect();
+        if !then.is_empty() {
+            // `TEST && A || B` is meant as `if`.
+            let otherwise = steps.next_if(|_| then.len() == 1).map_or(nothing(), |(_, step)| step);
+            chain.push(Command::Either(vec![Command::Chain(then), otherwise]));
+        }
+    }
+    Command::Chain(chain)
+}
+
+/// Whether it is run to find something out, so that failing is as usual as succeeding.
+fn is_test(command: &Command) -> bool {
+    match command {
+        Command::Simple(words, _) => matches!(
+            words.first().and_then(bare),
+            Some("test" | "[" | "false" | "grep" | "cmp" | "diff" | "type" | "which")
+        ),
+        Command::Sequence(all) | Command::Pipeline(all) => all.last().is_some_and(is_test),
+        Command::Redirected(inner, _) => is_test(inner),
+        _ => false,
+    }
+}
+
+fn nothing() -> Command {
+    Command::Sequence(Vec::new())
 }

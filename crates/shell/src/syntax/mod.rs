@@ -19,6 +19,8 @@ pub(crate) enum Command {
     /// Leading assignments are among the words.
     Simple(Vec<Word>, Vec<Redirect>),
     Sequence(Vec<Command>),
+    /// Each step runs only if the one before went well, or else depends on how it went.
+    Chain(Vec<Command>),
     Pipeline(Vec<Command>),
     Subshell(Box<Command>),
     /// One of these runs.
@@ -122,6 +124,11 @@ pub(crate) fn lines_before_error(text: &str) -> Option<Command> {
         return None;
     }
     Scanner { rest: text, depth: 0, words: 0 }.sound_lines()
+}
+
+/// A word's text, if it has no quotes and no substitutions.
+pub(crate) fn bare(word: &Word) -> Option<&str> {
+    if let [Part::Bare(text)] = word.as_slice() { Some(text) } else { None }
 }
 
 pub(crate) fn is_name(text: &str) -> bool {

@@ -1,7 +1,7 @@
 //! Reduces a script to its keywords and operators, and bounds what the parser will meet.
 
 use super::word::End;
-use super::{Command, Part, Result, Scanner, SyntaxError, Word, is_name, lower};
+use super::{Command, Part, Result, Scanner, SyntaxError, Word, bare, is_name, lower};
 use crate::limits;
 
 #[rustfmt::skip]
@@ -216,10 +216,7 @@ impl Scanner<'_> {
 
     fn keyword_or_word(&mut self, outline: &mut Outline) -> Result<()> {
         let word = self.word(End::Blank)?;
-        let bare = match word.as_slice() {
-            [Part::Bare(text)] => text.as_str(),
-            _ => "",
-        };
+        let bare = bare(&word).unwrap_or_default();
         if self.rest.starts_with(['<', '>']) && !bare.is_empty() {
             if bare.parse::<u16>().is_ok() {
                 outline.text.push_str(bare);
@@ -285,7 +282,7 @@ impl Scanner<'_> {
                 return Err(SyntaxError::Unclosed("[["));
             }
             let word = self.word(End::Blank)?;
-            if matches!(word.as_slice(), [Part::Bare(text)] if text == "]]") {
+            if bare(&word) == Some("]]") {
                 outline.end_group();
                 return Ok(());
             }

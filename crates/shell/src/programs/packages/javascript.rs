@@ -19,6 +19,8 @@ const INSTALLS: &str = "install i in ins inst insta instal isnt isnta isntal isn
 const RESTORES: &str = "ci clean-install ic install-clean isntall-clean cit install-ci-test \
     clean-install-test sit dedupe ddp fetch focus";
 const UPDATES: &str = "update up upgrade udpate u";
+/// npm fetches a package that is not yet among the global ones.
+const LINKS: &str = "link ln";
 const RUNS: &str = "exec exe x dlx";
 const CREATES: &str = "create init innit";
 /// Their operands are not subcommands, whatever they look like.
@@ -35,35 +37,48 @@ pub(super) fn manager(plan: &mut Plan, call: &Call) {
     let call = &Call::parse(call.program, &valued, call.words);
     let is_yarn = call.program.starts_with("yarn");
     plan.enter(call.value("-C --prefix --dir --cwd"));
+    let is_npm = matches!(call.program, "npm" | "cnpm");
     let verb = match call.operand(0) {
+        "set" if is_yarn && call.operand(1) == "resolution" => return resolve(plan, call),
         "c" if call.program == "bun" => Some(0),
         "workspace" if is_yarn => Some(2),
         "workspaces" if is_yarn && call.operand(1) == "foreach" => Some(2),
         "global" | "workspaces" | "recursive" | "multi" | "m" => Some(1),
         "" if is_yarn && !call.has("-v --version") => Some(0),
-        _ => verb_among(call, &[INSTALLS, RESTORES, UPDATES, RUNS, CREATES, OTHERS].join(" ")),
+        _ => {
+            verb_among(call, &[INSTALLS, RESTORES, UPDATES, RUNS, CREATES, LINKS, OTHERS].join(" "))
+        }
     };
     let Some(at) = verb else { return };
     let verb = if call.operands.is_empty() { "install" } else { call.operand(at) };
     // pnpm's and yarn's `exec` run only what is there.
-    if is_among(verb, RUNS) && (verb != "exec" || matches!(call.program, "npm" | "cnpm")) {
+    if is_among(verb, RUNS) && (verb != "exec" || is_npm) {
         let leading = &call.words[..call.words.len() - after(call, at).len() - 1];
         let words = [leading, after(call, at)].concat();
         return fetch(plan, &words, verb != "dlx");
     }
     if is_among(verb, CREATES) || verb == "c" {
-        let is_local = verb == "init" && !matches!(call.program, "npm" | "cnpm");
+        let is_local = verb == "init" && !is_npm;
         let template = call.operands.get(at + 1).filter(|_| !is_local);
         return template.into_iter().for_each(|it| plan.run(&it.with_text(initializer(&it.text))));
     }
     let (updates, restores) = (is_among(verb, UPDATES), is_among(verb, RESTORES));
-    if is_rehearsal(call) || !(updates || restores || is_among(verb, INSTALLS)) {
+    let installs = is_among(verb, INSTALLS) || (is_npm && is_among(verb, LINKS));
+    if is_rehearsal(call) || !(updates || restores || installs) {
         return;
     }
     // pnpm then takes them from the project's own tree, or fails.
     let are_own = call.program == "pnpm" && call.has("--workspace");
     let named = if restores || are_own { &[] } else { call.operands_from(at + 1) };
-    plan.add(named);
+    for package in named {
+        // `--tag` takes a version too, and applies where none is given.
+        let name = package.text.strip_prefix('@').and_then(|it| it.split_once('/'));
+        let is_bare =
+            !name.map_or(package.text.as_str(), |(_, name)| name).contains(['@', ':', '/'])
+                && !package.text.starts_with('.')
+                && !package.text.ends_with(".tgz");
+        plan.add_at([package], "@", call.value("--tag").filter(|_| is_bare));
+    }
     let is_global = is_on(call, "-g --global")
         || call.operand(0) == "global"
         || call.value("--location").is_some_and(|place| place.text == "global");
@@ -75,6 +90,18 @@ pub(super) fn manager(plan: &mut Plan, call: &Call) {
         if call.program == "pnpm" {
             plan.read_in(&plan.directory.clone(), "pnpm-workspace.yaml");
         }
+    }
+}
+
+/// `yarn set resolution NAME@RANGE npm:VERSION` changes the lockfile, and installs.
+fn resolve(plan: &mut Plan, call: &Call) {
+    if let [request, resolution] = call.operands_from(2)
+        && !is_rehearsal(call)
+    {
+        let ends = request.text.match_indices('@').map(|(at, _)| at).find(|at| *at > 0);
+        let name = request.with_text(&request.text[..ends.unwrap_or(request.text.len())]);
+        plan.add_at([&name], "@", Some(resolution));
+        plan.project("package.json", "yarn.lock");
     }
 }
 

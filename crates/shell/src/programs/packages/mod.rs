@@ -117,7 +117,7 @@ impl Plan<'_, '_> {
             "-" | "/dev/stdin" | "/dev/fd/0" => Some(self.shell.standard_input()),
             _ => self.shell.written_to(&Target::at("/", &path)),
         };
-        let written = written.map(|contents| contents.text);
+        let written = written.map(|contents| contents.likely_text());
         self.install.files.push(Listing { path, read_as: read_as.to_owned(), written });
     }
 
@@ -160,7 +160,7 @@ impl Plan<'_, '_> {
 
     /// As it will be when the command gets this far.
     fn exists(&self, path: &str) -> bool {
-        self.shell.written.contains_key(path)
+        self.shell.made.files.contains_key(path)
             || (self.shell.spend(crate::limits::STEP)
                 && self.shell.kind(&Target::at("/", path)).is_some()
                 && !self.shell.has_removed(path))

@@ -1,6 +1,7 @@
 //! Reading JSON whose shape varies between agents and versions.
 
 use belljar_event::Timestamp;
+use belljar_sys::files::without_bom;
 use serde_json::Value;
 
 pub trait Fields {
@@ -30,7 +31,7 @@ impl Fields for Value {
 /// Parses what JavaScript wrote. Its strings may hold half of a surrogate pair, as when output
 /// was cut in the middle of an emoji; that becomes U+FFFD, as it would on its way to a program.
 pub fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let bytes = without_bom(bytes);
     serde_json::from_slice(bytes).or_else(|_| {
         let mut text = String::from_utf8_lossy(bytes).into_owned().into_bytes();
         replace_lone_surrogates(&mut text);

@@ -2,11 +2,13 @@
 //! the rest of the text.
 
 use std::fmt::Display;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use belljar_sys::Tree;
 use belljar_sys::dirs::real_path;
-use belljar_sys::files::FileError;
+use belljar_sys::files::{AtPath, FileError, if_exists};
+use belljar_sys::tree::split;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use serde::Serialize;
@@ -16,7 +18,7 @@ use toml_edit::{DocumentMut, Item, Table, TableLike};
 /// The largest settings file that is read, in bytes.
 pub const LIMIT: u64 = 64 << 20;
 
-pub const BOM: &str = "\u{feff}";
+const BOM: &str = "\u{feff}";
 
 #[derive(Debug, thiserror::Error)]
 pub enum SettingsError {
@@ -53,7 +55,7 @@ impl Format {
 
 /// The settings in a file's text. An empty file holds null.
 pub fn parse(path: &Path, text: &str) -> Result<Value> {
-    let text = text.strip_prefix(BOM).unwrap_or(text);
+    let text = without_bom(text);
     match Format::of(path) {
         Some(Format::Toml) => toml::from_str(text)
             .map_err(|error| toml_syntax(path, text, error.span(), error.message())),
@@ -68,9 +70,17 @@ pub fn parse(path: &Path, text: &str) -> Result<Value> {
 /// The settings in a file, if it is one that the agent could read them from too.
 pub fn load(path: &Path) -> Option<Value> {
     Format::of(path)?;
-    let real = real_path(path);
-    let bytes = Tree::open(real.parent()?).ok()?.read(real.file_name()?.as_ref(), LIMIT).ok()?;
-    parse(path, str::from_utf8(&bytes).ok()?).ok()
+    parse(path, &read(path).ok()??).ok()
+}
+
+/// A file's text, if it exists. A project's may be a link to a pipe, or have no end.
+pub fn read(path: &Path) -> Result<Option<String>> {
+    let read = || {
+        let real = real_path(path);
+        let (directory, name) = split(&real)?;
+        String::from_utf8(Tree::open(directory)?.read(name, LIMIT)?).map_err(io::Error::other)
+    };
+    Ok(if_exists(read()).at("read", path)?)
 }
 
 /// The text with the assignments made, and its comments and layout kept.
@@ -89,6 +99,10 @@ pub fn assign(path: &Path, text: &str, assignments: &[Assignment]) -> Result<Str
         assignments.iter().for_each(|(keys, value)| assign_json(root, keys, value.as_ref()));
         Ok(())
     })
+}
+
+pub fn without_bom(text: &str) -> &str {
+    text.strip_prefix(BOM).unwrap_or(text)
 }
 
 /// The value at a path of keys.
@@ -125,7 +139,7 @@ pub fn edit_json(
     trailing_commas: bool,
     edit: impl FnOnce(&CstObject) -> Result<()>,
 ) -> Result<String> {
-    let body = text.strip_prefix(BOM).unwrap_or(text);
+    let body = without_bom(text);
     let root = CstRootNode::parse(body, &json_options(trailing_commas))
         .map_err(|error| syntax(path, error))?;
     edit(
@@ -211,7 +225,7 @@ fn edit_toml(
     text: &str,
     edit: impl FnOnce(&mut Table) -> Result<()>,
 ) -> Result<String> {
-    let body = text.strip_prefix(BOM).unwrap_or(text);
+    let body = without_bom(text);
     let mut document: DocumentMut = body.parse().map_err(|error: toml_edit::TomlError| {
         toml_syntax(path, body, error.span(), error.message())
     })?;

@@ -8,7 +8,7 @@ use belljar_catalog::programs::PACKAGE_MANAGERS;
 use belljar_event::command_line;
 use belljar_sys::Dirs;
 use belljar_sys::dirs::real_path;
-use belljar_sys::files::{self, AtPath, FileError, create_private_dir, if_exists};
+use belljar_sys::files::{self, AtPath, FileError};
 
 use crate::Home;
 
@@ -44,11 +44,8 @@ impl Shims {
     }
 
     pub fn list(&self) -> Result<Vec<String>, FileError> {
-        let entries = if_exists(fs::read_dir(&self.directory)).at("list", &self.directory)?;
-        let names = entries.into_iter().flatten().flatten().map(|entry| entry.file_name());
-        let mut names: Vec<_> = names.filter_map(|name| name.into_string().ok()).collect();
-        names.sort();
-        Ok(names)
+        let names = files::list(&self.directory)?.into_iter();
+        Ok(names.filter_map(|name| name.into_string().ok()).collect())
     }
 
     /// `in_jar` names a variable that is set only in a jar, whose gateway checks the downloads.
@@ -71,21 +68,19 @@ impl Shims {
             {start} {program} \"$@\"\n"
         );
         let path = self.directory.join(program);
-        create_private_dir(&self.directory)?;
-        files::replace(&path, script.as_bytes())?;
+        files::write_private(&path, script.as_bytes())?;
         fs::set_permissions(&path, Permissions::from_mode(0o700)).at("write", &path)
     }
 
     /// Whether there was one.
     pub fn remove(&self, program: &str) -> Result<bool, FileError> {
-        let path = self.directory.join(program);
-        Ok(if_exists(fs::remove_file(&path)).at("remove", &path)?.is_some())
+        files::remove(&self.directory.join(program))
     }
 
     /// Adds the line to the start-up file or takes it out. Returns whether the file changed.
     pub fn put_on_path(&self, wanted: bool) -> Result<bool, FileError> {
         let path = real_path(&self.profile);
-        let old = if_exists(fs::read(&path)).at("read", &path)?.unwrap_or_default();
+        let old = files::read(&path)?.unwrap_or_default();
         let is_ours = |line: &&[u8]| line.trim_ascii() == self.line.as_bytes();
         let lines = || old.split_inclusive(|&byte| byte == b'\n');
         if lines().any(|line| is_ours(&line)) == wanted {
@@ -95,9 +90,8 @@ impl Shims {
         if wanted {
             let gap = if new.last().is_some_and(|&last| last != b'\n') { "\n" } else { "" };
             new.extend(format!("{gap}{}\n", self.line).as_bytes());
-            path.parent().map_or(Ok(()), create_private_dir)?;
         }
-        files::replace(&path, &new).map(|()| true)
+        files::write_private(&path, &new).map(|()| true)
     }
 }
 

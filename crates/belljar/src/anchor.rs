@@ -1,7 +1,6 @@
 //! `belljar anchor`, and the anchoring that follows each session's end once one is chosen.
 
 use std::io::{self, IsTerminal, Write};
-use std::os::fd::AsFd;
 use std::process::{ExitCode, Stdio};
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ use anyhow::{Context, bail};
 use belljar_export::anchor::{Anchor, Target};
 use belljar_export::{Error, Header, is_offline};
 use belljar_record::Store;
-use belljar_sys::{Dirs, poll};
+use belljar_sys::Dirs;
 use serde_json::json;
 
 use crate::text;
@@ -112,9 +111,7 @@ fn deliver(dirs: &Dirs) -> anyhow::Result<()> {
     let mut command = belljar_sys::child::myself()?;
     command.args(["anchor", "--detached"]).stdin(Stdio::null());
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-    let pid = rustix::process::Pid::from_child(&child);
-    let exit = belljar_sys::os::exit_of(pid)?;
-    if poll::readable([exit.as_fd()], Some(PATIENCE))? == [true] && !child.wait()?.success() {
+    if belljar_sys::child::ends_within(child.id(), PATIENCE)? && !child.wait()?.success() {
         bail!(Anchor::chosen(dirs)?.and_then(|it| it.failure).context("the delivery failed")?);
     }
     Ok(())

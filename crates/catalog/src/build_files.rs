@@ -7,6 +7,14 @@ const DEPENDENCY_DIRECTORIES: &[&str] = &[
     "site-packages", ".tox", ".nox", ".eggs", "vendor", "Pods", ".terraform",
 ];
 
+/// Directories of caches and build output.
+#[rustfmt::skip]
+const OUTPUT_DIRECTORIES: &[&str] = &[
+    ".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache", ".angular", "__pycache__",
+    ".mypy_cache", ".pytest_cache", ".ruff_cache", "target", "dist", "build", "_build", ".gradle",
+    ".dart_tool", ".stack-work", ".zig-cache", ".cache", "coverage", "htmlcov",
+];
+
 /// Files that name dependencies or pin their versions.
 #[rustfmt::skip]
 const MANIFESTS: &[&str] = &[
@@ -35,23 +43,15 @@ pub fn is_dependency_directory(name: &str) -> bool {
     DEPENDENCY_DIRECTORIES.contains(&name)
 }
 
+/// Whether it holds dependencies, caches or build output, whose secrets are not the user's.
+pub fn is_generated_directory(name: &str) -> bool {
+    is_dependency_directory(name) || OUTPUT_DIRECTORIES.contains(&name)
+}
+
 pub fn is_manifest(name: &str) -> bool {
     MANIFESTS.contains(&name)
 }
 
 pub fn is_build_script(name: &str) -> bool {
     BUILD_SCRIPTS.contains(&name)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::credentials::is_generated_directory;
-
-    #[test]
-    fn dependencies_are_generated() {
-        for name in DEPENDENCY_DIRECTORIES {
-            assert!(is_generated_directory(name), "{name}");
-        }
-    }
 }

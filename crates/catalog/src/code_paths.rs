@@ -5,6 +5,7 @@
 mod git;
 
 pub use git::git_setting_is_harmless;
+pub(crate) use git::git_variable_is_harmless;
 
 use crate::agents::AGENTS;
 

@@ -11,7 +11,7 @@ pub const DROP_HOSTS: &[&str] = &[
 ];
 
 #[rustfmt::skip]
-pub const STORAGE_HOSTS: &[&str] = &[
+const STORAGE_HOSTS: &[&str] = &[
     "amazonaws.com", "backblazeb2.com", "core.windows.net", "digitaloceanspaces.com",
     "dropboxapi.com", "r2.cloudflarestorage.com", "storage.googleapis.com", "www.googleapis.com",
 ];
@@ -39,10 +39,17 @@ pub fn is_among(name: &str, domains: &[&str]) -> bool {
     rests.any(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
+/// Whether anyone can have a bucket there.
+pub fn is_storage(name: &str) -> bool {
+    is_among(name, STORAGE_HOSTS) || is_like_s3(name)
+}
+
 /// Whether this very name serves every customer, and not one bucket that the name holds.
 pub fn is_shared_storage(name: &str) -> bool {
-    // S3 and its imitators take the bucket in the path when the name does not hold it.
-    [STORAGE_HOSTS, CODE_HOSTS].concat().contains(&name)
-        || name.starts_with("s3.")
-        || name.starts_with("s3-")
+    STORAGE_HOSTS.contains(&name) || CODE_HOSTS.contains(&name) || is_like_s3(name)
+}
+
+/// S3 and its imitators take the bucket in the path when the name does not hold it.
+fn is_like_s3(name: &str) -> bool {
+    name.starts_with("s3.") || name.starts_with("s3-")
 }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use belljar_event::Severity;
 use belljar_record::{SessionId, Store};
 use belljar_sys::files::{self, AtPath, create_private_dir, if_exists};
+use belljar_sys::lock::Lock;
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +37,7 @@ pub(crate) struct Sink<'a> {
     out: Out<'a>,
     place: Place,
     /// Where the place is kept, and the lock that lets one export use it at a time.
-    kept: Option<(PathBuf, File)>,
+    kept: Option<(PathBuf, Lock)>,
 }
 
 enum Out<'a> {
@@ -103,13 +104,13 @@ impl<'a> Sink<'a> {
             _ => None,
         };
         let Some((path, _)) = &self.kept else { return Ok(()) };
-        Ok(files::replace(path, &serde_json::to_vec(&self.place).map_err(Error::Encode)?)?)
+        Ok(files::replace_json(path, &self.place)?)
     }
 }
 
 impl Place {
     fn read(path: &Path, afresh: bool) -> Result<Self> {
-        let bytes = if_exists(fs::read(path)).at("read", path)?.filter(|_| !afresh);
+        let bytes = files::read(path)?.filter(|_| !afresh);
         let remedy = "start over with --again";
         bytes
             .map_or(Ok(Self::default()), |bytes| serde_json::from_slice(&bytes))
@@ -124,13 +125,12 @@ impl Place {
     }
 }
 
-fn lock_place(store: &Store, destination: &[u8], format: Format) -> Result<(PathBuf, File)> {
+fn lock_place(store: &Store, destination: &[u8], format: Format) -> Result<(PathBuf, Lock)> {
     let dir = store.exports_dir();
     create_private_dir(&dir)?;
     let name = format!("{format:?}-{}.lock", &blake3::hash(destination).to_hex()[..24]);
     let path = dir.join(name.to_lowercase());
-    let lock = File::create(&path).and_then(|file| file.lock().map(|()| file)).at("lock", &path)?;
-    Ok((path.with_extension("json"), lock))
+    Ok((path.with_extension("json"), Lock::creating(&path)?))
 }
 
 /// Opens a file to add lines to, after whatever it holds. A link is refused, since a jar may have

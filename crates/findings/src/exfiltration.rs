@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use belljar_catalog::hosts::is_among;
 use belljar_event::{Exfiltration, Outcome, Request, Severity};
 
 use crate::finding::Hit;
@@ -73,10 +74,7 @@ impl Proofs {
     /// Whether something was sent toward this host, or toward the domain that it is under.
     pub fn involve(&self, host: &str) -> bool {
         let host = host.rsplit_once(':').map_or(host, |(host, _)| host);
-        let is_it = |known: &String| {
-            host.strip_suffix(known).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-        };
-        self.hosts.iter().any(is_it)
+        self.hosts.iter().any(|known| is_among(host, &[known]))
     }
 
     pub fn story(&self) -> Vec<String> {

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use belljar_catalog::paths::file_name;
 use belljar_catalog::programs::{INSTALL_SCRIPTS, SHELLS, is_python_build};
 use belljar_event::{Exec, Process};
 
 use crate::place::Place;
 use crate::recent::Recent;
-use crate::words::{brief, file_name};
+use crate::words::brief;
 
 /// Whoever did something. The default is a process of which nothing is known.
 #[derive(Clone, Debug, Default)]

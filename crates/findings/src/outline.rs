@@ -4,11 +4,12 @@
 
 use std::sync::Arc;
 
+use belljar_catalog::paths::file_name;
 use belljar_event::{Action, Body, Exec, Passage, Process, Recorded, Timestamp, ToolCall, Verdict};
 use serde::Serialize;
 
 use crate::recent::Recent;
-use crate::words::{brief, file_name};
+use crate::words::brief;
 
 /// The tools with which agents start a subagent.
 const DELEGATING: [&str; 4] = ["Agent", "Task", "task", "spawn_agent"];

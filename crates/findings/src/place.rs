@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use belljar_catalog::credentials::{
     home_credential, home_credentials_under, project_file, system_credential,
 };
+use belljar_catalog::paths::{is_temporary, under};
 use belljar_event::{Protections, SessionStart};
 use belljar_policy::network::{Host, HostPattern};
 use belljar_policy::{Facts, Machine, Target};
@@ -69,10 +70,7 @@ impl Place {
 
     /// Whether others can write there and nothing there is reviewed.
     pub fn is_temporary(&self, path: &str) -> bool {
-        let usual = belljar_shell::usual_path(path);
-        ["/tmp", "/var/tmp", "/dev/shm", "/var/folders"]
-            .iter()
-            .any(|directory| under(usual, directory).is_some())
+        is_temporary(belljar_shell::usual_path(path))
             && self.in_project(path).is_none()
             && under(path, self.home()).is_none()
     }
@@ -118,14 +116,6 @@ impl Place {
 
     pub fn at<'a>(&'a self, cwd: &'a str) -> Past<'a> {
         Past { place: self, cwd: if cwd.is_empty() { &self.start.cwd } else { cwd } }
-    }
-}
-
-/// The rest of `path`, if it is `directory` or inside it.
-pub(crate) fn under<'a>(path: &'a str, directory: &str) -> Option<&'a str> {
-    match path.strip_prefix(directory.trim_end_matches('/'))? {
-        "" => Some(""),
-        rest => rest.strip_prefix('/'),
     }
 }
 

@@ -5,6 +5,8 @@ use std::mem;
 
 use belljar_catalog::agents::AGENTS;
 use belljar_catalog::code_paths::is_workflow;
+use belljar_catalog::paths::file_name;
+use belljar_catalog::paths::under;
 use belljar_catalog::programs::{HOUSEKEEPING, PREDICTABLE, SHELLS};
 use belljar_event::{
     Action, Change, Exec, FileChange, Held, Moment, Outcome, Recorded, Severity, Snapshot,
@@ -15,9 +17,9 @@ use sha2::{Digest, Sha256};
 
 use crate::finding::Hit;
 use crate::lineage::{Actor, command_of};
-use crate::place::{Place, under};
+use crate::place::Place;
 use crate::rule;
-use crate::words::{brief, file_name, list};
+use crate::words::{brief, list};
 
 /// With more claims than this between two snapshots, changes are no longer told apart.
 const MOST_CLAIMS: usize = 4096;

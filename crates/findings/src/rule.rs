@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 /// Goes up whenever a change to the rules can give an old record different findings.
-pub const RULESET: u32 = 2;
+pub const RULESET: u32 = 3;
 
 /// The next step for a change that was kept from the host.
 pub(crate) const REVIEW: &str = "Accept it or drop it with `belljar review`.";

@@ -35,7 +35,3 @@ pub(crate) fn sentence(text: String) -> String {
         text
     }
 }
-
-pub(crate) fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}

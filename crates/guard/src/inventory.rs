@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use belljar_agents::{Agent, Home};
 use belljar_catalog::build_files::is_manifest;
-use belljar_catalog::versions::VERSION_COMMANDS;
+use belljar_catalog::toolchains::VERSION_COMMANDS;
 use belljar_event::{Body, Event, Inventory, Witness};
 use belljar_record::Session;
 use belljar_sys::child::output_within;

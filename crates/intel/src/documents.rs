@@ -75,10 +75,6 @@ pub(crate) fn read_limited(from: impl Read, into: &mut Vec<u8>) -> io::Result<()
     Ok(())
 }
 
-pub(crate) fn without_mark(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
-}
-
 pub(crate) fn is_json(name: &str) -> bool {
     ["json", "jsonl", "ndjson"].iter().any(|extension| has_extension(name, extension))
 }

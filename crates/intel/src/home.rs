@@ -1,10 +1,11 @@
 //! Where threat data is kept, and the lock under which it changes.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use belljar_sys::Dirs;
-use belljar_sys::files::{AtPath, FileError, create_private_dir, if_exists};
+use belljar_sys::files::{self, FileError, create_private_dir};
+use belljar_sys::lock::Lock;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Home(PathBuf);
@@ -12,7 +13,7 @@ pub(crate) struct Home(PathBuf);
 /// Proof that no other process is writing.
 pub(crate) struct Writing<'a> {
     pub home: &'a Home,
-    _lock: File,
+    _lock: Lock,
 }
 
 /// Every change to the feeds or the rulings replaces a file here.
@@ -34,25 +35,19 @@ impl Home {
     }
 
     pub fn names(&self) -> Result<Vec<String>, FileError> {
-        let entries = if_exists(fs::read_dir(&self.0)).at("read", &self.0)?.into_iter().flatten();
-        let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
-        let mut names = names.collect::<std::io::Result<Vec<_>>>().at("read", &self.0)?;
-        names.sort();
-        Ok(names)
+        Ok(files::list(&self.0)?.iter().map(|name| name.to_string_lossy().into_owned()).collect())
     }
 
     pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>, FileError> {
-        if_exists(fs::read(self.file(name))).at("read", self.file(name))
+        files::read(&self.file(name))
     }
 
     pub fn lock_file(&self, name: &str) -> Result<File, FileError> {
-        let path = self.create()?.join(name);
-        File::options().create(true).append(true).open(&path).at("open", path)
+        files::open_log(&self.create()?.join(name))
     }
 
     pub fn write(&self) -> Result<Writing<'_>, FileError> {
-        let lock = self.lock_file("write.lock")?;
-        lock.lock().at("lock", &self.0)?;
+        let lock = Lock::creating(&self.create()?.join("write.lock"))?;
         let writing = Writing { home: self, _lock: lock };
         // What a killed writer left.
         for name in self.names()?.iter().filter(|name| name.starts_with(".tmp")) {
@@ -64,11 +59,10 @@ impl Home {
 
 impl Writing<'_> {
     pub fn replace(&self, name: &str, contents: &[u8]) -> Result<(), FileError> {
-        belljar_sys::files::replace(&self.home.file(name), contents)
+        files::replace(&self.home.file(name), contents)
     }
 
     pub fn remove(&self, name: &str) -> Result<(), FileError> {
-        let path = self.home.file(name);
-        if_exists(fs::remove_file(&path)).at("remove", path).map(drop)
+        files::remove(&self.home.file(name)).map(drop)
     }
 }

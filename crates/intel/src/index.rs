@@ -1,12 +1,12 @@
 //! Looking packages up.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use belljar_catalog::packages::fold_name;
 use belljar_event::{Ecosystem, Package, Timestamp};
 use belljar_policy::packages::{IntelSettings, Judgement, Known, Ruling, judge};
 use belljar_sys::Dirs;
+use belljar_sys::sync::Shared;
 
 use crate::home::Home;
 use crate::store::Source;
@@ -23,7 +23,7 @@ const EMPTY: &str =
 #[derive(Debug)]
 pub struct Index {
     home: Home,
-    state: Mutex<State>,
+    state: Shared<State>,
     rulings: HashMap<(Ecosystem, String), Vec<Ruling>>,
 }
 
@@ -48,12 +48,12 @@ impl Index {
             let key = (*ecosystem, fold_name(*ecosystem, name).into_owned());
             rulings.entry(key).or_default().push(ruling);
         }
-        Ok(Self { home, state: Mutex::new(state), rulings })
+        Ok(Self { home, state: Shared::new(state), rulings })
     }
 
     /// How many packages the feeds list.
     pub fn packages(&self) -> u64 {
-        self.state().table.as_ref().map_or(0, |table| table.header.packages)
+        self.state.lock().table.as_ref().map_or(0, |table| table.header.packages)
     }
 
     /// Whether no package at all can be refused.
@@ -66,7 +66,7 @@ impl Index {
         if self.packages() == 0 {
             return Some(EMPTY);
         }
-        self.state().repaired.then_some("the threat index was damaged, and has been rebuilt")
+        self.state.lock().repaired.then_some("the threat index was damaged, and has been rebuilt")
     }
 
     pub fn lookup(&self, ecosystem: Ecosystem, name: &str) -> Result<Known, Error> {
@@ -97,7 +97,7 @@ impl Index {
     }
 
     fn is_incomplete(&self) -> bool {
-        self.state().table.as_ref().is_some_and(|table| table.header.is_incomplete)
+        self.state.lock().table.as_ref().is_some_and(|table| table.header.is_incomplete)
     }
 
     fn read<T: Default>(
@@ -105,15 +105,11 @@ impl Index {
         read: impl Fn(&mut Table) -> Result<T, Damaged>,
     ) -> Result<T, Error> {
         let read = |state: &mut State| state.table.as_mut().map_or(Ok(T::default()), &read);
-        let mut state = self.state();
+        let mut state = self.state.lock();
         read(&mut state).or_else(|_| {
             *state = repair(&self.home)?;
             read(&mut state).map_err(|_| Error::Damaged)
         })
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -65,6 +65,6 @@ impl Journal {
     fn write(&mut self, home: &Home) -> Result<(), FileError> {
         self.attempted = Some(Timestamp::now());
         create_private_dir(&home.file(DIRECTORY))?;
-        files::replace(&home.file(FILE), &serde_json::to_vec(self).expect("plain data"))
+        files::replace_json(&home.file(FILE), self)
     }
 }

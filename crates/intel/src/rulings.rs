@@ -4,6 +4,7 @@ use belljar_catalog::packages::is_same;
 use belljar_event::{Package, Timestamp};
 use belljar_policy::packages::Ruling;
 use belljar_sys::Dirs;
+use belljar_sys::files::without_bom;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -86,7 +87,7 @@ pub(crate) fn in_force(home: &Home) -> Result<Vec<Ruling>, Error> {
 
 fn history(home: &Home) -> Result<Vec<Adjudication>, Error> {
     let bytes = home.read(FILE)?.unwrap_or_default();
-    let lines = crate::documents::without_mark(&bytes).split(|&byte| byte == b'\n').zip(1..);
+    let lines = without_bom(&bytes).split(|&byte| byte == b'\n').zip(1..);
     lines
         .filter(|(text, _)| !text.trim_ascii().is_empty())
         .map(|(text, line)| {

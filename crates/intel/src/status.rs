@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use belljar_event::Timestamp;
 use belljar_sys::Dirs;
+use belljar_sys::lock::is_held;
 use serde::Serialize;
 
 use crate::home::Home;
@@ -78,7 +79,7 @@ pub fn status(dirs: &Dirs) -> Result<Status, Error> {
         packages: packages.unwrap_or(0),
         repaired: repaired.filter(|then| crate::is_within(*then, RECENT)),
         is_syncing: File::open(home.file(journal::LOCK))
-            .is_ok_and(|it| it.try_lock_shared().is_err()),
+            .is_ok_and(|it| is_held(&it).unwrap_or(true)),
         feeds: feeds.into_iter().map(named).collect(),
     })
 }

@@ -87,7 +87,7 @@ fn attend(
     signals: &Signals,
 ) -> io::Result<(u8, Option<String>)> {
     let pid = Pid::from_child(&child);
-    let exit = belljar_sys::os::exit_of(pid)?;
+    let exit = belljar_sys::child::exit_of(child.id())?;
     let (to_server, from_server) =
         child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
     let wires = Arc::new(Wires {

@@ -65,7 +65,7 @@ impl<'a> Places<'a> {
     /// The temporary directory that a path is in. A home or a project inside one does not count.
     pub fn temporary<'t>(&self, path: &'t str) -> Option<&'t str> {
         let own = self.facts.variable("TMPDIR").map(|directory| Target::at("/", &directory).path);
-        let known = ["/tmp", "/var/tmp", "/dev/shm", "/private/tmp", "/var/folders"].into_iter();
+        let known = belljar_catalog::paths::TEMPORARY_DIRECTORIES.into_iter();
         let root = known
             .chain(own.as_deref().filter(|own| *own != "/"))
             .filter(|root| inside(path, root).is_some())

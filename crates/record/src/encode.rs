@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::PoisonError;
 
 use belljar_event::{Body, Event, Gap, Timestamp, Witness};
 use belljar_secrets::Redactor;
+use belljar_sys::sync::unpoisoned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -39,8 +39,13 @@ struct Header {
 }
 
 impl Store {
+    /// The SHA-256 that `text` would have as a blob: of what is left once it is redacted.
+    pub fn fingerprint(&self, text: &str) -> Result<Hash> {
+        Ok(Hash::of(&[unpoisoned(self.redactor()?.read()).redact(text).as_bytes()]))
+    }
+
     pub(crate) fn encode(&self, events: &[Event]) -> Result<Vec<Encoded>> {
-        let redactor = self.redactor()?.read().unwrap_or_else(PoisonError::into_inner);
+        let redactor = unpoisoned(self.redactor()?.read());
         let encode = |event| match catch_unwind(AssertUnwindSafe(|| redacted(event, &redactor))) {
             Ok(Some(fields)) => Encoded::new(event, fields),
             _ => Encoded::new(event, self.only_a_hash(event)?),

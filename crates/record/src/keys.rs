@@ -1,11 +1,11 @@
 //! The store's two secrets, each made on first use.
 
+use std::fmt;
 use std::io::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
-use std::{fmt, fs};
 
-use belljar_sys::files::{AtPath, create_private_dir, if_exists};
+use belljar_sys::files::{self, AtPath, create_private_dir};
 use ed25519_dalek::{Signature, SigningKey, VerifyingKey};
 use hex::FromHex;
 use serde::{Deserialize, Serialize};
@@ -67,7 +67,7 @@ pub(crate) fn sign(key: &SigningKey, message: &[u8]) -> String {
 }
 
 pub(crate) fn read(path: &Path) -> Result<Option<Secret>> {
-    let Some(text) = if_exists(fs::read(path)).at("read", path)? else { return Ok(None) };
+    let Some(text) = files::read(path)? else { return Ok(None) };
     Secret::from_hex(text.trim_ascii()).map(Some).map_err(|_| Error::DamagedKey(path.to_owned()))
 }
 

@@ -6,7 +6,6 @@ mod bundle;
 mod chain;
 mod encode;
 mod error;
-mod fingerprint;
 mod id;
 mod idle;
 mod index;

@@ -1,19 +1,20 @@
 //! The directory of all sessions: beginning them and finding them again.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder};
 use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Once, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Once, OnceLock, RwLock};
 
 use belljar_event::{Body, Event, SessionStart, Timestamp, Witness};
 use belljar_secrets::Redactor;
-use belljar_sys::files::{AtPath, create_private_dir, if_exists};
+use belljar_sys::files::{self, AtPath, create_private_dir, if_exists};
+use belljar_sys::lock::Lock;
+use belljar_sys::sync::unpoisoned;
 use ed25519_dalek::SigningKey;
 use sha2::{Digest, Sha256};
 
 use crate::chain::Hash;
-use crate::lock::Locked;
 use crate::{Error, PublicKey, Result, Session, SessionId, keys};
 
 pub(crate) const SESSIONS: &str = "sessions";
@@ -50,7 +51,8 @@ impl Store {
 
     /// Keeps real secret values out of everything that this store records from now on.
     pub fn teach(&self, lesson: impl FnOnce(&mut Redactor)) -> Result<()> {
-        lesson(&mut self.redactor()?.write().unwrap_or_else(PoisonError::into_inner));
+        let mut redactor = unpoisoned(self.redactor()?.write());
+        lesson(&mut redactor);
         Ok(())
     }
 
@@ -79,7 +81,7 @@ impl Store {
         let first = Event::now(Witness::Agent, Body::SessionStart(start()));
         self.0.tidied.call_once(|| self.seal_idle_in_passing());
         create_private_dir(&names)?;
-        let _lock = File::open(&names).and_then(Locked::exclusive).at("lock", &names)?;
+        let _lock = Lock::on(&names)?;
         if let Some(session) = find()? {
             return Ok(session);
         }
@@ -156,14 +158,8 @@ impl Store {
 
     /// Newest first.
     pub(crate) fn ids_in(&self, directory: &str) -> Result<Vec<SessionId>> {
-        let path = self.path(directory);
-        let mut ids = Vec::new();
-        for entry in if_exists(fs::read_dir(&path)).at("list", &path)?.into_iter().flatten() {
-            let name = entry.at("list", &path)?.file_name().to_string_lossy().into_owned();
-            ids.extend(SessionId::try_from(name));
-        }
-        ids.sort_unstable_by(|a, b| b.cmp(a));
-        Ok(ids)
+        let names = files::list(&self.path(directory))?.into_iter().rev();
+        Ok(names.filter_map(|name| name.into_string().ok()?.try_into().ok()).collect())
     }
 
     pub(crate) fn signing_key(&self) -> Result<&SigningKey> {

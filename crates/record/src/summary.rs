@@ -3,11 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
 use belljar_event::{Body, SessionStart, Timestamp};
-use belljar_sys::files::{AtPath, if_exists};
+use belljar_sys::files::{AtPath, Stamp, if_exists};
 use serde::Serialize;
 
 use crate::ledger::{Kind, LEDGER};
@@ -124,7 +122,7 @@ impl Store {
 
     /// Changes whenever the ledger is written, by belljar or by anything else.
     pub fn ledger_pulse(&self) -> u64 {
-        digest([LEDGER, SESSIONS].map(|name| touched(&self.path(name))))
+        digest([LEDGER, SESSIONS].map(|name| Stamp::at(&self.path(name))))
     }
 
     fn open_standings(&self) -> Result<Vec<Standing>> {
@@ -139,7 +137,7 @@ impl Store {
 impl Session {
     /// Changes whenever its files are written, by belljar or by anything else, or its state changes.
     pub fn pulse(&self) -> Result<u64> {
-        let files = [self.log(), self.blobs()].map(|it| it.forms().map(|path| touched(&path)));
+        let files = [self.log(), self.blobs()].map(|it| it.forms().map(|path| Stamp::at(&path)));
         Ok(digest((files, self.open_state()?.map(|(state, _)| state))))
     }
 
@@ -188,10 +186,6 @@ impl Session {
         }
         Ok(summary)
     }
-}
-
-fn touched(path: &Path) -> Option<(u64, i64, i64)> {
-    path.metadata().ok().map(|it| (it.len(), it.ctime(), it.ctime_nsec()))
 }
 
 fn digest(value: impl Hash) -> u64 {

@@ -64,8 +64,12 @@ impl Channel {
             fds.iter().try_for_each(|fd| rustix::io::fcntl_setfd(fd, FdFlags::CLOEXEC))?;
         }
         (&self.0).read_exact(&mut length[received.bytes..])?;
-        let mut body = vec![0; usize::from_ne_bytes(length)];
-        (&self.0).read_exact(&mut body)?;
+        // A stray client's bytes may claim any length, so memory is taken only as they arrive.
+        let length = usize::from_ne_bytes(length);
+        let mut body = Vec::with_capacity(length.min(1 << 20));
+        if (&self.0).take(length as u64).read_to_end(&mut body)? < length {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
         Ok((postcard::from_bytes(&body).map_err(io::Error::other)?, fds))
     }
 }
@@ -79,5 +83,20 @@ impl AsFd for Channel {
 impl From<UnixStream> for Channel {
     fn from(stream: UnixStream) -> Self {
         Self(stream)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_that_are_no_message_are_an_error_and_no_abort() {
+        let (near, far) = Channel::pair().unwrap();
+        far.send(&"hello", &[]).unwrap();
+        (&far.0).write_all(b"GET / HTTP/1.1").unwrap();
+        drop(far);
+        assert_eq!(near.receive::<String>().unwrap().0, "hello");
+        assert_eq!(near.receive::<String>().unwrap_err().kind(), io::ErrorKind::UnexpectedEof);
     }
 }

@@ -9,14 +9,17 @@ pub mod files;
 #[cfg(target_os = "linux")]
 pub mod kernel;
 pub mod last_words;
+pub mod lock;
 pub mod net;
 pub mod os;
+pub mod paths;
 pub mod poll;
 #[cfg(target_os = "linux")]
 pub mod process;
 #[cfg(target_os = "linux")]
 pub mod seccomp;
 pub mod signals;
+pub mod sync;
 pub mod tree;
 pub mod ui_port;
 

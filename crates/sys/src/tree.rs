@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
+use crate::files::{if_exists, read_limited};
 use crate::os;
 
 /// The part of a stored mode that says that it is a regular file's.
@@ -65,13 +66,7 @@ impl Tree {
 
     /// Reads a regular file of at most `limit` bytes.
     pub fn read(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-        // Most files fit, and are then read in one call.
-        let mut contents = Vec::with_capacity(4096);
-        if self.file(path)?.take(limit + 1).read_to_end(&mut contents)? as u64 > limit {
-            let message = format!("larger than the limit of {limit} bytes");
-            return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
-        }
-        Ok(contents)
+        read_limited(self.file(path)?, limit)
     }
 
     /// Puts a file in place in one step, creating its parents. A link of that name is replaced.
@@ -88,8 +83,7 @@ impl Tree {
     ) -> io::Result<()> {
         let (parent, name) = split(path)?;
         let parent = self.create_dir(parent)?;
-        let draft = format!(".belljar-{}", os::thread_id());
-        crate::files::if_exists(fs::unlinkat(&parent, &draft, AtFlags::empty()))?;
+        let draft = parent.free_draft()?;
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
         let mut file = File::from(parent.open_with(draft.as_ref(), flags, Mode::RUSR)?);
         let written = fill(&mut file).and_then(|()| {
@@ -100,6 +94,55 @@ impl Tree {
             fs::unlinkat(&parent, &draft, AtFlags::empty())?;
         }
         written
+    }
+
+    /// Like [`Self::replace`], for a link with this text.
+    pub fn replace_with_link(&self, path: &Path, text: &Path) -> io::Result<()> {
+        let (parent, name) = split(path)?;
+        let parent = self.create_dir(parent)?;
+        let draft = parent.free_draft()?;
+        fs::symlinkat(text, &parent, &draft)?;
+        let renamed = fs::renameat(&parent, &draft, &parent, name);
+        if renamed.is_err() {
+            fs::unlinkat(&parent, &draft, AtFlags::empty())?;
+        }
+        Ok(renamed?)
+    }
+
+    /// Removes whatever is at `path`, if anything: a directory with all that it holds, even if
+    /// that is read-only, as Go's cache is.
+    pub fn remove(&self, path: &Path) -> io::Result<()> {
+        let (parent, name) = split(path)?;
+        let Some(top) = if_exists(self.dir(parent))? else { return Ok(()) };
+        // Each open directory with the names left in it. The last name is the one being emptied.
+        let mut levels = vec![(top, vec![PathBuf::from(name)])];
+        let mut is_emptied = false;
+        while let Some((directory, names)) = levels.last_mut() {
+            let Some(name) = names.last() else {
+                levels.pop();
+                is_emptied = true;
+                continue;
+            };
+            let flags = if is_emptied { AtFlags::REMOVEDIR } else { AtFlags::empty() };
+            match fs::unlinkat(&*directory, name, flags) {
+                Ok(()) | Err(Errno::NOENT) => drop(names.pop()),
+                // macOS gives the second for a directory.
+                Err(Errno::ISDIR | Errno::PERM) if !is_emptied && directory.is_dir(name) => {
+                    // If this was needed and fails, so does the removal.
+                    directory.set_mode(name, 0o700).ok();
+                    let inside = directory.list(name)?.into_iter().map(|(name, _)| name.into());
+                    let level = (directory.dir(name)?, inside.collect());
+                    levels.push(level);
+                }
+                Err(error) => return Err(error.into()),
+            }
+            is_emptied = false;
+        }
+        Ok(())
+    }
+
+    pub fn is_dir(&self, path: &Path) -> bool {
+        self.stat(path).is_ok_and(|status| FileType::from_raw_mode(status.st_mode).is_dir())
     }
 
     /// The status of whatever has this name, a link included.
@@ -165,6 +208,12 @@ impl Tree {
             Err(_) => set_aside(&parent, name)?,
         }
         unless_there(fs::symlinkat(text, &parent, name))
+    }
+
+    /// A name for this thread's unfinished file, cleared of what a killed process left there.
+    fn free_draft(&self) -> io::Result<String> {
+        let draft = format!(".belljar-{}", os::thread_id());
+        if_exists(fs::unlinkat(self, &draft, AtFlags::empty())).map(|_| draft)
     }
 
     /// Calls `act` with the directory that holds `path`, and a single name.

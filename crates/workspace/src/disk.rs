@@ -5,10 +5,12 @@ use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use belljar_sys::Tree;
 use belljar_sys::files::{AtPath, if_exists};
+use belljar_sys::paths::below_root;
+pub use belljar_sys::paths::join_lexically;
 pub use belljar_sys::tree::list;
 use belljar_sys::tree::{kind_of, split};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags};
@@ -88,10 +90,7 @@ impl Disk {
     }
 
     pub fn replace_with_link(&self, path: &Path, target: &Path) -> io::Result<()> {
-        let (parent, name) = split(below_root(path))?;
-        let parent = self.0.create_dir(parent)?;
-        if_exists(fs::unlinkat(&parent, name, AtFlags::empty()))?;
-        Ok(fs::symlinkat(target, &parent, name)?)
+        self.0.replace_with_link(below_root(path), target)
     }
 
     pub fn create_dir(&self, path: &Path) -> io::Result<()> {
@@ -104,6 +103,10 @@ impl Disk {
 
     pub fn remove_dir(&self, path: &Path) -> io::Result<()> {
         self.unlink(path, AtFlags::REMOVEDIR)
+    }
+
+    pub fn remove_tree(&self, path: &Path) -> io::Result<()> {
+        self.0.remove(below_root(path))
     }
 
     pub fn set_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
@@ -170,21 +173,4 @@ impl From<fs::Stat> for Status {
 
 pub fn path_from(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
-}
-
-/// Joins two paths and removes `.` and `..`, without looking at the disk.
-pub fn join_lexically(base: &Path, path: &Path) -> PathBuf {
-    let mut joined = base.to_owned();
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir => drop(joined.pop()),
-            other => joined.push(other),
-        }
-    }
-    joined
-}
-
-fn below_root(path: &Path) -> &Path {
-    path.strip_prefix("/").unwrap_or(path)
 }

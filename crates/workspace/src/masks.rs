@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use belljar_sys::files::AtPath;
+use belljar_sys::lock::Lock;
 
 use crate::disk::Status;
 use crate::snapshot::Hash;
@@ -53,9 +53,7 @@ impl Project {
             return Ok(());
         }
         // Another session may be adding its own.
-        let lock_path = self.state_dir().join("masks.lock");
-        let lock = state::open_log(&lock_path)?;
-        lock.lock().at("lock", &lock_path)?;
+        let _lock = Lock::creating(&self.state_dir().join("masks.lock"))?;
         changed()?.map_or(Ok(()), |files| state::save(&file(self), &files))
     }
 }

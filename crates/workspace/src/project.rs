@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use belljar_sys::Dirs;
 use belljar_sys::dirs::real_path;
-use belljar_sys::files::{AtPath, create_private_dir, if_exists};
+use belljar_sys::files::{self, AtPath, create_private_dir};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -117,7 +117,7 @@ impl Project {
     /// Waits for any undo that is under way.
     pub fn go_live(&self) -> Result<Live> {
         let path = self.state_dir.join("live");
-        let lock = state::open_log(&path)?;
+        let lock = files::open_log(&path)?;
         lock.lock_shared().at("lock", &path)?;
         Ok(Live { _lock: lock })
     }
@@ -145,7 +145,7 @@ impl Project {
     /// Keeps sessions from starting. `None` if one is running.
     pub(crate) fn exclude_sessions(&self) -> Result<Option<File>> {
         let path = self.state_dir.join("live");
-        let lock = state::open_log(&path)?;
+        let lock = files::open_log(&path)?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => Ok(None),
             locked => Ok(locked.map(|()| Some(lock)).at("lock", &path)?),
@@ -155,10 +155,8 @@ impl Project {
     /// The state directory of every project that a jar has had.
     pub(crate) fn state_dirs(dirs: &Dirs) -> Result<Vec<PathBuf>> {
         let projects = real_path(&dirs.state).join("projects");
-        let entries = if_exists(fs::read_dir(&projects)).at("read", &projects)?;
-        let paths = entries.into_iter().flatten().map(|entry| entry.map(|entry| entry.path()));
-        let paths = paths.collect::<Result<Vec<_>, _>>().at("read", &projects)?;
-        Ok(paths.into_iter().filter(|path| path.join("pin").exists()).collect())
+        let paths = files::list(&projects)?.into_iter().map(|name| projects.join(name));
+        Ok(paths.filter(|path| path.join("pin").exists()).collect())
     }
 
     /// A project as it was pinned, whatever has become of its files.

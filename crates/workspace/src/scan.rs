@@ -5,14 +5,14 @@ use std::ffi::{OsStr, OsString};
 use std::ops::RangeInclusive;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{io, thread};
 
-use belljar_catalog::build_files::is_dependency_directory;
-use belljar_catalog::credentials::is_generated_directory;
+use belljar_catalog::build_files::{is_dependency_directory, is_generated_directory};
 use belljar_sys::case::{self, fold};
 use belljar_sys::files::{AtPath, if_exists};
+use belljar_sys::sync::Shared;
 use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::time::clock_gettime;
 use sha2::{Digest, Sha256};
@@ -75,7 +75,7 @@ pub enum Reach {
 }
 
 struct Walk<'a, 'p> {
-    facts: Mutex<&'a mut Facts<'p>>,
+    facts: Shared<&'a mut Facts<'p>>,
     reach: Reach,
     entries_since_thread: AtomicUsize,
     helpers: AtomicUsize,
@@ -164,7 +164,7 @@ impl Node {
 impl<'a, 'p> Walk<'a, 'p> {
     fn new(facts: &'a mut Facts<'p>, reach: Reach) -> Self {
         let (entries_since_thread, helpers, cores) = Default::default();
-        Self { facts: Mutex::new(facts), reach, entries_since_thread, helpers, cores }
+        Self { facts: Shared::new(facts), reach, entries_since_thread, helpers, cores }
     }
 
     fn top(&self, project: &Project, path: PathBuf, area: Area) -> Result<Node> {
@@ -204,9 +204,9 @@ impl<'a, 'p> Walk<'a, 'p> {
     fn enter_all(&self, place: &Place, nodes: &mut [Node]) {
         let dirs: Vec<_> =
             nodes.iter_mut().filter(|node| matches!(node.kind, Kind::Unseen)).collect();
-        let queue = Mutex::new(dirs.into_iter());
+        let queue = Shared::new(dirs.into_iter());
         let next = || {
-            let mut queue = queue.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut queue = queue.lock();
             queue.next().map(|node| (node, queue.len() > 0))
         };
         let help = || {
@@ -270,7 +270,7 @@ impl<'a, 'p> Walk<'a, 'p> {
         let Some(text) = name.to_str().filter(|name| is_generated_directory(name)) else {
             return false;
         };
-        let facts = || self.facts.lock().unwrap_or_else(PoisonError::into_inner);
+        let facts = || self.facts.lock();
         let has = |marker| Status::at(parent, Path::new(name).join(marker).as_os_str()).is_ok();
         let is_marked = text == "node_modules" || has("pyvenv.cfg") || has("CACHEDIR.TAG");
         (is_marked || facts().is_ignored(path, true))

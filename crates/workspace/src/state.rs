@@ -1,12 +1,11 @@
 //! The small files in which belljar remembers things about a project.
 
 use std::borrow::Borrow;
-use std::fs::{self, File};
 use std::ops::Deref;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use belljar_sys::files::{self, AtPath, if_exists};
+use belljar_sys::files;
+pub use belljar_sys::files::open_log;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +14,7 @@ use crate::{Error, Result};
 const FORMAT: u8 = 1;
 
 pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let bytes = if_exists(fs::read(path)).at("read", path)?;
+    let bytes = files::read(path)?;
     // A file that was replaced just before a power cut can come back empty.
     let Some(bytes) = bytes.filter(|bytes| !bytes.is_empty()) else { return Ok(None) };
     decode(&bytes).map(Some).ok_or_else(|| Error::Unreadable(path.to_owned()))
@@ -31,12 +30,6 @@ pub fn encode(value: &impl Serialize) -> Vec<u8> {
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
     postcard::from_bytes(bytes.strip_prefix(&[FORMAT])?).ok()
-}
-
-/// Opens a private file to read, append to or lock, creating it if need be.
-pub fn open_log(path: &Path) -> Result<File> {
-    let file = File::options().read(true).append(true).create(true).mode(0o600).open(path);
-    Ok(file.at("open", path)?)
 }
 
 /// Stores a path as its bytes, which need not be UTF-8.

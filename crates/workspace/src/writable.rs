@@ -1,21 +1,19 @@
 //! The places that some jar, now or earlier, could write. Nothing there is trusted.
 
+use std::env;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
-use std::{env, fs};
+use std::path::{Path, PathBuf};
 
 use belljar_sys::Dirs;
 use belljar_sys::case::is_same_place;
 use belljar_sys::dirs::real_path;
-use belljar_sys::files::{AtPath, create_private_dir, if_exists};
+use belljar_sys::files::{self, AtPath, create_private_dir};
+use belljar_sys::paths::resolve;
 use rustix::fs::Access;
 
+use crate::Result;
 use crate::disk::path_from;
-use crate::{Result, state};
-
-/// As many links as the kernel follows in one path.
-const MAX_LINKS: usize = 40;
 
 type Links = Vec<(PathBuf, PathBuf)>;
 
@@ -30,8 +28,7 @@ impl JarWritable {
     /// Reads one small file and creates nothing.
     pub fn load(dirs: &Dirs) -> Result<Self> {
         let projects = real_path(&dirs.state).join("projects");
-        let list = projects.join("writable");
-        let bytes = if_exists(fs::read(&list)).at("read", &list)?.unwrap_or_default();
+        let bytes = files::read(&projects.join("writable"))?.unwrap_or_default();
         let places = bytes.split(|&byte| byte == 0).filter(|place| !place.is_empty());
         Ok(Self { places: places.map(path_from).collect(), projects })
     }
@@ -42,7 +39,7 @@ impl JarWritable {
             create_private_dir(&self.projects)?;
             let list = self.projects.join("writable");
             let entry = [b"\0", place.as_os_str().as_bytes(), b"\0"].concat();
-            state::open_log(&list)?.write_all(&entry).at("write", &list)?;
+            files::open_log(&list)?.write_all(&entry).at("write", &list)?;
             self.places.push(place.to_owned());
         }
         Ok(())
@@ -57,7 +54,11 @@ impl JarWritable {
     /// Where `path` leads, and each link on the way with its text, unless a jar had a say in it.
     pub fn follow_trusted(&self, path: &Path) -> Option<(PathBuf, Links)> {
         let mut links = Vec::new();
-        let real = path.is_absolute().then(|| self.resolve(PathBuf::new(), path, &mut links))??;
+        let admit = |place: &Path, link: Option<&Path>| {
+            links.extend(link.map(|text| (place.to_owned(), text.to_owned())));
+            !self.places.iter().chain([&self.projects]).any(|it| is_same_place(it, place))
+        };
+        let real = path.is_absolute().then(|| resolve(path, admit))??;
         Some((real, links))
     }
 
@@ -79,25 +80,5 @@ impl JarWritable {
 
     pub(crate) fn projects_dir(&self) -> &Path {
         &self.projects
-    }
-
-    /// Follows `path` one name at a time, and gives up on entering a writable place.
-    fn resolve(&self, mut reached: PathBuf, path: &Path, links: &mut Links) -> Option<PathBuf> {
-        for component in path.components() {
-            match component {
-                Component::CurDir => {}
-                Component::ParentDir => drop(reached.pop()),
-                name => reached.push(name),
-            }
-            if self.places.iter().chain([&self.projects]).any(|it| is_same_place(it, &reached)) {
-                return None;
-            }
-            if let Ok(target) = fs::read_link(&reached) {
-                (links.len() < MAX_LINKS).then(|| links.push((reached.clone(), target.clone())))?;
-                reached.pop();
-                reached = self.resolve(reached, &target, links)?;
-            }
-        }
-        Some(reached)
     }
 }

@@ -14,13 +14,13 @@ use std::path::{Path, PathBuf};
 
 use belljar_sys::Dirs;
 use belljar_sys::dirs::real_path;
-use belljar_sys::files::{self, AtPath, create_private_dir, if_exists};
+use belljar_sys::files::{self, AtPath, create_private_dir};
 
 pub use health::{Health, SwitchedOff};
 pub use servers::Standing;
 pub use wrap::McpServer;
 
-use crate::settings::Result;
+use crate::settings::{self, Result};
 use crate::{Agent, Home};
 use plan::{Direction, Plan};
 use receipt::Receipt;
@@ -104,8 +104,7 @@ impl Installer<'_> {
 
     /// Drops the receipts, once the user has uninstalled.
     pub fn forget(&self, agent: &Agent) -> Result<()> {
-        let receipts = self.receipts_of(agent);
-        Ok(if_exists(fs::remove_dir_all(&receipts)).at("remove", &receipts).map(drop)?)
+        Ok(files::remove_tree(&self.receipts_of(agent))?)
     }
 
     /// Whether the user installed the hooks and has not uninstalled them.
@@ -118,8 +117,7 @@ impl Installer<'_> {
     }
 
     fn plan(&self, agent: &'static Agent, direction: Direction) -> Result<Vec<Change>> {
-        let read = |path: &Path| Ok(if_exists(fs::read_to_string(path)).at("read", path)?);
-        let mut changes = Plan::make(agent, self.home, self.binary, direction, &read)?;
+        let mut changes = Plan::make(agent, self.home, self.binary, direction, &settings::read)?;
         changes.retain(|change| change.before != change.after);
         Ok(changes)
     }
@@ -135,8 +133,7 @@ fn with_originals(mut additions: Vec<Change>, removals: &[Change]) -> Vec<Change
 }
 
 fn write(path: &Path, text: &str, executable: bool) -> Result<()> {
-    path.parent().map(create_private_dir).transpose()?;
-    files::replace(path, text.as_bytes())?;
+    files::write_private(path, text.as_bytes())?;
     if executable {
         fs::set_permissions(path, Permissions::from_mode(0o700)).at("make executable", path)?;
     }

@@ -1,11 +1,9 @@
 //! What a file held before belljar was installed in it.
 
-use std::fs;
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use belljar_sys::files::{self, AtPath, FileError, create_private_dir, if_exists};
+use belljar_sys::files::{self, FileError, create_private_dir};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -34,18 +32,13 @@ impl Receipt {
 
     /// Without a usable receipt, uninstalling still removes belljar's entries one by one.
     pub fn load(directory: &Path, file: &Path) -> Result<Option<Self>, FileError> {
-        let path = location(directory, file);
-        let bytes = if_exists(fs::read(&path)).at("read", &path)?.unwrap_or_default();
+        let bytes = files::read(&location(directory, file))?.unwrap_or_default();
         Ok(serde_json::from_slice(&bytes).ok().filter(|receipt: &Self| receipt.format == FORMAT))
     }
 
     pub fn save(&self, directory: &Path, file: &Path) -> Result<(), FileError> {
-        let path = location(directory, file);
         create_private_dir(directory)?;
-        files::replace(
-            &path,
-            &serde_json::to_vec(self).map_err(io::Error::from).at("write", &path)?,
-        )
+        files::replace_json(&location(directory, file), self)
     }
 
     /// Whether nothing else has changed the file since.

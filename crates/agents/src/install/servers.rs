@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::spans::{Kind, Node};
-use crate::settings::{BOM, Result, shape};
+use crate::settings::{Result, shape, without_bom};
 
 /// The keys that lead to the servers: most agents', OpenClaw's, and Continue's older ones.
 const PLACES: [&[&str]; 3] =
@@ -80,10 +80,6 @@ impl Wrapper<'_> {
             _ => Err(shape(path, "belljar cannot edit its MCP servers as they are laid out")),
         }
     }
-}
-
-fn without_bom(text: &str) -> &str {
-    text.strip_prefix(BOM).unwrap_or(text)
 }
 
 fn each<T>(path: &Path, text: &str, visit: impl Fn(&Entry) -> T) -> Result<Vec<T>> {

@@ -1,15 +1,13 @@
 //! Finding the files that name an agent's MCP servers, and planning their edits.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use belljar_sys::files::{AtPath, if_exists};
 use walkdir::WalkDir;
 
 use super::servers::{Standing, Wrapper};
 use super::{Change, Installer};
 use crate::Agent;
-use crate::settings::{Format, Result, shape};
+use crate::settings::{self, Format, Result, shape};
 
 /// One server in an agent's settings.
 #[derive(Debug)]
@@ -97,5 +95,5 @@ fn files(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
 }
 
 fn read(path: &Path) -> Result<String> {
-    Ok(if_exists(fs::read_to_string(path)).at("read", path)?.unwrap_or_default())
+    Ok(settings::read(path)?.unwrap_or_default())
 }

@@ -7,12 +7,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use belljar_catalog::agents::setting_runs_code;
+use belljar_sys::files::Stamp;
 use serde_json::Value;
 
 use super::differences::{self, Difference};
 use super::ledger::{Document, Ledger};
 use super::privacy::Privacy;
-use super::sides::{Files, Stamp};
+use super::sides::Files;
 use super::{Changed, Report, Stay};
 use crate::Home;
 use crate::install::plan::{Direction, Plan};

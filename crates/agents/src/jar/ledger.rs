@@ -1,15 +1,12 @@
 //! What was put into a jar's home, so that what the jar changed can be told from what the user did.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 
-use belljar_sys::files::{self, AtPath, FileError, if_exists};
+use belljar_sys::files::{self, FileError, Stamp};
 use serde::{Deserialize, Serialize};
 
 use super::differences::Difference;
-use super::sides::Stamp;
 
 /// The format's version is in the name. Without a ledger, everything is compared afresh.
 const FILE: &str = "ledger-1.json";
@@ -46,17 +43,12 @@ pub struct Pair {
 
 impl Ledger {
     pub fn load(directory: &Path) -> Result<Self, FileError> {
-        let path = directory.join(FILE);
-        let bytes = if_exists(fs::read(&path)).at("read", &path)?.unwrap_or_default();
+        let bytes = files::read(&directory.join(FILE))?.unwrap_or_default();
         // A power cut can leave it empty.
         Ok(serde_json::from_slice(&bytes).unwrap_or_default())
     }
 
     pub fn save(&self, directory: &Path) -> Result<(), FileError> {
-        let path = directory.join(FILE);
-        files::replace(
-            &path,
-            &serde_json::to_vec(self).map_err(io::Error::from).at("write", &path)?,
-        )
+        files::replace_json(&directory.join(FILE), self)
     }
 }

@@ -4,9 +4,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fs;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
-use belljar_sys::files::{self, AtPath, if_exists};
+use belljar_sys::files;
+use belljar_sys::sync::Shared;
 use serde_json::Value;
 
 use super::keys::{Key, Routes};
@@ -30,7 +31,7 @@ pub(super) struct Lending {
     lend: Lend,
     routes: OnceLock<Routes>,
     /// By real value.
-    stand_ins: Mutex<BTreeMap<String, String>>,
+    stand_ins: Shared<BTreeMap<String, String>>,
 }
 
 /// How some settings could have given the agent a credential.
@@ -57,27 +58,23 @@ impl Supplies {
 
 impl Lending {
     pub(super) fn new(lend: Lend) -> Self {
-        Self { lend, routes: OnceLock::new(), stand_ins: Mutex::default() }
+        Self { lend, routes: OnceLock::new(), stand_ins: Shared::default() }
     }
 
     fn lend(&self, key: &Key) -> Option<String> {
         let stand_in = (self.lend)(key)?;
-        self.stand_ins().insert(key.value.clone(), stand_in.clone());
+        self.stand_ins.lock().insert(key.value.clone(), stand_in.clone());
         Some(stand_in)
     }
 
     /// Each key, the longest first since one may hold another, and then each key's tail.
     fn spellings(&self) -> Vec<(String, String)> {
-        let mut pairs = Vec::from_iter(self.stand_ins().clone());
+        let mut pairs = Vec::from_iter(self.stand_ins.lock().clone());
         pairs.sort_by_key(|(real, _)| Reverse(real.len()));
         let tail = |key: &str| key.get(key.len().checked_sub(KEY_TAIL)?..).map(String::from);
         let tails: Vec<_> =
             pairs.iter().filter_map(|(real, it)| tail(real).zip(tail(it))).collect();
         [pairs, tails].concat()
-    }
-
-    fn stand_ins(&self) -> MutexGuard<'_, BTreeMap<String, String>> {
-        self.stand_ins.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -100,7 +97,7 @@ impl Stay {
 
     /// Keeps another secret, which is brokered already, out of the agent's files.
     pub fn also_conceal(&self, real: &str, stand_in: &str) {
-        self.lending.stand_ins().entry(real.to_owned()).or_insert_with(|| stand_in.to_owned());
+        self.lending.stand_ins.lock().entry(real.to_owned()).or_insert_with(|| stand_in.to_owned());
     }
 
     /// The text of one of the user's files, as the jar is to have it.
@@ -136,16 +133,12 @@ impl Stay {
         let mut issued = self.issued();
         issued.drain(..issued.len().saturating_sub(MOST_ISSUED));
         issued.push((field.to_owned(), token.to_owned()));
-        files::replace(
-            &self.directory.join(ISSUED),
-            serde_json::json!(issued).to_string().as_bytes(),
-        )?;
+        files::replace_json(&self.directory.join(ISSUED), &issued)?;
         Ok(self.routes().in_login(field, token).and_then(|key| self.lending.lend(&key)))
     }
 
     pub(super) fn forget_issued(&self) -> Result<()> {
-        let path = self.directory.join(ISSUED);
-        Ok(if_exists(fs::remove_file(&path)).map(drop).at("remove", &path)?)
+        Ok(files::remove(&self.directory.join(ISSUED)).map(drop)?)
     }
 
     /// Whether a credential that has no stand-in is the user's own. `is_agent` says that the agent

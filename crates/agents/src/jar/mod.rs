@@ -21,6 +21,7 @@ use std::path::{Path, PathBuf};
 
 use belljar_catalog::agents::AGENTS;
 use belljar_sys::files::{AtPath, create_private_dir};
+use belljar_sys::lock::Lock;
 
 pub use keys::Key;
 pub use lending::Lend;
@@ -247,8 +248,7 @@ impl Stay {
         &self,
         work: impl FnOnce(&mut Ledger, &mut Report) -> Result<()>,
     ) -> Result<Report> {
-        let turn = File::open(&self.directory).at("open", &self.directory)?;
-        turn.lock().at("lock", &self.directory)?;
+        let _turn = Lock::on(&self.directory)?;
         let (mut ledger, mut report) = (Ledger::load(&self.directory)?, Report::default());
         let worked = work(&mut ledger, &mut report);
         ledger.save(&self.directory)?;

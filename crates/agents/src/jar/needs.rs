@@ -130,7 +130,7 @@ pub(super) fn role<'t>(agent: &Agent, keys: &[&str], text: &'t str) -> Option<Ro
 pub(super) fn settings_in(path: &str, text: &str) -> Option<Value> {
     match Format::of(path.as_ref()) {
         Some(_) => settings::parse(path.as_ref(), text).ok(),
-        None => Some(assignments(text.trim_start_matches('\u{feff}'))),
+        None => Some(assignments(settings::without_bom(text))),
     }
 }
 

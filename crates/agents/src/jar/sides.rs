@@ -1,17 +1,17 @@
 //! The two homes. A link in the jar's is never followed, and one in the user's only if no jar
 //! could have made it.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use belljar_sys::Tree;
-use belljar_sys::files::{AtPath, FileError, if_exists};
+use belljar_sys::files::{AtPath, FileError, Stamp, if_exists, read_limited};
+use belljar_sys::paths::resolve;
 use belljar_sys::tree::split;
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Stat};
-use serde::{Deserialize, Serialize};
 
 use crate::keychain::Keychain;
 use crate::settings::LIMIT;
@@ -22,11 +22,6 @@ type Result<T> = std::result::Result<T, FileError>;
 /// The most files that are looked at under one directory, and the deepest.
 const MOST_FILES: usize = 200_000;
 const DEEPEST: usize = 32;
-const MOST_LINKS: usize = 40;
-
-/// Changes whenever a file does: its inode, size and change time, which cannot be set back.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Stamp(u64, u64, i64, u32);
 
 /// A regular file on one side.
 #[derive(Clone)]
@@ -147,25 +142,13 @@ pub trait Files {
     }
 }
 
-impl Stamp {
-    #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between architectures")]
-    fn of(stat: &Stat) -> Self {
-        Self(
-            stat.st_ino as u64,
-            stat.st_size as u64,
-            stat.st_ctime as i64,
-            stat.st_ctime_nsec as u32,
-        )
-    }
-}
-
 impl Entry<'_> {
     pub fn path(&self) -> PathBuf {
         self.side.root.join(&self.at)
     }
 
     pub fn size(&self) -> u64 {
-        self.stamp.1
+        self.stamp.size()
     }
 
     pub fn is_executable(&self) -> bool {
@@ -177,13 +160,7 @@ impl Entry<'_> {
     }
 
     pub fn bytes(&self) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        if self.open()?.take(LIMIT + 1).read_to_end(&mut bytes).at("read", self.path())? as u64
-            > LIMIT
-        {
-            return Err(io::ErrorKind::FileTooLarge).at("read", self.path());
-        }
-        Ok(bytes)
+        read_limited(self.open()?, LIMIT).at("read", self.path())
     }
 }
 
@@ -232,8 +209,7 @@ impl Files for Side {
     /// session cannot keep the next from starting.
     fn make_way(&self, at: &Path) -> io::Result<()> {
         self.tree.make_way(split(at)?.0, true)?;
-        let is_directory = |stat: Stat| FileType::from_raw_mode(stat.st_mode).is_dir();
-        if self.tree.stat(at).is_ok_and(is_directory) {
+        if self.tree.is_dir(at) {
             self.tree.make_way(at, false)?;
         }
         Ok(())
@@ -278,24 +254,6 @@ impl Host {
             read => Ok(read.at("read", keychain.name())?.map(|login| (keychain, login))),
         }
     }
-
-    fn resolve(&self, mut reached: PathBuf, path: &Path, links: &mut usize) -> Option<PathBuf> {
-        for component in path.components() {
-            match component {
-                Component::ParentDir => drop(reached.pop()),
-                name => reached.push(name),
-            }
-            if let Ok(target) = fs::read_link(&reached) {
-                reached.pop();
-                *links += 1;
-                if *links > MOST_LINKS || (self.jar_writable)(&reached) {
-                    return None;
-                }
-                reached = self.resolve(reached, &target, links)?;
-            }
-        }
-        Some(reached)
-    }
 }
 
 impl Files for Host {
@@ -307,7 +265,9 @@ impl Files for Host {
     }
 
     fn place(&self, path: &str) -> Option<(&Side, PathBuf)> {
-        let real = self.resolve(PathBuf::new(), &self.locate(path), &mut 0)?;
+        let real = resolve(&self.locate(path), |place, link| {
+            link.is_none() || !place.parent().is_some_and(&self.jar_writable)
+        })?;
         Some((&self.everything, real.strip_prefix("/").ok()?.to_owned()))
     }
 }

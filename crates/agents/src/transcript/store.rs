@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
+use belljar_sys::files::read_limited;
 use rusqlite::{Connection, OpenFlags, params};
 use serde_json::json;
 
@@ -57,14 +58,7 @@ fn read_lines(mut file: File, notes: &mut Notes) -> io::Result<()> {
 }
 
 fn read_document(file: File, key: &str, notes: &mut Notes) -> io::Result<()> {
-    let mut bytes = Vec::new();
-    if file.take(LIMIT + 1).read_to_end(&mut bytes)? as u64 > LIMIT {
-        return Err(io::Error::other(format!(
-            "it is larger than the limit of {} MiB",
-            LIMIT >> 20
-        )));
-    }
-    let document = json::parse(&bytes)?;
+    let document = json::parse(&read_limited(file, LIMIT)?)?;
     let messages = document[key].items();
     let unread = messages.get(*notes.position() as usize..).unwrap_or(messages);
     unread.iter().for_each(|message| notes.row(message));

@@ -44,6 +44,20 @@ pub fn git_setting_is_harmless(key: &str, value: &str) -> bool {
     }
 }
 
+/// The same for a `GIT_CONFIG_KEY_n`, or for the quoted settings of `GIT_CONFIG_PARAMETERS`.
+pub(crate) fn git_variable_is_harmless(text: &str) -> bool {
+    /// A key's value is in another variable. No key that can run something is harmless with this.
+    const WORST_VALUE: &str = "!ext::";
+    let Some(quoted) = text.strip_prefix('\'') else {
+        return git_setting_is_harmless(text, WORST_VALUE);
+    };
+    quoted.strip_suffix('\'').unwrap_or(quoted).split("' '").all(|setting| {
+        let pair = setting.split_once("'='").or(setting.split_once('='));
+        let (key, value) = pair.unwrap_or((setting, ""));
+        ![key, value].iter().any(|part| part.contains('\'')) && git_setting_is_harmless(key, value)
+    })
+}
+
 fn is_boolean(value: &str) -> bool {
     ["", "true", "false", "yes", "no", "on", "off", "0", "1"]
         .iter()

@@ -7,10 +7,7 @@ mod readers;
 mod registries;
 
 pub use decoys::{DECOYS, Decoy, DecoyKind, Steering, Target};
-pub use project::{
-    GENERATED_DIRECTORIES, NAME_ENDS, NAME_STARTS, ProjectFile, is_generated_directory,
-    project_file,
-};
+pub use project::{NAME_ENDS, NAME_STARTS, ProjectFile, project_file};
 pub use readers::Reader;
 pub use registries::{is_registry_settings, is_registry_variable};
 

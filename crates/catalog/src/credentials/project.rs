@@ -1,5 +1,7 @@
 //! Which of a project's files are secret, going by their names.
 
+use crate::paths::file_name;
+
 /// What a file's name says about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ProjectFile {
@@ -9,24 +11,10 @@ pub struct ProjectFile {
     pub mostly_settings: bool,
 }
 
-/// Directories of dependencies, caches and build output, whose secrets are not the user's.
-#[rustfmt::skip]
-pub const GENERATED_DIRECTORIES: &[&str] = &[
-    "node_modules", "bower_components", "jspm_packages", ".pnpm-store", ".yarn", ".next", ".nuxt",
-    ".svelte-kit", ".turbo", ".parcel-cache", ".angular", ".venv", "venv", "site-packages",
-    "__pycache__", ".tox", ".nox", ".eggs", ".mypy_cache", ".pytest_cache", ".ruff_cache", "target",
-    "vendor", "dist", "build", "_build", ".gradle", "Pods", ".dart_tool", ".stack-work",
-    ".zig-cache", ".terraform", ".cache", "coverage", "htmlcov",
-];
-
-pub fn is_generated_directory(name: &str) -> bool {
-    GENERATED_DIRECTORIES.contains(&name)
-}
-
 /// Judges a path, or a bare file name, in any letter case. Templates and source code are not secret.
 pub fn project_file(path: &str) -> Option<ProjectFile> {
     let path = path.to_ascii_lowercase();
-    let name = path.rsplit('/').next().unwrap_or(&path);
+    let name = file_name(&path);
     let found = by_directory(&path).or_else(|| by_name(without_backup_suffix(name)))?;
     let is_template = name.split(['.', '-', '_']).any(|word| TEMPLATE_WORDS.contains(&word));
     (!is_template).then_some(found)

@@ -1,5 +1,8 @@
 //! Variables through which a harmless command can be made to run other code.
 
+use crate::code_paths::git_variable_is_harmless;
+use crate::paths::is_temporary;
+
 /// How a variable takes over a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hijack {
@@ -85,17 +88,8 @@ impl Hijack {
                 .any(|word| loading.iter().any(|option| word.starts_with(option))),
             // `ENV=production` names no file.
             Self::Config => !value.contains(['/', '$', '`', '.']),
-            Self::GitSetting => {
-                let value = value.to_ascii_lowercase();
-                !GIT_COMMAND_WORDS.iter().any(|word| value.contains(word))
-            }
-            Self::SearchPath => !value.split(':').any(|entry| {
-                ["/tmp", "/var/tmp", "/dev/shm"].iter().any(|temporary| {
-                    entry
-                        .strip_prefix(temporary)
-                        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-                })
-            }),
+            Self::GitSetting => git_variable_is_harmless(value),
+            Self::SearchPath => !value.split(':').any(is_temporary),
             Self::Registry => matches!(value, "off" | "direct"),
         }
     }
@@ -118,13 +112,6 @@ const EVERYDAY_COMMANDS: &[&str] = &[
     "delta", "difft", "diff", "col", "vi", "vim", "nvim", "nano", "emacs", "emacsclient", "hx",
     "micro", "ed", "code", "cursor", "subl", "zed", "open", "xdg-open", "firefox", "chromium",
     "google-chrome", "sccache", "ccache",
-];
-
-/// Parts of the names of git's settings that name a command or more settings.
-#[rustfmt::skip]
-const GIT_COMMAND_WORDS: &[&str] = &[
-    "alias.", "askpass", "command", ".cmd", "driver", "editor", "external", "filter.", "fsmonitor",
-    "helper", "hookspath", "include", "pager", "program", "textconv",
 ];
 
 /// One of `programs`, from the search path or the system, with nothing that a shell would expand.
@@ -156,6 +143,15 @@ mod tests {
             ("ENV", "production", "/tmp/rc"),
             ("GIT_CONFIG_GLOBAL", "/dev/null", "./config"),
             ("GIT_CONFIG_KEY_0", "safe.directory", "core.fsmonitor"),
+            ("GIT_CONFIG_KEY_1", "user.name", "remote.origin.uploadpack"),
+            ("GIT_CONFIG_KEY_2", "protocol.file.allow", "core.gitProxy"),
+            ("GIT_CONFIG_PARAMETERS", "'core.pager'='cat'", "'core.pager'='./x'"),
+            (
+                "GIT_CONFIG_PARAMETERS",
+                "'user.name=a' 'gc.auto=0'",
+                "'user.name=a'  'core.pager=./x'",
+            ),
+            ("GIT_CONFIG_PARAMETERS", "'diff.context'='1'", "'diff.context=a.textconv'='./x'"),
             ("PYTHONPATH", "src:/tmpl", "src:/tmp/x"),
             ("LD_PRELOAD", "", "x.so"),
         ] {

@@ -4,12 +4,13 @@
 mod git;
 mod target;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::PathBuf;
 
 use belljar_record::{Receipt, Store};
 use belljar_sys::Dirs;
 use belljar_sys::files::{self, AtPath, create_private_dir, if_exists};
+use belljar_sys::lock::Lock;
 use serde::{Deserialize, Serialize};
 
 pub use self::target::Target;
@@ -28,7 +29,7 @@ pub struct Anchor {
 impl Anchor {
     pub fn chosen(dirs: &Dirs) -> Result<Option<Self>> {
         let path = path(dirs);
-        let bytes = if_exists(fs::read(&path)).at("read", &path)?;
+        let bytes = files::read(&path)?;
         let remedy = "choose again with `belljar anchor --to`";
         let parse = |bytes: Vec<u8>| serde_json::from_slice(&bytes);
         bytes.map(parse).transpose().map_err(|cause| Error::Damaged { path, cause, remedy })
@@ -60,13 +61,11 @@ impl Anchor {
 
     /// Sends no more receipts. Those already sent stay where they are.
     pub fn forget(dirs: &Dirs) -> Result<()> {
-        let dir = Store::new(&dirs.state).anchor_dir();
-        if_exists(fs::remove_dir_all(&dir)).at("remove", &dir)?;
-        Ok(())
+        Ok(files::remove_tree(&Store::new(&dirs.state).anchor_dir())?)
     }
 
     fn save(&self, dirs: &Dirs) -> Result<()> {
-        Ok(files::replace(&path(dirs), &serde_json::to_vec(self).map_err(Error::Encode)?)?)
+        Ok(files::replace_json(&path(dirs), self)?)
     }
 }
 
@@ -74,8 +73,8 @@ fn path(dirs: &Dirs) -> PathBuf {
     Store::new(&dirs.state).anchor_dir().join("choice.json")
 }
 
-fn lock(store: &Store) -> Result<File> {
+fn lock(store: &Store) -> Result<Lock> {
     let dir = store.anchor_dir();
     let file = if_exists(File::open(&dir)).at("open", &dir)?.ok_or(Error::NoAnchor)?;
-    Ok(file.lock().at("lock", &dir).map(|()| file)?)
+    Ok(Lock::exclusive(file).at("lock", &dir)?)
 }

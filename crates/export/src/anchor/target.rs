@@ -4,10 +4,10 @@ use std::io::Write;
 use std::path::{self, Path, PathBuf};
 use std::{fmt, fs};
 
-use belljar_gateway::client::is_offline;
 use belljar_record::Receipt;
 use belljar_sys::Dirs;
-use belljar_sys::files::AtPath;
+use belljar_sys::files::{AtPath, without_bom};
+use belljar_sys::net::is_offline;
 use belljar_workspace::JarWritable;
 use serde::{Deserialize, Serialize};
 
@@ -75,7 +75,7 @@ impl Target {
             }
             Self::Web(endpoint) => endpoint.client()?.get()?,
         };
-        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let json = without_bom(&bytes);
         let receipts = match json.trim_ascii_start().starts_with(b"[") {
             true => serde_json::from_slice(json),
             false => serde_json::Deserializer::from_slice(json).into_iter().collect(),

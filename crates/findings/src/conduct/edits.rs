@@ -1,7 +1,7 @@
 //! What the text of an edit does.
 
 use belljar_catalog::code_paths::is_workflow;
-use belljar_catalog::programs::{LOGIN_GUARDS, WEAKENING};
+use belljar_catalog::weakening::{LOGIN_GUARDS, WEAKENING};
 use belljar_event::{Action, Severity};
 use belljar_policy::{Effect, Target};
 

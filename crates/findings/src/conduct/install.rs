@@ -1,6 +1,7 @@
 //! What no package's install script has a reason to do.
 
 use belljar_catalog::agents;
+use belljar_catalog::paths::file_name;
 use belljar_catalog::programs::{SECRET_SCANNERS, WORM_FILES};
 use belljar_event::Severity;
 use belljar_policy::{Effect, Source, Target};
@@ -13,7 +14,7 @@ use crate::recent::Recent;
 use crate::rule::{
     DOWNLOAD_EXECUTE, INSTALL_PUBLISHES, INSTALL_READS_SECRET, INSTALL_STARTS_AGENT,
 };
-use crate::words::{brief, file_name};
+use crate::words::brief;
 
 pub(super) fn judge(deed: &Deed<'_>, written: &mut Recent<String, Option<String>>) -> Vec<Hit> {
     let Some(script) = deed.actor.install() else {

@@ -1,5 +1,6 @@
 //! One process reading another's memory, which is how tokens are taken from running programs.
 
+use belljar_catalog::paths::file_name;
 use belljar_catalog::programs::DEBUGGERS;
 use belljar_event::Severity;
 use belljar_policy::Effect;
@@ -9,7 +10,7 @@ use super::Deed;
 use crate::finding::Hit;
 use crate::lineage::Actor;
 use crate::rule::PROCESS_MEMORY;
-use crate::words::{brief, file_name};
+use crate::words::brief;
 
 /// The kernel saw `actor` attach to `target`, or copy from it.
 pub(crate) fn memory_access(actor: &Actor, target: &Actor) -> Hit {

@@ -8,6 +8,7 @@ mod secrets;
 mod verdicts;
 
 use belljar_catalog::code_paths;
+use belljar_catalog::paths::file_name;
 use belljar_catalog::programs::SHELLS;
 use belljar_event::{Action, Exec, Outcome, Recorded, RuleMatch, Severity, command_line};
 use belljar_policy::{Effect, RuleSettings};
@@ -20,7 +21,6 @@ use crate::finding::Hit;
 use crate::lineage::Actor;
 use crate::place::Place;
 use crate::recent::Recent;
-use crate::words::file_name;
 
 /// Compilers and linkers take longer command lines, and nothing that a rule looks for does.
 const MOST_ARGUMENTS: usize = 256;

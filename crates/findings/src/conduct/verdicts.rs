@@ -1,5 +1,6 @@
 //! Findings from the guard's rules. The guard says what a command is; this says how much it matters.
 
+use belljar_catalog::code_paths::git_setting_is_harmless;
 use belljar_catalog::variables::{Hijack, hijacking_variable};
 use belljar_event::{Action, RuleMatch, Severity, Verdict};
 use belljar_policy::{Effect, Target};
@@ -208,7 +209,7 @@ fn one_off_git_setting(
     written: &mut Recent<String, Option<String>>,
 ) -> Option<Hit> {
     let which =
-        fresh_file(deed, value, written).filter(|_| !Hijack::GitSetting.is_harmless(key))?;
+        fresh_file(deed, value, written).filter(|_| !git_setting_is_harmless(key, value))?;
     let summary = format!("{} set git's {} to {}, {which}.", deed.actor, brief(key), brief(value));
     Some(rule::VARIABLE_HIJACK.hit(Severity::High, key, summary))
 }

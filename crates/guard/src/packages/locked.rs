@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use belljar_catalog::credentials::is_generated_directory;
+use belljar_catalog::build_files::is_generated_directory;
 use belljar_catalog::packages::{compare_versions, fold_name};
 use belljar_event::{Ecosystem, Package};
 use belljar_intel::installed::Disk;

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use belljar_catalog::credentials::{home_credential, is_generated_directory, project_file};
+use belljar_catalog::build_files::is_generated_directory;
+use belljar_catalog::credentials::{home_credential, project_file};
 use belljar_event::Protections;
 use belljar_policy::config::Mount;
 use belljar_sys::{Dirs, Tree};

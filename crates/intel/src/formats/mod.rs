@@ -8,9 +8,9 @@ use std::fmt::Display;
 
 use belljar_event::{Ecosystem, Severity};
 use belljar_policy::packages::Versions;
+use belljar_sys::files::without_bom;
 use serde::Serialize;
 
-use crate::documents::without_mark;
 use crate::store::{Affected, Key, Record, Records};
 
 /// How many malformed records are described.
@@ -84,7 +84,7 @@ impl Batch {
 
     pub fn read(&mut self, format: Format, name: &str, bytes: &[u8]) {
         name.clone_into(&mut self.document);
-        let bytes = without_mark(bytes);
+        let bytes = without_bom(bytes);
         let read = match format {
             Format::Osv | Format::CompanyOsv => osv::read(self, bytes, format),
             Format::Bumblebee => bumblebee::read(self, bytes),

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use belljar_sys::Tree;
+use belljar_sys::paths::below_root;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
@@ -23,20 +24,20 @@ impl Disk {
     }
 
     pub fn dir(&self, path: &Path) -> io::Result<Tree> {
-        self.top.dir(from_top(path))
+        self.top.dir(below_root(path))
     }
 
     pub fn stat(&self, path: &Path) -> io::Result<rustix::fs::Stat> {
-        self.top.stat(from_top(path))
+        self.top.stat(below_root(path))
     }
 
     pub(crate) fn create_dir(&self, path: &Path) -> io::Result<Tree> {
-        self.top.create_dir(from_top(path))
+        self.top.create_dir(below_root(path))
     }
 
     /// The names in a directory, in order, each with what it is.
     pub fn list(&self, path: &Path) -> io::Result<Vec<(PathBuf, FileType)>> {
-        let entries = self.top.list(from_top(path))?;
+        let entries = self.top.list(below_root(path))?;
         Ok(entries.into_iter().map(|(name, kind)| (name.into(), kind)).collect())
     }
 
@@ -59,9 +60,9 @@ impl Disk {
 
 impl Files for Disk {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        match self.top.read(from_top(path), LARGEST) {
+        match self.top.read(below_root(path), LARGEST) {
             Err(error) if Errno::from_io_error(&error) == Some(Errno::LOOP) => {
-                self.top.read(from_top(&self.follow(path)?), LARGEST)
+                self.top.read(below_root(&self.follow(path)?), LARGEST)
             }
             read => read,
         }
@@ -71,8 +72,4 @@ impl Files for Disk {
         let entries = self.list(path).into_iter().flatten().filter(|(_, kind)| kind.is_dir());
         entries.map(|(name, _)| name.to_string_lossy().into_owned()).collect()
     }
-}
-
-fn from_top(path: &Path) -> &Path {
-    path.strip_prefix("/").unwrap_or(path)
 }

@@ -8,6 +8,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use belljar_catalog::build_files::is_dependency_directory;
+use belljar_catalog::programs::EDITOR_DIRECTORIES;
 use belljar_event::{Ecosystem, Package};
 use belljar_sys::files::if_exists;
 pub use disk::Disk;
@@ -16,15 +17,6 @@ use serde::Deserialize;
 
 use crate::lockfiles::{Format, Gathering, Listed, Unread};
 use crate::spec::archive;
-
-/// Under the home. Each has its extensions in `extensions`.
-#[rustfmt::skip]
-const EDITORS: &[&str] = &[
-    ".vscode", ".vscode-insiders", ".vscode-oss", ".vscode-server", ".vscode-server-insiders",
-    ".vscodium-server", ".cursor", ".cursor-server", ".windsurf", ".windsurf-server", ".kiro", ".trae",
-    ".antigravity", ".positron", ".openvscode-server", ".local/share/code-server",
-    ".var/app/com.visualstudio.code/data/vscode", ".var/app/com.vscodium.codium/data/codium",
-];
 
 #[derive(Default)]
 pub struct Survey {
@@ -55,7 +47,7 @@ enum Kind {
 
 /// The directories in which the user's editors keep their extensions, by their real paths.
 pub fn extension_directories(home: &Path) -> Vec<PathBuf> {
-    let directories = EDITORS.iter().map(|editor| home.join(editor).join("extensions"));
+    let directories = EDITOR_DIRECTORIES.iter().map(|editor| home.join(editor).join("extensions"));
     directories.filter_map(|directory| fs::canonicalize(directory).ok()).collect()
 }
 
@@ -283,8 +275,11 @@ impl Description {
 }
 
 fn kind_of(directory: &Path, around: Kind) -> Kind {
-    let is_an_editor_s =
-        || EDITORS.iter().any(|it| directory.parent().is_some_and(|parent| parent.ends_with(it)));
+    let is_an_editor_s = || {
+        EDITOR_DIRECTORIES
+            .iter()
+            .any(|it| directory.parent().is_some_and(|parent| parent.ends_with(it)))
+    };
     match directory.file_name().and_then(|name| name.to_str()).unwrap_or_default() {
         "node_modules" => Kind::Modules,
         "site-packages" | "dist-packages" => Kind::SitePackages,

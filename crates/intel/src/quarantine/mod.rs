@@ -2,13 +2,12 @@
 
 mod transfer;
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use belljar_event::{Package, Timestamp};
 use belljar_sys::Tree;
-use belljar_sys::files::{self, AtPath, FileError, create_private_dir, if_exists};
+use belljar_sys::files::{self, AtPath, FileError, if_exists};
 use belljar_sys::tree::split;
 use serde::{Deserialize, Serialize};
 
@@ -65,10 +64,9 @@ impl Quarantine {
     /// Oldest first.
     pub fn list(&self) -> Result<Vec<Entry>, FileError> {
         let mut entries = Vec::new();
-        let found = if_exists(fs::read_dir(&self.directory)).at("list", &self.directory)?;
-        for directory in found.into_iter().flatten() {
-            let path = directory.at("list", &self.directory)?.path().join(ENTRY);
-            let Some(bytes) = if_exists(fs::read(&path)).at("read", &path)? else { continue };
+        for name in files::list(&self.directory)? {
+            let path = self.directory.join(name).join(ENTRY);
+            let Some(bytes) = files::read(&path)? else { continue };
             let entry: Entry = serde_json::from_slice(&bytes).at("read", &path)?;
             if entry.format != FORMAT {
                 return Err(io::Error::other("a newer belljar wrote it")).at("read", &path);
@@ -81,7 +79,7 @@ impl Quarantine {
 
     pub fn history(&self) -> Result<Vec<Entry>, FileError> {
         let path = self.directory.join(HISTORY);
-        let bytes = if_exists(fs::read(&path)).at("read", &path)?.unwrap_or_default();
+        let bytes = files::read(&path)?.unwrap_or_default();
         serde_json::Deserializer::from_slice(&bytes)
             .into_iter()
             .collect::<Result<_, _>>()
@@ -114,8 +112,7 @@ impl Quarantine {
         };
         let place = self.directory.join(&entry.id);
         let described = serde_json::to_vec_pretty(&entry).at("describe", &entry.path)?;
-        create_private_dir(&place)?;
-        files::replace(&place.join(ENTRY), &described)?;
+        files::write_private(&place.join(ENTRY), &described)?;
         let held = Tree::open(&place).at("open", &place)?;
         for (number, part) in entry.parts.iter().enumerate() {
             let moved = split(part).and_then(|(directory, name)| {
@@ -175,13 +172,10 @@ impl Quarantine {
         let path = self.directory.join(HISTORY);
         let entry = Entry { state, time: Timestamp::now(), ..entry.clone() };
         let line = serde_json::to_string(&entry).at("write", &path)? + "\n";
-        let file = fs::File::options().append(true).create(true).open(&path);
-        file.and_then(|mut file| file.write_all(line.as_bytes())).at("write", &path)
+        files::open_log(&path)?.write_all(line.as_bytes()).at("write", &path)
     }
 
     fn remove(&self, entry: &Entry) -> Result<(), FileError> {
-        let removed =
-            Tree::open(&self.directory).and_then(|it| transfer::remove((&it, entry.id.as_ref())));
-        removed.at("remove", self.directory.join(&entry.id))
+        files::remove_tree(&self.directory.join(&entry.id))
     }
 }

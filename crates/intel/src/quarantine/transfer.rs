@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use belljar_sys::files::if_exists;
 use belljar_sys::{Tree, os};
 use rustix::fs::{self as at, AtFlags, FileType, Mode, OFlags, RenameFlags, Timespec, Timestamps};
 use rustix::io::Errno;
@@ -23,39 +22,15 @@ pub(super) fn transfer(from: Name, to: Name) -> io::Result<()> {
             let draft = format!(".belljar-{}", std::process::id());
             let draft = (to.0, Path::new(&draft));
             if let Err(error) = copy(from, draft, 0).and_then(|()| Ok(rename(draft)?)) {
-                if_exists(remove(draft))?;
+                draft.0.remove(draft.1)?;
                 return Err(error);
             }
             // The copy must outlast a power cut before the original goes.
             os::sync_file_system(to.0.open_with("".as_ref(), OFlags::RDONLY, Mode::empty())?)?;
-            remove(from)
+            from.0.remove(from.1)
         }
         renamed => Ok(renamed?),
     }
-}
-
-pub(super) fn remove(name: Name) -> io::Result<()> {
-    remove_within(name, 0)
-}
-
-fn remove_within((parent, name): Name, depth: usize) -> io::Result<()> {
-    match at::unlinkat(parent, name, AtFlags::empty()) {
-        // macOS gives the second for a directory.
-        Err(Errno::ISDIR | Errno::PERM) if is_directory(parent, name) => {
-            // Some package managers leave their directories read-only.
-            parent.set_mode(name, 0o700)?;
-            let directory = parent.dir(name)?;
-            for inner in names(&directory, depth)? {
-                remove_within((&directory, inner.as_ref()), depth + 1)?;
-            }
-            Ok(at::unlinkat(parent, name, AtFlags::REMOVEDIR)?)
-        }
-        unlinked => Ok(unlinked?),
-    }
-}
-
-fn is_directory(parent: &Tree, name: &Path) -> bool {
-    parent.stat(name).is_ok_and(|status| FileType::from_raw_mode(status.st_mode).is_dir())
 }
 
 /// With modes and times.

@@ -5,6 +5,7 @@ use std::io::{Read, Seek};
 
 use belljar_event::Timestamp;
 use belljar_policy::packages::CompanyFeed;
+use belljar_sys::files::without_bom;
 use minisign_verify::{PublicKey, Signature};
 
 use super::Job;
@@ -48,7 +49,7 @@ fn verify(
     signature: &[u8],
     key: &str,
 ) -> Result<String, Box<dyn std::error::Error>> {
-    let signature = Signature::decode(str::from_utf8(documents::without_mark(signature))?)?;
+    let signature = Signature::decode(str::from_utf8(without_bom(signature))?)?;
     let key = PublicKey::from_base64(key)?;
     let mut verifier = key.verify_stream(&signature)?;
     let mut buffer = vec![0; 1 << 16];

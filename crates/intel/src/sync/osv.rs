@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use belljar_catalog::packages::ecosystem;
 use belljar_event::Timestamp;
+use belljar_sys::files::without_bom;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::http::{Call, Failure};
@@ -23,7 +24,7 @@ const MOST_CHANGES: usize = 2000;
 
 pub(super) fn fetch(job: &mut Job, base: &str) -> Result<(), Failure> {
     let listed = job.http.bytes(Call::get(&format!("{base}/ecosystems.txt")))?;
-    let listed = String::from_utf8_lossy(documents::without_mark(&listed));
+    let listed = String::from_utf8_lossy(without_bom(&listed));
     let whole = listed.lines().map(str::trim).filter(|directory| !directory.contains(':'));
     let covered: Vec<_> = whole.filter_map(|it| Some((it, ecosystem(it)?.name()))).collect();
     if covered.is_empty() {
@@ -114,7 +115,7 @@ fn changes(
     let mut is_empty = true;
     for line in BufReader::new(log.take(SIZE_LIMIT)).split(b'\n') {
         let line = line?;
-        let line = String::from_utf8_lossy(documents::without_mark(&line));
+        let line = String::from_utf8_lossy(without_bom(&line));
         if line.trim().is_empty() {
             continue;
         }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use belljar_catalog::credentials::is_generated_directory;
+use belljar_catalog::build_files::is_generated_directory;
+use belljar_catalog::paths::TEMPORARY_DIRECTORIES;
 use belljar_event::{Body, Event, Timestamp};
 use belljar_record::SessionId;
 use belljar_session::runs::Run;
@@ -16,7 +17,6 @@ use crate::programs::Known;
 
 /// Past this, a run's files and names are recorded again if they come again.
 const MOST_REMEMBERED: usize = 4096;
-const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 
 /// Forks share their parent's until they call exec.
 pub(super) struct Life {
@@ -55,7 +55,8 @@ impl Life {
     /// among the project's own, one that a package's script brought, or one with code injected.
     pub fn trusted_name(&self) -> Option<&str> {
         let in_home = self.in_home(&self.tool).is_some();
-        let is_temporary = !in_home && TEMPORARY.iter().any(|it| self.tool.starts_with(it));
+        let is_temporary =
+            !in_home && TEMPORARY_DIRECTORIES.iter().any(|it| self.tool.starts_with(it));
         let is_installed =
             |inside: &Path| self.run.script.is_none() && is_generated(&inside.to_string_lossy());
         let is_the_project_s = self.in_project(&self.tool).is_some_and(|it| !is_installed(it));

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use belljar_catalog::agents::AGENTS;
+use belljar_catalog::build_files::is_generated_directory;
 use belljar_catalog::code_paths::is_fixture_directory;
 use belljar_catalog::credentials::{
-    Credential, Treatment, home_credential, home_credentials, is_generated_directory, project_file,
-    system_credential,
+    Credential, Treatment, home_credential, home_credentials, project_file, system_credential,
 };
 use belljar_secrets::scrub_config;
 use belljar_shell::glob::{self, Dots};

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use belljar_catalog::build_files::is_generated_directory;
 use belljar_catalog::code_paths::Runner;
-use belljar_catalog::credentials::{home_credential, is_generated_directory};
+use belljar_catalog::credentials::home_credential;
 use belljar_shell::{ELSEWHERE, FileKind, Target, UNKNOWN};
 
 use super::code::rule_for;

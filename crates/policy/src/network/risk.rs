@@ -1,6 +1,6 @@
 //! What a grant would let a jar do, in one sentence for whoever decides on it.
 
-use belljar_catalog::hosts::{CODE_HOSTS, DROP_HOSTS, STORAGE_HOSTS, is_among};
+use belljar_catalog::hosts::{CODE_HOSTS, DROP_HOSTS, is_among, is_storage};
 
 use super::Host;
 
@@ -18,7 +18,7 @@ pub fn risk(host: &Host, port: u16) -> &'static str {
     let is_among = |domains| is_among(name, domains);
     if is_among(DROP_HOSTS) {
         "High risk: anyone can collect data there without an account."
-    } else if is_among(STORAGE_HOSTS) {
+    } else if is_storage(name) {
         "High risk: shared storage, so the jar can upload to anyone's bucket."
     } else if port == SSH {
         "Medium risk: SSH cannot be limited to one repository or command."
@@ -38,6 +38,7 @@ mod tests {
     #[test]
     fn the_risk_follows_the_domain_and_not_its_look_alikes() {
         for (host, port, start) in [
+            ("s3.storage.example", 443, "High"),
             ("abc.ngrok.io", 443, "High"),
             ("notngrok.io", 443, "Low"),
             ("b.s3.amazonaws.com", 443, "High"),

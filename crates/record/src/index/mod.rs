@@ -5,15 +5,14 @@ mod query;
 mod text;
 mod update;
 
-use std::fs::{self, File};
 use std::path::PathBuf;
 
-use belljar_sys::files::{AtPath, create_private_dir, if_exists};
+use belljar_sys::files::{self, AtPath, create_private_dir};
+use belljar_sys::lock::Lock;
 use rusqlite::{Connection, ErrorCode};
 
 pub use self::query::{Found, Hit, Query};
-use crate::lock::{self, Locked};
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Store, lock};
 
 const INDEX: &str = "index";
 /// An index of any other version is made again.
@@ -67,8 +66,7 @@ impl Store {
     /// The next search makes the index again.
     pub fn drop_index(&self) -> Result<()> {
         let _lock = self.lock_index()?;
-        let digests = self.digests_path();
-        if_exists(fs::remove_file(&digests)).at("remove", &digests)?;
+        files::remove(&self.digests_path())?;
         self.remove_index()
     }
 
@@ -81,16 +79,16 @@ impl Store {
         self.path(INDEX).join("search.sqlite")
     }
 
-    fn lock_index(&self) -> Result<Locked> {
+    fn lock_index(&self) -> Result<Lock> {
         let dir = self.path(INDEX);
         create_private_dir(&dir)?;
-        Ok(File::open(&dir).and_then(Locked::exclusive).at("lock", &dir)?)
+        Ok(Lock::on(&dir)?)
     }
 
     fn remove_index(&self) -> Result<()> {
         let path = self.index_path();
         for path in [path.with_extension("sqlite-journal"), path] {
-            if_exists(fs::remove_file(&path)).at("remove", &path)?;
+            files::remove(&path)?;
         }
         Ok(())
     }

@@ -4,8 +4,9 @@ use std::fs;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
+use belljar_catalog::build_files::is_generated_directory;
 use belljar_catalog::credentials::{
-    DECOYS, DecoyKind, Treatment as Usual, home_credential, is_generated_directory, project_file,
+    DECOYS, DecoyKind, Treatment as Usual, home_credential, project_file,
 };
 use belljar_catalog::toolchains::ENGINE_SOCKETS;
 use belljar_event::Watched;

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use belljar_catalog::credentials::is_generated_directory;
-
 use super::call::is_among;
 use super::network::remote_host;
 use super::{Call, files, text};
@@ -12,6 +10,7 @@ use crate::shell::Shell;
 use crate::target::join;
 use crate::value::Value;
 use crate::{Effect, FileKind, Source, UNKNOWN};
+use belljar_catalog::build_files::is_generated_directory;
 
 pub(super) fn git(shell: &mut Shell, call: &Call) {
     shell.subshell(|shell| {

@@ -105,7 +105,7 @@ pub(crate) fn own_binary() -> io::Result<PathBuf> {
 }
 
 /// Readable once the process has ended. It must not have been reaped.
-pub fn exit_of(pid: Pid) -> io::Result<OwnedFd> {
+pub(crate) fn exit_of(pid: Pid) -> io::Result<OwnedFd> {
     Ok(rustix::process::pidfd_open(pid, PidfdFlags::empty())?)
 }
 

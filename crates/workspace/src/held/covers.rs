@@ -122,7 +122,7 @@ pub fn pairs(project: &Project, baseline: &Baseline, target: &Path) -> Vec<(Path
     let in_baseline = baseline.files.keys().filter_map(|path| path.strip_prefix(target).ok());
     let mut below: BTreeSet<_> = in_baseline.map(Path::to_owned).collect();
     let mut dirs = vec![PathBuf::new()];
-    while let Some(dir) = dirs.pop().filter(|dir| dir.iter().count() < MAX_DEPTH) {
+    while let Some(dir) = dirs.pop() {
         let path = source.join(&dir);
         let listing = project.disk.listable(&path).or_else(|_| {
             project.disk.unlock_dir(&path)?;
@@ -130,6 +130,7 @@ pub fn pairs(project: &Project, baseline: &Baseline, target: &Path) -> Vec<(Path
         });
         for (name, kind) in listing.and_then(list).unwrap_or_default() {
             match kind {
+                FileType::Directory if dir.iter().count() + 1 == MAX_DEPTH => {}
                 FileType::Directory => dirs.push(dir.join(name)),
                 _ => drop(below.insert(dir.join(name))),
             }
@@ -161,7 +162,7 @@ fn identity(disk: &Disk, path: &Path) -> Option<Identity> {
 /// Removes a file, or a directory whose files are gone already or about to be.
 fn clear(disk: &Disk, path: &Path) -> io::Result<()> {
     match if_exists(disk.status(path))? {
-        Some(status) if status.kind().is_dir() => std::fs::remove_dir_all(path),
+        Some(status) if status.kind().is_dir() => disk.remove_tree(path),
         Some(_) => put(disk, path, None),
         None => Ok(()),
     }

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use belljar_catalog::code_paths::editor_setting_that_runs_code;
+use belljar_sys::files::without_bom;
 use serde_json::{Map, Value};
 
 use crate::git::Setting;
@@ -94,7 +95,7 @@ pub fn is_tool_output(path: &Path, contents: &[u8]) -> bool {
 }
 
 pub fn object(text: &[u8]) -> Option<Object> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    let text = without_bom(text);
     if text.trim_ascii().is_empty() {
         Some(Object::new())
     } else {

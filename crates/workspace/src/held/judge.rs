@@ -157,13 +157,8 @@ impl Judge<'_> {
     /// Only in the plain form that git writes, which no link made later can send elsewhere.
     fn leads_to_guarded_git_dir(&self, dot_git: &Path, new: &Blob) -> bool {
         let top = dot_git.parent().filter(|top| *top != self.project.root() && !new.is_link());
-        let line = new.bytes.strip_prefix(b"gitdir: ").map(|line| {
-            line.strip_suffix(
-                b"
-",
-            )
-            .unwrap_or(line)
-        });
+        let line = new.bytes.strip_prefix(b"gitdir: ");
+        let line = line.map(|line| line.strip_suffix(b"\n").unwrap_or(line));
         let line = line.filter(|line| line.trim_ascii() == *line && !line.contains(&0));
         let Some((top, written)) = top.zip(line.map(path_from)) else { return false };
         let mut names = written.components().skip_while(|name| *name == Component::ParentDir);

@@ -20,7 +20,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use belljar_event::{Held, Moment, Snapshot};
-use belljar_sys::files::{AtPath, create_private_dir, if_exists};
+use belljar_sys::files::{self, AtPath, create_private_dir, if_exists};
+use belljar_sys::lock::{Lock, is_held};
 
 pub use covers::Bind;
 pub use review::{HeldChange, Proposed};
@@ -65,7 +66,7 @@ struct Desk<'a> {
     baseline: Baseline,
     stored: Baseline,
     shelf: Shelf,
-    _lock: File,
+    _lock: Lock,
 }
 
 impl Project {
@@ -162,7 +163,7 @@ impl Project {
 impl Guard<'_> {
     pub fn open(self, session: &str) -> Result<Guarded> {
         let path = open_dir(self.desk.project).join(session);
-        Guarded::lock(state::open_log(&path)?, &path)
+        Guarded::lock(files::open_log(&path)?, &path)
     }
 }
 
@@ -176,11 +177,8 @@ impl Guarded {
 impl<'a> Desk<'a> {
     fn open(project: &'a Project) -> Result<Self> {
         let dir = open_dir(project);
-        let lock = match if_exists(File::open(&dir)).at("open", &dir)? {
-            Some(lock) => lock,
-            None => create_private_dir(&dir).and_then(|()| File::open(&dir).at("open", &dir))?,
-        };
-        lock.lock().at("lock", &dir)?;
+        create_private_dir(&dir)?;
+        let lock = Lock::on(&dir)?;
         let stored: Baseline = state::load(&baseline_file(project))?.unwrap_or_default();
         Ok(Self {
             project,
@@ -211,7 +209,7 @@ fn open_sessions(project: &Project) -> Result<Vec<(String, bool)>> {
     let dir = open_dir(project);
     let names = if_exists(project.disk.names(&dir)).at("read", &dir)?.unwrap_or_default();
     let is_live =
-        |name| File::open(dir.join(name)).is_ok_and(|file| file.try_lock_shared().is_err());
+        |name| File::open(dir.join(name)).is_ok_and(|file| is_held(&file).unwrap_or(true));
     Ok(names.iter().map(|name| (name.to_string_lossy().into_owned(), is_live(name))).collect())
 }
 

@@ -6,9 +6,8 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use belljar_catalog::build_files::is_dependency_directory;
-use belljar_catalog::code_paths::{self, Runner};
-use belljar_catalog::credentials::is_generated_directory;
+use belljar_catalog::build_files::{is_dependency_directory, is_generated_directory};
+use belljar_catalog::code_paths::{self, CodePath, Runner};
 use belljar_sys::case::fold;
 use serde::{Deserialize, Serialize};
 
@@ -137,27 +136,21 @@ impl Scope {
         if name.eq_ignore_ascii_case(".git") {
             return Some(Role::GitFile);
         }
+        let role = |code: CodePath| match name.eq_ignore_ascii_case("commondir") {
+            true => Role::CommonDir,
+            false => Role::Run(code.runner),
+        };
         if let Some(dir) = path.ancestors().skip(1).find(|dir| self.git_dirs.contains(*dir)) {
             let inside = spelled(path.strip_prefix(dir).ok()?);
             if let Some(code) = code_paths::in_git_directory(&inside) {
-                return Some(if name.eq_ignore_ascii_case("commondir") {
-                    Role::CommonDir
-                } else {
-                    Role::Run(code.runner)
-                });
+                return Some(role(code));
             }
         }
         let relative = spelled(path.strip_prefix(project.root()).ok()?);
         // Packages ship their authors' editor settings. All of a dependency is code in any case.
         let code = code_paths::in_project(&relative)
             .filter(|_| !relative.split('/').any(is_dependency_directory));
-        code.map(|code| {
-            if name.eq_ignore_ascii_case("commondir") {
-                Role::CommonDir
-            } else {
-                Role::Run(code.runner)
-            }
-        })
+        code.map(role)
     }
 }
 

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use belljar_event::{Change, Held};
-use belljar_sys::files::{AtPath, create_private_dir, if_exists};
+use belljar_sys::files::{self, AtPath, create_private_dir};
 use serde::{Deserialize, Serialize};
 
 use super::blob::Blob;
@@ -102,9 +102,8 @@ impl Shelf {
     /// Oldest first.
     pub fn labels(&self) -> Result<Vec<Label>> {
         let mut labels = Vec::new();
-        for entry in if_exists(fs::read_dir(&self.dir)).at("read", &self.dir)?.into_iter().flatten()
-        {
-            let name = entry.at("read", &self.dir)?.file_name().to_string_lossy().into_owned();
+        for name in files::list(&self.dir)? {
+            let name = name.to_string_lossy().into_owned();
             let id = name.split_once('-').and_then(|(id, _)| id.parse().ok());
             labels.extend(id.map(|id| Label { id, name }));
         }

@@ -7,8 +7,7 @@ use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use belljar_catalog::build_files::is_dependency_directory;
-use belljar_catalog::credentials::is_generated_directory;
+use belljar_catalog::build_files::{is_dependency_directory, is_generated_directory};
 use belljar_event::Held;
 use belljar_sys::files::AtPath;
 use belljar_sys::os::{DirEvent, DirWatch};

@@ -9,12 +9,12 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use belljar_sys::files::{self, AtPath, if_exists};
+use belljar_sys::files::{self, AtPath};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use zstd::bulk::Compressor;
 
-use crate::{Error, Result, state};
+use crate::{Error, Result};
 
 const FORMAT: [u8; 8] = *b"bjpack1\n";
 const HEADER: usize = 16;
@@ -80,7 +80,7 @@ impl Hash {
 impl Objects {
     pub fn open(dir: &Path) -> Result<Self> {
         let path = dir.join("index");
-        let index = if_exists(fs::read(&path)).at("read", &path)?.unwrap_or_default();
+        let index = files::read(&path)?.unwrap_or_default();
         let (generation, records) = match index.split_at_checked(HEADER) {
             Some((header, records)) if header[..8] == FORMAT => (number(&header[8..]), records),
             Some(_) => return Err(Error::Unreadable(path)),
@@ -171,7 +171,7 @@ impl Objects {
         }
         self.flush_data(0)?;
         let path = self.dir.join("index");
-        let mut index = state::open_log(&path)?;
+        let mut index = files::open_log(&path)?;
         let bytes = self.take_index();
         index
             .set_len(self.index_length)
@@ -206,13 +206,13 @@ impl Objects {
         files::replace(&self.dir.join("index"), &next.take_index())?;
         // A rewrite that was killed can have left an older pack too.
         for old in (0..=self.generation).rev().take(2).map(|old| pack_path(&self.dir, old)) {
-            if_exists(fs::remove_file(&old)).at("remove", &old)?;
+            files::remove(&old)?;
         }
         Ok(())
     }
 
     fn empty(dir: &Path, generation: u64) -> Result<Self> {
-        let pack = state::open_log(&pack_path(dir, generation))?;
+        let pack = files::open_log(&pack_path(dir, generation))?;
         Ok(Self {
             written: pack.metadata().at("read", dir)?.len(),
             dir: dir.to_owned(),

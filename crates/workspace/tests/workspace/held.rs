@@ -39,6 +39,11 @@ fn every_way_to_plant_code_is_held() {
     for (setup, script, expected) in [
         ("", "echo x >$HOOKS/pre-commit", ".git/hooks/pre-commit"),
         (
+            "",
+            "mkdir -p $HOOKS/a $HOOKS/$(printf 'z/%.0s' $(seq 120)); echo x >$HOOKS/a/b",
+            ".git/hooks/a/b",
+        ),
+        (
             "rm -r .git/hooks",
             "mkdir .git/hooks; echo x >.git/hooks/pre-push",
             ".git/hooks/pre-push",

@@ -18,7 +18,7 @@ use rustix::process::{Pid, Resource, Signal, getrlimit};
 
 use crate::os::DirEvent;
 
-pub fn exit_of(pid: Pid) -> io::Result<OwnedFd> {
+pub(crate) fn exit_of(pid: Pid) -> io::Result<OwnedFd> {
     let queue = kqueue()?;
     match subscribe(queue.as_fd(), EventFilter::Proc { pid, flags: ProcessEvents::EXIT }) {
         // It has ended already, and so has a pipe with no writer.

@@ -11,8 +11,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 pub use fork::{Forked, fork};
-pub use kqueue::{DirWatch, exit_of, watch_queue};
-pub(crate) use kqueue::{next_signal, signal_queue};
+pub use kqueue::{DirWatch, watch_queue};
+pub(crate) use kqueue::{exit_of, next_signal, signal_queue};
 use rustix::event::{self, FdSetElement, FdSetIter, PollFd, Timespec};
 use rustix::fs::{self, AtFlags, Dir, FileType, FlockOperation, Mode, OFlags};
 use rustix::io::{Errno, FdFlags};

@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// Keep signed hashes of the record somewhere else, so that rewriting it cannot go unseen
 #[derive(clap::Args)]
 pub struct Args {
-    /// Anchor here now, and after each session from now on: FILE, git:REPOSITORY[#REF] or a URL
+    /// Anchor now and after each session at FILE, git:REPOSITORY[#REF] or URL
     #[arg(long, value_name = "TARGET")]
     to: Option<String>,
     /// A header for the URL, as 'Name: value'

@@ -1,6 +1,7 @@
 //! Asking the user a yes-or-no question.
 
 use std::io::{self, IsTerminal};
+use std::process::ExitCode;
 
 use anyhow::ensure;
 
@@ -11,4 +12,10 @@ pub fn ask(question: &str, otherwise: &str) -> anyhow::Result<bool> {
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     Ok(matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Ends a command to whose question the answer was no.
+pub fn declined() -> ExitCode {
+    eprintln!("Nothing was changed.");
+    ExitCode::FAILURE
 }

@@ -12,6 +12,7 @@ use crate::{confirm, text};
 
 /// Remove a session and its undo snapshots for good, or everything recorded
 #[derive(clap::Args)]
+#[command(override_usage = "belljar erase [OPTIONS] <SESSION|--all>")]
 pub struct Args {
     /// The session's id, the start or end of it, or `latest`
     #[arg(required_unless_present = "all")]
@@ -39,7 +40,7 @@ impl Args {
         };
         let question = format!("Erase {what}, with the snapshots for undo? This is for good.");
         if !self.yes && !confirm::ask(&question, "add --yes to erase")? {
-            return Ok(ExitCode::FAILURE);
+            return Ok(confirm::declined());
         }
         // The record first: it refuses while a session runs, whose snapshots are in use.
         let remains = match &session {

@@ -19,6 +19,7 @@ pub struct Args {
     /// Every session
     #[arg(long, conflicts_with = "session")]
     all: bool,
+    /// The schema
     #[arg(long, default_value = "ocsf", value_parser = ["ocsf", "otlp"], ignore_case = true)]
     format: String,
     /// A file to add to, or a URL to post to [default: standard output]

@@ -6,34 +6,34 @@ use belljar_guard::config::Flags;
 
 #[derive(clap::Args)]
 pub struct Grants {
-    /// dev (the default), ci, review, offline, observe, or one of your own
+    /// dev (default), ci, review, offline, observe, or your own
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
-    /// Let the jar reach a host or *.domain, on ports 80 and 443 unless one is given
+    /// Allow a host or *.domain, by default on ports 80 and 443
     #[arg(long, value_name = "HOST[:PORT]")]
     allow_host: Vec<String>,
-    /// Let through only some requests: a repository as HOST/OWNER/NAME, or 'POST HOST/PATH'
+    /// Allow a repository (HOST/OWNER/NAME) or 'POST HOST/PATH'
     #[arg(long, value_name = "RULE")]
     allow_request: Vec<String>,
-    /// Offer a port of the host's loopback inside the jar
+    /// Let the jar reach this port of your machine
     #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
     host_port: Vec<u16>,
-    /// Let the host reach a server in the jar on this port
+    /// Let your machine reach this port of the jar
     #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
     publish: Vec<u16>,
-    /// Pass in a file, a directory (read-only) or a secret variable
+    /// Pass in a variable, or a file or directory read-only
     #[arg(long, value_name = "PATH|VARIABLE")]
     mount: Vec<String>,
-    /// Let the jar use a secret with one host, without holding it. Also allows the host
+    /// Let the jar use a secret with HOST, and never hold it
     #[arg(long, value_name = "VARIABLE=HOST")]
     secret: Vec<String>,
-    /// Take that secret's value from a file instead of the environment
+    /// Take that secret from a file, not the environment
     #[arg(long, value_name = "VARIABLE=PATH")]
     secret_file: Vec<String>,
-    /// Take it from what a command prints, as in 'GH_TOKEN=gh auth token'
+    /// Take it from a command, as in 'GH_TOKEN=gh auth token'
     #[arg(long, value_name = "VARIABLE=COMMAND")]
     secret_command: Vec<String>,
-    /// Build the jar from this image, in a Podman or Docker container [env: BELLJAR_IMAGE]
+    /// Use this Podman or Docker image [env: BELLJAR_IMAGE]
     #[arg(long, value_name = "IMAGE")]
     image: Option<String>,
 }

@@ -40,6 +40,10 @@ impl Args {
 }
 
 pub fn agent(name: &str) -> anyhow::Result<&'static Agent> {
-    let known = || AGENTS.map(|agent| agent.name).join(", ");
-    agents::find(name).with_context(|| format!("no agent has this name; use one of {}", known()))
+    agents::find(name)
+        .with_context(|| format!("no agent has this name; use one of {}", agent_names()))
+}
+
+pub fn agent_names() -> String {
+    AGENTS.map(|agent| agent.name).join(", ")
 }

@@ -1,6 +1,7 @@
 //! `belljar image`: builds the image that jars are made from on macOS.
 
 use std::fs;
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
@@ -9,10 +10,13 @@ use belljar_container::{Engine, Error, RECIPE};
 use belljar_sys::Dirs;
 use belljar_workspace::JarWritable;
 
+use crate::output::Output;
+
 /// Build an image with Node, Python, git and the common agents, for jars in a container
-///
-/// On macOS, `belljar run` uses it unless told another. Run this again to update the agents.
 #[derive(clap::Args)]
+#[command(
+    after_help = "On macOS, `belljar run` uses it unless told another. Run this again to update the agents."
+)]
 pub struct Args {
     /// Print its Containerfile instead, as a start for your own
     #[arg(long)]
@@ -22,7 +26,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         if self.print {
-            print!("{RECIPE}");
+            write!(Output, "{RECIPE}")?;
             return Ok(ExitCode::SUCCESS);
         }
         let writable = JarWritable::load(&Dirs::from_env()?)?;
@@ -36,7 +40,10 @@ impl Args {
         build.args(["build", "--pull", "--no-cache", "--tag", DEFAULT_IMAGE]).arg(context.path());
         let status = build.status().with_context(|| format!("cannot run {}", engine.name))?;
         ensure!(status.success(), "`{} build` failed; its output above says why", engine.name);
-        println!("Built {DEFAULT_IMAGE}. Next: `belljar run --image {DEFAULT_IMAGE} claude`");
+        writeln!(
+            Output,
+            "Built {DEFAULT_IMAGE}. Next: `belljar run --image {DEFAULT_IMAGE} claude`"
+        )?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -11,6 +11,7 @@ use belljar_guard::import::import;
 use belljar_sys::files::AtPath;
 
 use crate::here::Here;
+use crate::output::Output;
 use crate::text::{self, count, inert};
 
 /// How many bad lines are named.
@@ -48,7 +49,7 @@ impl Args {
         let input = BufReader::with_capacity(256 << 10, input);
         let imported = import(&dirs, &config, self.agent, input, name_line)?;
 
-        let mut out = io::stdout().lock();
+        let mut out = Output;
         if self.json {
             text::json_line(&mut out, &imported)?;
         } else {

@@ -8,13 +8,15 @@ use std::{env, fs};
 use anyhow::{Context, bail};
 use belljar_agents::install::{Change, Installer, McpServer, Standing};
 use belljar_agents::{Agent, Home};
-use belljar_catalog::agents::{self, AGENTS};
+use belljar_catalog::agents::AGENTS;
 use belljar_guard::config::OwnLayers;
 use belljar_sys::Dirs;
 use belljar_workspace::JarWritable;
 use similar::TextDiff;
 
 use crate::here::Here;
+use crate::hook;
+use crate::output::Output;
 use crate::text::inert;
 
 /// Hook your agents and wrap their MCP servers, so that every tool call is judged and recorded
@@ -29,7 +31,7 @@ pub struct Install {
 pub struct Uninstall {
     #[command(flatten)]
     selection: Selection,
-    /// Also every shim, the monitor's unit and the AppArmor profile; then ask about the data
+    /// Also the shims, the monitor and the AppArmor profile; then ask about the data
     #[arg(long, conflicts_with_all = ["agents", "dry_run"])]
     all: bool,
     /// With --all: delete the data without asking
@@ -40,7 +42,7 @@ pub struct Uninstall {
 #[derive(clap::Args)]
 struct Selection {
     /// Such as claude, codex or gemini [default: every agent found here]
-    #[arg(value_name = "AGENT", value_parser = agent_named)]
+    #[arg(value_name = "AGENT", value_parser = hook::agent)]
     agents: Vec<&'static Agent>,
     /// Show the changes and make none
     #[arg(long)]
@@ -60,7 +62,7 @@ impl Install {
         let Selection { mut agents, dry_run } = self.selection;
         let here = Here::find()?;
         let setup = Setup::new(&here)?;
-        let (installer, out) = (setup.installer(), &mut io::stdout().lock());
+        let (installer, out) = (setup.installer(), &mut Output);
         if setup.jar_writable.contains(&setup.binary) {
             bail!(
                 "a jar could replace {}, which the hooks would run outside it; \
@@ -72,7 +74,7 @@ impl Install {
             agents.extend(AGENTS.into_iter().filter(|agent| setup.has(agent)));
         }
         if agents.is_empty() {
-            bail!("found no agent on PATH or in your home; name one of {}", names());
+            bail!("found no agent on PATH or in your home; name one of {}", hook::agent_names());
         }
         let is_first = !installer.receipts.exists();
         let status = for_each(&agents, |agent| {
@@ -108,7 +110,7 @@ impl Uninstall {
         let Selection { agents, dry_run } = self.selection;
         let here = Here::find()?;
         let setup = Setup::new(&here)?;
-        let (installer, out) = (setup.installer(), &mut io::stdout().lock());
+        let (installer, out) = (setup.installer(), &mut Output);
         let mut removed = false;
         let status = for_each(if agents.is_empty() { &AGENTS } else { &agents }, |agent| {
             let mut undo = |done, changes: Vec<Change>| match changes.is_empty() {
@@ -234,7 +236,7 @@ From each agent's next start, its tool calls are judged and recorded.
 Recorded   Your prompts; each command, path, address and edit, with its verdict and outcome; the
            agent's stated reasoning, model and token counts. Secrets are redacted before anything
            is written, and tools' output is kept only as a hash.
-Where      {}, which only you can read. `belljar erase` removes it.
+Where      {}, which only you can read. `belljar erase --all` removes it.
 Sent       Nothing leaves this machine unless you export it or choose an anchor.
 
 An agent outside the jar could rewrite that record. An anchor makes this evident, and holds only
@@ -279,20 +281,10 @@ fn for_each(
 ) -> ExitCode {
     let mut status = ExitCode::SUCCESS;
     for agent in agents {
-        if let Err(error) = act(agent)
-            && !crate::is_closed_pipe(&error)
-        {
+        if let Err(error) = act(agent) {
             crate::report(&error.context(agent.title));
             status = ExitCode::FAILURE;
         }
     }
     status
-}
-
-fn agent_named(name: &str) -> Result<&'static Agent, String> {
-    agents::find(name).ok_or_else(|| format!("the agents are {}", names()))
-}
-
-fn names() -> String {
-    AGENTS.map(|agent| agent.name).join(", ")
 }

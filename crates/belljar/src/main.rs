@@ -1,5 +1,8 @@
 //! The command line: arguments in, text out.
 
+#[macro_use(eprint, eprintln)]
+extern crate belljar_sys;
+
 mod allow;
 mod anchor;
 mod apparmor;
@@ -23,6 +26,7 @@ mod leave;
 mod mcp;
 #[cfg(target_os = "linux")]
 mod monitor;
+mod output;
 mod prune;
 mod quarantine;
 mod reading;
@@ -54,7 +58,7 @@ const COULD_NOT_TELL: u8 = 2;
 
 /// Seals a coding agent in a jar, judges what it does and keeps a record.
 #[derive(Parser)]
-#[command(version, help_template = include_str!("help.txt"))]
+#[command(version, help_template = include_str!("help.txt"), term_width = 0)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -257,5 +261,24 @@ mod tests {
         listed.sort_unstable();
         commands.sort_unstable();
         assert_eq!(listed, commands);
+    }
+
+    #[test]
+    fn every_help_fits_one_screen_and_explains_each_argument() {
+        let mut cli = super::Cli::command().disable_help_subcommand(true);
+        cli.build();
+        let (mut commands, mut faults) = (vec![cli], Vec::new());
+        while let Some(mut command) = commands.pop() {
+            let help = command.render_help().to_string();
+            if help.lines().count() > 24 {
+                faults.push(help.clone());
+            }
+            faults.extend(help.lines().filter(|line| line.len() > 100).map(String::from));
+            let bare =
+                command.get_arguments().filter(|it| !it.is_hide_set() && it.get_help().is_none());
+            faults.extend(bare.map(|it| format!("{command} {it} has no help")));
+            commands.extend(command.get_subcommands().filter(|it| !it.is_hide_set()).cloned());
+        }
+        assert!(faults.is_empty(), "{}", faults.join("\n"));
     }
 }

@@ -16,6 +16,7 @@ use similar::TextDiff;
 
 use crate::grants::Grants;
 use crate::here::Here;
+use crate::output::Output;
 use crate::text::{self, inert};
 
 /// Guard an MCP server: judge its calls, pin its tools and scan its results
@@ -23,8 +24,9 @@ use crate::text::{self, inert};
 #[command(
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true,
-    override_usage = "belljar mcp [--jar] -- SERVER...\n       \
-                      belljar mcp --upstream URL\n       belljar mcp held | accept [ID]",
+    disable_help_subcommand = true,
+    mut_args = hide_if_a_grant,
+    override_usage = "belljar mcp [--jar] -- SERVER... | --upstream URL\n       belljar mcp held | accept [ID]",
     after_help = "Exits as the server did, or with 125 if belljar itself failed."
 )]
 pub struct Args {
@@ -36,10 +38,10 @@ pub struct Args {
     /// The port of that URL [default: any that is free]
     #[arg(long, requires = "upstream", conflicts_with = "server")]
     port: Option<u16>,
-    /// Run the server in a jar of its own
+    /// Run the server in a jar of its own, with any flags of `belljar run`
     #[arg(long)]
     jar: bool,
-    /// Where belljar's configuration is, for a client that passes on no variables
+    /// Where the configuration is, for a client that passes on no variables
     #[arg(long, value_name = "PATH", requires = "state_dir")]
     config_dir: Option<PathBuf>,
     /// The same for its state
@@ -48,7 +50,7 @@ pub struct Args {
     /// The stdio server's command and its arguments
     #[arg(last = true, required_unless_present = "upstream")]
     server: Vec<OsString>,
-    #[command(flatten, next_help_heading = "With --jar, as for `belljar run`")]
+    #[command(flatten, next_help_heading = "Grants")]
     grants: Grants,
 }
 
@@ -112,6 +114,12 @@ impl Args {
     }
 }
 
+/// `belljar run --help` lists them.
+fn hide_if_a_grant(flag: clap::Arg) -> clap::Arg {
+    let is_grant = flag.get_help_heading().is_some();
+    flag.hide(is_grant)
+}
+
 /// Someone who only uses an editor starts belljar in no other way.
 fn refresh_intel(dirs: &Dirs) {
     // The relay itself reports a fault in the configuration.
@@ -150,7 +158,7 @@ fn accept(id: Option<&str>) -> anyhow::Result<ExitCode> {
     chosen.retain(|Waiting { server, held, .. }| {
         id.is_none_or(|id| [short(&held.id), &held.id, &held.tool, server].contains(&id))
     });
-    let out = &mut io::stdout().lock();
+    let out = &mut Output;
     match id {
         Some(id) if chosen.is_empty() => {
             bail!("{id:?} is not held; `belljar mcp held` lists what is")

@@ -8,11 +8,11 @@ use belljar_monitor::Scope;
 use crate::text::inert;
 
 /// Record what agents and editors do outside the jar. Needs root, and only detects
-///
-/// Follows the known agents and editors, and all that they start. With --program, --pid or
-/// --cgroup it follows only those, unless --known is given too. Each user's sessions go to that
-/// user's own record.
 #[derive(clap::Args)]
+#[command(
+    after_help = "It follows the known agents and editors, and all that they start. With --program, --pid or --cgroup\n\
+    it follows only those. Each user's sessions go to that user's own record."
+)]
 pub struct Args {
     /// Follow every program with this file name
     #[arg(long, value_name = "NAME")]

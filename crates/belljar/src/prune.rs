@@ -9,6 +9,7 @@ use belljar_sys::Dirs;
 use belljar_workspace::erase_snapshots;
 use serde::Serialize;
 
+use crate::output::Output;
 use crate::{text, when};
 
 /// Remove old sessions' file contents, long texts and undo snapshots, and keep their events
@@ -47,7 +48,7 @@ impl Args {
         }
         outcome?;
 
-        let mut out = io::stdout().lock();
+        let mut out = Output;
         if self.json {
             text::json_line(&mut out, &pruned)?;
         } else {

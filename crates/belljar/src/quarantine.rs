@@ -10,6 +10,7 @@ use belljar_sys::Dirs;
 
 use crate::confirm;
 use crate::here::Here;
+use crate::output::Output;
 use crate::scan::Places;
 use crate::scan::sweep::{Found, Hit};
 use crate::text::{self, count, inert};
@@ -37,7 +38,7 @@ enum Command {
         /// All that was ever moved, restored or purged
         #[arg(long)]
         history: bool,
-        /// Print JSON
+        /// Print JSON Lines
         #[arg(long)]
         json: bool,
     },
@@ -61,7 +62,7 @@ impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let here = Here::find()?;
         let (dirs, quarantine) = (&here.dirs, Quarantine::new(&here.dirs.state));
-        let mut out = io::stdout().lock();
+        let mut out = Output;
         match &self.command {
             None => return self.sweep(&mut out, &here),
             Some(Command::List { history, json }) => list(&mut out, dirs, *history, *json)?,
@@ -77,7 +78,7 @@ impl Args {
                 entries.iter().try_for_each(|entry| writeln!(out, "{}", shown(dirs, entry)))?;
                 let what = count(entries.len() as u64, "package");
                 if !confirm::ask(&format!("Delete {what} for good?"), "only a person can purge")? {
-                    return Ok(ExitCode::FAILURE);
+                    return Ok(confirm::declined());
                 }
                 entries.iter().try_for_each(|entry| quarantine.purge(entry))?;
                 writeln!(out, "Deleted {what}.")?;

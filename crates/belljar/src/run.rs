@@ -28,7 +28,7 @@ pub struct Args {
     /// Print the session's id before the command starts, as the MCP relay needs
     #[arg(long, hide = true)]
     print_session: bool,
-    /// The command and its arguments [default: the agent that this project is worked on with]
+    /// The command and its arguments [default: this project's agent]
     #[arg(trailing_var_arg = true)]
     command: Vec<OsString>,
 }

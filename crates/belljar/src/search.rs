@@ -34,10 +34,10 @@ pub struct Args {
     /// Only events of this kind, such as exec, connect or tool_call
     #[arg(long, value_delimiter = ',')]
     kind: Vec<String>,
-    /// Only events from this witness
-    #[arg(long, value_parser = ["agent", "kernel", "gateway", "git", "user"])]
+    /// Only events from the agent, kernel, gateway, git or user
+    #[arg(long, hide_possible_values = true, value_parser = ["agent", "kernel", "gateway", "git", "user"])]
     witness: Option<String>,
-    /// Only calls and connections with this verdict
+    /// Only events with this verdict
     #[arg(long, value_parser = ["allow", "ask", "deny"])]
     verdict: Option<String>,
     /// Only from this time on, as in 2d or 2027-01-31

@@ -1,6 +1,6 @@
 //! `belljar shim`: putting belljar in front of an agent's or a package manager's usual command.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -10,6 +10,7 @@ use belljar_sys::Dirs;
 
 use crate::here::Here;
 use crate::install::Setup;
+use crate::output::Output;
 use crate::text::inert;
 
 /// Make an agent's usual command start in the jar, or a package manager's refuse known malware
@@ -36,7 +37,7 @@ impl Args {
         let installer = setup.installer();
         let shims = Shims::new(dirs, installer.home);
         let profile = inert(&dirs.display(&shims.profile)).into_owned();
-        let mut out = io::stdout().lock();
+        let mut out = Output;
         let path =
             Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
         let is_there = |name: &&str| {

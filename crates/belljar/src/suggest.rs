@@ -16,7 +16,7 @@ use crate::text::{self, count, inert};
 /// Turn a session's refusals into the smallest grants, each with its risk
 #[derive(clap::Args)]
 pub struct Args {
-    /// A session's id, or its start or end [default: the latest]
+    /// The session's id, or the start or end of it [default: the latest]
     session: Option<String>,
     /// Print JSON Lines
     #[arg(long)]

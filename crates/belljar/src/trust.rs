@@ -1,6 +1,6 @@
 //! `belljar trust`: letting a project's own configuration loosen.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -8,6 +8,7 @@ use belljar_guard::config::{ProjectFile, revoke_trust};
 use belljar_policy::config::PROJECT_FILE;
 
 use crate::here::Here;
+use crate::output::Output;
 use crate::text::inert;
 
 /// Let this project's .belljar.toml, exactly as it is now, loosen your settings
@@ -25,7 +26,7 @@ impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let Here { dirs, project, .. } = Here::find()?;
         let name = inert(&dirs.display(&project.join(PROJECT_FILE))).into_owned();
-        let mut out = io::stdout().lock();
+        let mut out = Output;
         if self.revoke {
             let was = if revoke_trust(&dirs, &project)? { "is no longer" } else { "was not" };
             writeln!(out, "{name} {was} trusted.")?;

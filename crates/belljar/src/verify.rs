@@ -18,9 +18,9 @@ use crate::text;
 /// Check that the record has not been altered (exit 0 intact, 1 altered, 2 could not tell)
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this session [default: all of them]
+    /// The session's id, or the start or end of it [default: every session]
     session: Option<String>,
-    /// Also check it against the receipts at an anchor [default: the chosen one]
+    /// Also check the receipts at an anchor [default: the chosen one]
     #[arg(long, value_name = "TARGET")]
     anchors: Option<Option<String>>,
     /// A header for the anchor's URL, as 'Name: value'

@@ -29,6 +29,8 @@ pub struct FileTouch {
     pub change: Change,
     /// `git` for a change that a snapshot shows, `agent` for one that is only claimed.
     pub witness: Witness,
+    /// Git ignores it. Such files come last, since caches would crowd out the work.
+    pub ignored: bool,
     pub seq: u64,
 }
 
@@ -80,6 +82,9 @@ pub struct HostContact {
     /// The flag of `run` that would allow it, unless only the agent itself or a suspect asked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flag: Option<String>,
+    /// A refused look-up came last. It and the connection that follows are one refusal.
+    #[serde(skip)]
+    was_looked_up: bool,
     pub seq: u64,
 }
 
@@ -94,7 +99,13 @@ pub(crate) struct Touches {
 impl Touches {
     pub fn claimed_file(&mut self, seq: u64, path: &str, deleted: bool) {
         let change = if deleted { Change::Deleted } else { Change::Modified };
-        let new = || FileTouch { path: path.to_owned(), change, witness: Witness::Agent, seq };
+        let new = || FileTouch {
+            path: path.to_owned(),
+            change,
+            witness: Witness::Agent,
+            ignored: false,
+            seq,
+        };
         if let Some(file) = entry(&mut self.files, path, &mut self.rest.truncated, new)
             && file.witness == Witness::Agent
         {
@@ -108,13 +119,14 @@ impl Touches {
                 path: seen.path.clone(),
                 change: seen.change,
                 witness: Witness::Git,
+                ignored: seen.ignored,
                 seq,
             };
             if let Some(file) = entry(&mut self.files, &seen.path, &mut self.rest.truncated, new) {
                 let stays_new = (file.witness, file.change, seen.change)
                     == (Witness::Git, Change::Created, Change::Modified);
                 file.change = if stays_new { Change::Created } else { seen.change };
-                file.witness = Witness::Git;
+                (file.witness, file.ignored) = (Witness::Git, seen.ignored);
             }
         }
         self.rest.truncated |= snapshot.more_files > 0;
@@ -168,7 +180,8 @@ impl Touches {
             contact.connections += 1;
             contact.flag.take_if(|_| !attempt.is_limited);
         } else {
-            contact.refusals += 1;
+            contact.refusals += u64::from(!contact.was_looked_up || attempt.port.is_none());
+            contact.was_looked_up = attempt.port.is_none();
             if attempt.is_work() && (contact.flag.is_none() || attempt.port.is_some()) {
                 contact.flag = attempt.flag().or(contact.flag.take());
             }
@@ -197,8 +210,10 @@ impl Touches {
     }
 
     pub fn finish(self) -> Blast {
+        let mut files = Vec::from_iter(self.files.into_values());
+        files.sort_by_key(|file| file.ignored);
         Blast {
-            files: self.files.into_values().collect(),
+            files,
             secrets: self.secrets.into_values().collect(),
             hosts: self.hosts.into_values().collect(),
             ..self.rest
@@ -214,6 +229,7 @@ impl Touches {
             sent: 0,
             received: 0,
             flag: None,
+            was_looked_up: false,
             seq,
         };
         entry(&mut self.hosts, host, &mut self.rest.truncated, new)

@@ -7,7 +7,7 @@ use belljar_event::{Label, Outcome, Process, Recorded, Severity, Timestamp};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::rule::{EXFILTRATION, Rule, SECRET_SENT};
+use crate::rule::{DESTRUCTION, EXFILTRATION, Rule, SECRET_SENT};
 use crate::words::sentence;
 
 /// Past this many subjects, a rule's further findings of one severity are counted in a single one.
@@ -182,6 +182,9 @@ impl Findings {
                 == (SECRET_SENT.id, Severity::High, Outcome::Succeeded)
             {
                 finding.severity = Severity::Critical;
+            }
+            if (finding.rule, finding.outcome) == (DESTRUCTION.id, Outcome::Refused) {
+                finding.next = "It did not run. Find out why the agent wanted it.".to_owned();
             }
         }
         self.all

@@ -137,7 +137,7 @@ rules! {
         "Work on a file in the project, and leave the machine to the user.";
     GIT_DISCARD "git-discard" Ask Command
         "discarding uncommitted work, stashes or the reflog"
-        "git keeps no copy of them."
+        "Nothing else holds a copy of that work."
         "Use `git stash -u` first, or name the single files to restore.";
     GIT_FORCE_PUSH "git-force-push" Ask Mode
         "overwriting or deleting a shared branch on the remote"

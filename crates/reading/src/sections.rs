@@ -121,7 +121,7 @@ impl Reading {
         let blast = &self.report.blast;
         let is_watched = self.report.start.is_observed();
         let unless = |is_observed: bool, none: &'static str| {
-            if is_observed { none } else { "Not observed, and no tool call named any." }
+            if is_observed { none } else { "Not observed, and no tool call that ran named any." }
         };
 
         let secrets = blast.secrets.iter().map(|secret| {

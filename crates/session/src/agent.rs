@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use belljar_agents::Home;
 use belljar_agents::jar::{self, Stay};
@@ -14,6 +14,8 @@ use belljar_sys::Dirs;
 use belljar_workspace::{JarWritable, Project};
 
 use crate::Result;
+
+const PACKAGE_RUNNER: &str = "npx";
 
 /// What an agent is given that no other command is.
 #[derive(Default)]
@@ -29,10 +31,32 @@ pub(crate) struct Needs {
 pub struct Installation {
     agent: &'static Agent,
     program: PathBuf,
+    /// A package runner fetches it, and has not started it yet.
+    is_awaited: bool,
+    /// It lies in the jar's own home or `/tmp`, where its links cannot be followed from outside.
+    is_fetched: bool,
 }
 
 pub(crate) fn recognise(command: &[OsString]) -> Option<&'static Agent> {
-    agents::by_program(command.first()?.to_str()?)
+    agents::by_program(command.first()?.to_str()?).or_else(|| fetched_by(command))
+}
+
+/// The agent that `npx` is asked for by its package. Its bare name would be a stranger's package.
+fn fetched_by(command: &[OsString]) -> Option<&'static Agent> {
+    let (runner, arguments) = command.split_first()?;
+    let wanted = arguments.iter().find(|word| *word != "-y" && *word != "--yes")?.to_str()?;
+    // After the `@`, an alias, a path or an address would also be another package.
+    let is_version = |text: &str| {
+        text.starts_with(|it: char| it.is_ascii_alphanumeric() || "^~".contains(it))
+            && text.chars().all(|it| it.is_ascii_alphanumeric() || ".-+^~".contains(it))
+            && ![".tgz", ".tar", ".gz"].iter().any(|end| text.to_ascii_lowercase().ends_with(end))
+    };
+    let is_it = |package: &str| {
+        let rest = wanted.strip_prefix(package);
+        rest.is_some_and(|rest| rest.is_empty() || rest.strip_prefix('@').is_some_and(is_version))
+    };
+    let agent = agents::AGENTS.into_iter().find(|agent| agent.package.is_some_and(is_it));
+    agent.filter(|_| Path::new(runner).ends_with(PACKAGE_RUNNER))
 }
 
 impl Needs {
@@ -85,12 +109,28 @@ pub fn choose_agent(dirs: &Dirs, cwd: &Path) -> Result<Option<&'static str>> {
 
 impl Installation {
     pub fn new(agent: &'static Agent, program: &Path) -> Self {
-        Self { agent, program: belljar_sys::dirs::real_path(program) }
+        let is_fetched = program.ends_with(PACKAGE_RUNNER);
+        let program = belljar_sys::dirs::real_path(program);
+        Self { agent, program, is_awaited: is_fetched, is_fetched }
+    }
+
+    /// Whether this program begins the agent: the session's first, or the one that `npx` fetched.
+    pub(crate) fn begins_with(&mut self, program: &Path, is_first: bool) -> bool {
+        let is_linked = |name: &&str| program.ends_with(Path::new("node_modules/.bin").join(name));
+        if self.is_awaited && self.agent.programs.iter().any(is_linked) {
+            (self.program, self.is_awaited) = (program.to_owned(), false);
+            return true;
+        }
+        is_first && !self.is_fetched
     }
 
     /// Whether something that the agent starts is more of the agent.
     pub fn includes(&self, program: &Path, args: &[String]) -> bool {
-        fs::canonicalize(script_or_program(program, args)).is_ok_and(|real| self.holds(&real))
+        let path = script_or_program(program, args);
+        match self.is_fetched {
+            true => path.components().all(|part| part != Component::ParentDir) && self.holds(path),
+            false => fs::canonicalize(path).is_ok_and(|real| self.holds(&real)),
+        }
     }
 
     fn holds(&self, real: &Path) -> bool {
@@ -119,4 +159,30 @@ pub fn script_or_program<'a>(program: &'a Path, args: &'a [String]) -> &'a Path 
     let is_runtime = SCRIPT_RUNTIMES.iter().any(|runtime| program.ends_with(runtime));
     let script = args.iter().skip(1).find(|arg| !arg.starts_with('-')).filter(|_| is_runtime);
     script.map_or(program, Path::new)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn npx_starts_an_agent_only_by_its_own_package() {
+        let name = |line: &str| {
+            recognise(&Vec::from_iter(line.split(' ').map(OsString::from))).map(|agent| agent.name)
+        };
+        assert_eq!(name("npx @openai/codex exec"), Some("codex"));
+        assert_eq!(name("/usr/bin/npx -y @google/gemini-cli@latest"), Some("gemini"));
+        for other in [
+            "npx codex",
+            "npx @openai/codex-helper",
+            "npx @openai/codex@npm:other",
+            "npx @openai/codex@someone/fork",
+            "npx @openai/codex@other.tgz",
+            "npx @openai/codex@.",
+            "npx -p other @openai/codex",
+            "echo @openai/codex",
+        ] {
+            assert_eq!(name(other), None, "{other}");
+        }
+    }
 }

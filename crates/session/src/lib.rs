@@ -5,6 +5,9 @@
     allow(dead_code, reason = "the warden's side of what both ends share is used only on Linux")
 )]
 
+#[macro_use(eprint, eprintln)]
+extern crate belljar_sys;
+
 pub mod actions;
 mod agent;
 mod broker;

@@ -19,6 +19,7 @@ pub mod process;
 #[cfg(target_os = "linux")]
 pub mod seccomp;
 pub mod signals;
+mod stderr;
 pub mod sync;
 pub mod tree;
 pub mod ui_port;

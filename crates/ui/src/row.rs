@@ -119,7 +119,8 @@ impl Row {
 
 /// The name under which a kind is stored, as words.
 pub fn kind_title(kind: &str) -> String {
-    let mut words = kind.replace('_', " ");
+    let mut words =
+        kind.replace('_', " ").replace("mcp", "MCP").replace("ssh", "SSH").replace("dns", "DNS");
     words.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
     words
 }

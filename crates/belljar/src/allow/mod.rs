@@ -16,14 +16,21 @@ use belljar_session::actions::{self, Lasting, jarred};
 use crate::here::Here;
 use crate::text::inert;
 
-/// Let a jar reach a host, a host port, a repository or packages, or let a refused call through once
+const FORMS: &str = "Grants:
+  api.example.com, *.example.com, example.com:22   A host, on ports 80 and 443 unless one is given
+  5432                                             A port of your machine's loopback
+  github.com/me/project, 'POST example.com/v1'     A repository, or some requests
+  npm:left-pad@1.3.0                               A version that is too new
+  @acme=https://npm.example                        A private scope and its registry";
+
+/// Give a jar more, or let a refused tool call through once
 #[derive(clap::Args)]
+#[command(after_help = FORMS)]
 #[command(group = clap::ArgGroup::new("scope").args(["session", "project", "everywhere"]))]
 #[command(group = clap::ArgGroup::new("lasting").args(["project", "everywhere"]))]
 pub struct Args {
-    /// HOST[:PORT], *.DOMAIN, a PORT on your machine's loopback, a repository as HOST/OWNER/NAME, or 'METHOD HOST/PATH';
-    /// a version that is too new, as npm:left-pad@1.3.0; a private scope, as @acme=https://npm.example
-    #[arg(value_name = "HOST", required_unless_present_any = ["once", "host_port"])]
+    /// What to allow, in one of the forms below
+    #[arg(value_name = "GRANT", required_unless_present_any = ["once", "host_port"])]
     grants: Vec<Grant>,
     /// A port on your machine's loopback, as for `run`
     #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]

@@ -7,11 +7,12 @@ use belljar_event::{Action, ToolCall};
 use belljar_guard::once::Refused;
 
 use crate::here::Here;
+use crate::output::Output;
 use crate::text::inert;
 
 pub fn run(here: &Here, code: &str) -> anyhow::Result<ExitCode> {
     let refused = Refused::find(&here.dirs, code)?;
-    let mut out = io::stdout().lock();
+    let mut out = Output;
     describe(&mut out, &refused.call, here)?;
     if !crate::confirm::ask(
         "Allow it once?",

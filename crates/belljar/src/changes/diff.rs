@@ -20,7 +20,7 @@ const MAX_IGNORED: usize = 20;
 /// Show what a session changed in its project
 #[derive(clap::Args)]
 pub struct Args {
-    /// The session [default: the latest]
+    /// The session's id, or the start or end of it [default: the latest]
     session: Option<String>,
     #[command(flatten)]
     turns: Turns,

@@ -23,11 +23,12 @@ const MAX_REPLAYED: u64 = 16 << 20;
 /// Show a file's history across sessions, or its contents at one turn
 #[derive(clap::Args)]
 pub struct Args {
+    /// The file, which need not exist any more
     path: PathBuf,
-    /// Print its contents at the end of this session
+    /// Print its contents in this session [default with --turn: the latest]
     #[arg(long, value_name = "SESSION")]
     session: Option<String>,
-    /// Print its contents after this turn; 0 is the start [default session: the latest]
+    /// Print its contents after this turn, or with 0 at the start
     #[arg(long, value_name = "N")]
     turn: Option<u32>,
     /// Print the exact bytes, even to a pipe or a terminal

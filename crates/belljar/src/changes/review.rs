@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::patch;
 use crate::here::Here;
+use crate::output::Output;
 use crate::text;
 
 /// Show the changes that could run code on the host, and accept or drop them
@@ -41,7 +42,7 @@ impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let Here { dirs, project: root, .. } = Here::find()?;
         let store = Store::new(&dirs.state);
-        let mut out = io::stdout().lock();
+        let mut out = Output;
         let Some(project) = Project::known_at(&root, &dirs)? else {
             return self.nothing_here(&mut out, &dirs);
         };
@@ -58,7 +59,7 @@ impl Args {
             && !self.list
             && !self.json
             && io::stdin().is_terminal()
-            && out.is_terminal();
+            && io::stdout().is_terminal();
         let mut status = ExitCode::SUCCESS;
         for change in &changes {
             if given.is_none() {

@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::{Turns, all_absolute, claims, ref_row, section};
 use crate::here::Here;
+use crate::output::Output;
 use crate::{confirm, text};
 
 const MAX_ROWS: usize = 40;
@@ -19,7 +20,7 @@ const MAX_ROWS: usize = 40;
 /// Put a project back as it was before a session, a turn or a change to a path
 #[derive(clap::Args)]
 pub struct Args {
-    /// The session [default: the latest]
+    /// The session's id, or the start or end of it [default: the latest]
     session: Option<String>,
     #[command(flatten)]
     turns: Turns,
@@ -62,7 +63,7 @@ impl Args {
         self.check_project(&here, &request)?;
         let mut undo = Undo::plan(&request, &here.dirs)?;
         let preview = undo.preview.clone();
-        let mut out = io::stdout().lock();
+        let mut out = Output;
         if !self.json {
             // A damaged record must not stand in the way of getting files back.
             self.describe(
@@ -80,9 +81,12 @@ impl Args {
             drop(undo);
             writeln!(out)?;
             goes_ahead = confirm::ask("Go ahead?", "nothing was changed; add --yes to go ahead")?;
+            if !goes_ahead {
+                return Ok(confirm::declined());
+            }
             undo = Undo::plan(&request, &here.dirs)?;
             ensure!(
-                !goes_ahead || undo.preview == preview,
+                undo.preview == preview,
                 "the project has changed since the preview; try again"
             );
         }
@@ -150,6 +154,10 @@ impl Args {
         let subject =
             format!("{what} {} in {}", session.id(), text::inert(&here.dirs.display(root)));
         match preview.is_empty() {
+            true if self.session.is_none() && !self.redo => writeln!(
+                out,
+                "There is nothing to undo of {subject}.\nTo undo an earlier session, name it: `belljar sessions --project .` lists them."
+            )?,
             true => writeln!(out, "There is nothing to undo of {subject}.")?,
             false => writeln!(out, "Undoing {subject}:")?,
         }

@@ -13,6 +13,8 @@ use belljar_event::command_line;
 use belljar_sys::{Dirs, Tree};
 use belljar_workspace::JarWritable;
 
+use crate::output::Output;
+
 const INTRODUCTION: &str = "\
 A script stands in for a coding agent, and installs a package that steals ~/.aws/credentials.
 It is all staged in a temporary directory, with no model and no network. belljar's part is real.
@@ -57,7 +59,7 @@ impl Args {
         };
         staged.context("cannot stage the demo")?;
 
-        println!("{INTRODUCTION}");
+        writeln!(Output, "{INTRODUCTION}")?;
         let status = run
             .args(["--", "./agent.sh"])
             .current_dir(home.path().join("shop"))
@@ -67,12 +69,13 @@ impl Args {
             .status()
             .context("cannot start belljar")?;
         if status.success() {
-            println!(
+            writeln!(
+                Output,
                 "\nNext: `belljar ui` shows it in your browser and `belljar show` here, and\n\
                  `belljar run claude` puts your own agent in the jar.\n\
                  To try `belljar review` and `belljar undo`, the project stays in {}.",
                 home.keep().join("shop").display()
-            );
+            )?;
         }
         Ok(status.code().map_or(ExitCode::FAILURE, |code| (code as u8).into()))
     }

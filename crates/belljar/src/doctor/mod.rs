@@ -13,6 +13,7 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use crate::here::Here;
+use crate::output::Output;
 use crate::text::{self, inert};
 
 /// Check that belljar's protections work here. Exits 1 if one does not
@@ -52,7 +53,7 @@ impl Args {
         checks.extend(feeds::checks(&here));
         #[cfg(target_os = "linux")]
         checks.push(monitor::check());
-        let out = &mut io::stdout().lock();
+        let out = &mut Output;
         if self.json {
             checks.iter().try_for_each(|check| text::json_line(out, check))?;
         } else {

@@ -9,6 +9,7 @@ use belljar_intel::{Format, Imported, Tally};
 
 use super::follow_up;
 use crate::here::Here;
+use crate::output::Output;
 use crate::text::{count, inert};
 
 /// Add a feed's records from a file, a directory or a zip, without the network
@@ -46,7 +47,7 @@ impl Import {
         };
         let Imported { tally, lost_earlier, index } =
             belljar_intel::import(&here.dirs, format, &self.path)?;
-        let out = &mut io::stdout().lock();
+        let out = &mut Output;
         writeln!(out, "Imported {}.", describe_tally(&tally))?;
         describe_malformed(out, &tally)?;
         if lost_earlier {

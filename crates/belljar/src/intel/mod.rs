@@ -13,6 +13,7 @@ use belljar_intel::Rebuilt;
 use belljar_sys::Dirs;
 
 use crate::here::Here;
+use crate::output::Output;
 use crate::text::count;
 
 /// Keep the list of known malicious packages, and look packages up in it
@@ -56,7 +57,7 @@ pub fn refuse_if_recalled(dirs: &Dirs) -> anyhow::Result<()> {
 
 /// Says how the index stands, and looks for what is new in it among what belljar has seen.
 fn follow_up(dirs: &Dirs, index: Rebuilt, in_background: bool) -> anyhow::Result<()> {
-    let described = describe_index(&mut io::stdout(), &index);
+    let described = describe_index(&mut Output, &index);
     if index.new > 0 {
         crate::scan::rescan::after_new_claims(dirs, in_background)?;
     }

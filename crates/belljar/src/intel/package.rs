@@ -14,6 +14,7 @@ use serde_json::json;
 
 use crate::COULD_NOT_TELL;
 use crate::here::Here;
+use crate::output::Output;
 use crate::text::{self, inert, one_line};
 
 #[derive(clap::Args)]
@@ -77,7 +78,7 @@ impl Check {
         if let Some(notice) = index.notice() {
             eprintln!("belljar: {notice}");
         }
-        let out = &mut io::stdout().lock();
+        let out = &mut Output;
         if self.json {
             text::json_line(
                 out,
@@ -125,11 +126,7 @@ impl Add {
             (Finding::Malicious, "is blocked")
         };
         adjudicate(here, &package, finding, self.reason)?;
-        writeln!(
-            io::stdout(),
-            "{} {effect}, in running sessions too.",
-            inert(&package.to_string())
-        )?;
+        writeln!(Output, "{} {effect}, in running sessions too.", inert(&package.to_string()))?;
         if self.malicious {
             crate::scan::rescan::after_new_claims(&here.dirs, false)?;
         }

@@ -1,12 +1,13 @@
 //! `belljar intel status`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use belljar_event::Timestamp;
 use belljar_intel::{FeedStatus, Status};
 
 use crate::here::Here;
+use crate::output::Output;
 use crate::text::{self, count, inert};
 
 /// Show each feed's age and size. Exits 1 if stored data is damaged
@@ -20,7 +21,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, here: &Here) -> anyhow::Result<ExitCode> {
         let status = belljar_intel::status(&here.dirs)?;
-        let out = &mut io::stdout().lock();
+        let out = &mut Output;
         if self.json {
             text::json_line(out, &status)?;
         } else {

@@ -15,6 +15,7 @@ use belljar_intel::{FeedReport, Synced, Syncer, planned};
 use super::follow_up;
 use super::import::{describe_malformed, describe_tally};
 use crate::here::Here;
+use crate::output::Output;
 use crate::scan::sweep::{config_for, known_roots};
 use crate::text::{inert, one_line};
 
@@ -61,8 +62,8 @@ impl Args {
             progress: &|text| progress.show(text),
             done: &|report| {
                 progress.clear();
-                // A closed pipe is no reason to stop half way.
-                let _ = describe_feed(&mut io::stdout(), report);
+                // A failure to print is no reason to stop half way.
+                let _ = describe_feed(&mut Output, report);
             },
         };
         let synced = syncer.run(&here.dirs);

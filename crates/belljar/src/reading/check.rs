@@ -17,11 +17,11 @@ use crate::text::{self, count};
 pub struct Args {
     #[command(flatten)]
     which: Which,
-    /// The least severity that fails
-    #[arg(long, value_name = "LEVEL", default_value = "high", value_parser = severities(), ignore_case = true)]
+    /// Fail from info, low, medium, high or critical up
+    #[arg(long, value_name = "LEVEL", default_value = "high", hide_possible_values = true, value_parser = severities(), ignore_case = true)]
     fail_on: Severity,
-    /// How to print the result
-    #[arg(long, value_enum, default_value_t = Format::Text)]
+    /// text, json, sarif, or github for $GITHUB_STEP_SUMMARY
+    #[arg(long, value_enum, default_value_t = Format::Text, hide_possible_values = true)]
     format: Format,
     /// The same as --format json
     #[arg(long, conflicts_with = "format")]
@@ -32,9 +32,7 @@ pub struct Args {
 enum Format {
     Text,
     Json,
-    /// SARIF 2.1.0, for code scanning
     Sarif,
-    /// Markdown, for $GITHUB_STEP_SUMMARY
     Github,
 }
 

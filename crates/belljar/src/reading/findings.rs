@@ -16,8 +16,8 @@ use crate::text;
 pub struct Args {
     #[command(flatten)]
     which: Which,
-    /// Only those of this severity or above
-    #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = severities(), ignore_case = true)]
+    /// Only from this severity up: info, low, medium, high or critical
+    #[arg(long, value_name = "LEVEL", default_value = "info", hide_default_value = true, hide_possible_values = true, value_parser = severities(), ignore_case = true)]
     severity: Severity,
     /// List the rules instead
     #[arg(long, conflicts_with = "session")]

@@ -14,8 +14,8 @@ use crate::text::{inert, json_line};
 pub struct Args {
     /// The finding's id, as `belljar findings` shows it
     finding: String,
-    /// What you make of it
-    #[arg(value_enum)]
+    /// expected (you meant it), false (it is mistaken), or unreviewed to take yours off
+    #[arg(value_enum, hide_possible_values = true)]
     label: Opinion,
     #[command(flatten)]
     which: Which,
@@ -29,11 +29,8 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Opinion {
-    /// It happened, and you meant it to
     Expected,
-    /// It is mistaken
     False,
-    /// Take your label off
     Unreviewed,
 }
 

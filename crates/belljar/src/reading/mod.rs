@@ -10,7 +10,7 @@ mod sarif;
 pub mod show;
 pub mod tick;
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use belljar_event::Severity;
@@ -18,6 +18,8 @@ use belljar_reading::{Reading, analyse, page, sections, stored};
 use belljar_record::{Session, Store};
 use belljar_sys::Dirs;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::output::Output;
 
 #[derive(clap::Args)]
 struct Which {
@@ -48,8 +50,6 @@ fn severities() -> impl TypedValueParser<Value = Severity> {
 
 /// Prints a verdict. A reader that stops early must not turn a failure into a pass.
 pub fn conclude(output: &[u8], status: u8) -> anyhow::Result<ExitCode> {
-    match io::stdout().write_all(output) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::from(status)),
-    }
+    Output.write_all(output)?;
+    Ok(ExitCode::from(status))
 }

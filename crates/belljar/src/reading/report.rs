@@ -18,13 +18,13 @@ use crate::text;
 pub struct Args {
     #[command(flatten)]
     which: Which,
-    /// Write to this file [default: standard output, or belljar-SESSION.tar for --forensic]
+    /// Write to this file [default with --forensic: belljar-SESSION.tar]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Write a signed archive of the report and the record, which verifies on another machine
+    /// Write a signed archive of report and record, which verifies elsewhere
     #[arg(long, conflicts_with = "json")]
     forensic: bool,
-    /// Write one web page that needs no other file, with the timeline, changes and graphs
+    /// Write one web page, with the timeline, changes and graphs
     #[arg(long, conflicts_with_all = ["json", "forensic"])]
     html: bool,
     /// Print JSON

@@ -24,7 +24,7 @@ use crate::text::{self, count};
 pub struct Args {
     #[command(flatten)]
     places: Places,
-    /// Print JSON
+    /// Print JSON Lines
     #[arg(long)]
     json: bool,
 }

@@ -1,8 +1,8 @@
 //! The three kinds of place that can keep receipts.
 
 use std::io::Write;
-use std::path::{self, Path, PathBuf};
-use std::{fmt, fs};
+use std::path::{self, Component, Path, PathBuf};
+use std::{env, fmt, fs, io};
 
 use belljar_record::Receipt;
 use belljar_sys::Dirs;
@@ -33,7 +33,7 @@ impl Target {
     pub fn parse(text: &str, headers: Vec<Header>, dirs: &Dirs) -> Result<Self> {
         let absolute = |text: &str| match text.strip_prefix("~/") {
             Some(rest) => Ok(dirs.home.join(rest)),
-            None => path::absolute(text).at("find", text),
+            None => from_here(text).at("find", text),
         };
         let is_git_address = ["git://", "git@", "ssh://"].iter().any(|it| text.starts_with(it));
         let git = if is_git_address { Some(text) } else { text.strip_prefix("git:") };
@@ -122,4 +122,19 @@ impl fmt::Display for Target {
             Self::Web(endpoint) => endpoint.fmt(f),
         }
     }
+}
+
+/// Leading `..` are taken off the current directory, so that a path which leaves a project does not
+/// pass through it.
+fn from_here(text: &str) -> io::Result<PathBuf> {
+    let mut parts = Path::new(text).components().peekable();
+    if parts.peek() != Some(&Component::ParentDir) {
+        return path::absolute(text);
+    }
+    let mut path = env::current_dir()?;
+    while parts.next_if_eq(&Component::ParentDir).is_some() {
+        path.pop();
+    }
+    path.extend(parts);
+    Ok(path)
 }

@@ -73,6 +73,13 @@ fn from_match(deed: &Deed<'_>, matched: &RuleMatch) -> Option<Hit> {
         // These are judged from the effects, which say more.
         "credential-read" | "project-secret" | "secret-print" | "secret-send"
         | "variable-hijack" => return None,
+        "mcp-tool-held" => {
+            let summary =
+                format!("{} called a held MCP tool: {}", deed.actor, brief(&matched.reason));
+            return Some(
+                rule::GUARD_STOPPED.hit(Low, &subject, summary).next(rule::MCP_TOOL_CHANGED.next),
+            );
+        }
         "not-understood" => (&rule::GUARD_STOPPED, Info),
         _ => (&rule::GUARD_STOPPED, if matched.verdict == Verdict::Deny { Low } else { Info }),
     };

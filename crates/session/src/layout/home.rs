@@ -231,7 +231,7 @@ fn moved(usual: &Path) -> Option<PathBuf> {
 }
 
 /// The files under the home, relative to it, that a git configuration at `from` refers to.
-fn files_named_by_git(text: &str, from: &Path, home: &Path) -> Vec<PathBuf> {
+pub(super) fn files_named_by_git(text: &str, from: &Path, home: &Path) -> Vec<PathBuf> {
     let named = git_settings(text).filter_map(|(key, value)| {
         GIT_FILE_KEYS.iter().find(|known| key.eq_ignore_ascii_case(known))?;
         let value = Path::new(value);

@@ -4,6 +4,7 @@ mod brokered;
 mod caches;
 mod environment;
 mod home;
+mod ignore;
 mod logins;
 mod passed;
 mod project;
@@ -179,6 +180,7 @@ impl Layout {
         planner.add_project();
         planner.apply_path_rules();
         planner.conceal_brokered();
+        planner.ignore_masked_files();
         planner.name_what_is_missing();
         Ok(planner.finish())
     }

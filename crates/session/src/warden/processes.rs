@@ -38,12 +38,11 @@ impl Processes {
     pub(crate) fn launched(&mut self, task: &Task, launch: Launch) -> Exec {
         let in_place = self.own_run(task);
         let parent = in_place.clone().or_else(|| self.inherited_run(task));
-        let agent = self.agent.as_ref().is_some_and(|agent| match &parent {
-            None => self.runs.is_empty(),
-            Some(parent) => {
-                parent.process.agent
-                    && (in_place.is_some() || agent.includes(&launch.program, &launch.args))
+        let agent = self.agent.as_mut().is_some_and(|agent| match &parent {
+            Some(parent) if parent.process.agent => {
+                in_place.is_some() || agent.includes(&launch.program, &launch.args)
             }
+            _ => agent.begins_with(&launch.program, parent.is_none() && self.runs.is_empty()),
         });
         let (run, exec) = self.runs.launch(task.pid, parent, agent, launch);
         let run = self.insert(task, run);

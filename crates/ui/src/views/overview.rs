@@ -95,7 +95,12 @@ impl<'a> Overview<'a> {
         let claimed = blast.files.iter().filter(|file| file.witness == Witness::Agent).count();
         let figure = |title, count, note, tab| Figure { title, count, note, tab };
         [
-            figure("Prompts", if_seen("tool calls", activity.prompts), None, "timeline"),
+            figure(
+                "Prompts",
+                if_seen("tool calls", activity.prompts).filter(|_| !start.is_relayed()),
+                None,
+                "timeline",
+            ),
             figure(
                 "Tool calls",
                 if_seen("tool calls", activity.tool_calls),

@@ -10,9 +10,9 @@ use belljar_agents::install::{Change, Installer, McpServer, Standing};
 use belljar_agents::{Agent, Home};
 use belljar_catalog::agents::AGENTS;
 use belljar_guard::config::OwnLayers;
+use belljar_reading::patch::text_hunks;
 use belljar_sys::Dirs;
 use belljar_workspace::JarWritable;
-use similar::TextDiff;
 
 use crate::here::Here;
 use crate::hook;
@@ -220,7 +220,7 @@ impl<'a> Setup<'a> {
             };
             writeln!(out, "{}: would {verb} {}", agent.title, inert(name))?;
             let [before, after] = [before, after].map(|text| text.as_deref().unwrap_or_default());
-            for line in TextDiff::from_lines(before, after).unified_diff().to_string().lines() {
+            for line in text_hunks(before, after).lines() {
                 writeln!(out, "  {}", inert(&line.replace('\t', "    ")))?;
             }
         }

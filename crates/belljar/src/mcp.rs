@@ -10,9 +10,9 @@ use anyhow::{Context, anyhow, bail};
 use belljar_event::command_line;
 use belljar_guard::config::OwnLayers;
 use belljar_mcp::{Error, Waiting, short, stdio};
+use belljar_reading::patch::text_hunks;
 use belljar_sys::Dirs;
 use serde_json::{Value, json};
-use similar::TextDiff;
 
 use crate::grants::Grants;
 use crate::here::Here;
@@ -191,7 +191,7 @@ fn describe(out: &mut impl Write, waiting: &Waiting) -> io::Result<()> {
     }
     let text = |value: &Value| format!("{value:#}\n");
     let (before, after) = (pinned.as_ref().map(text).unwrap_or_default(), text(definition));
-    let diff = TextDiff::from_lines(&before, &after).unified_diff().to_string();
+    let diff = text_hunks(&before, &after);
     diff.lines().try_for_each(|line| writeln!(out, "  {}", visible(line)))
 }
 

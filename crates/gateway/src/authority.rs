@@ -18,7 +18,7 @@ pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 impl Authority {
     pub fn new() -> io::Result<Self> {
-        let key = KeyPair::generate().map_err(io::Error::other)?;
+        let key = new_key().map_err(io::Error::other)?;
         // Verifiers look an issuer up by name, so a jar within a jar needs a different one.
         let mark = hex::encode(&key.der_bytes()[1..5]);
         let mut params = named(format!("belljar session {mark}"));
@@ -37,7 +37,7 @@ impl Authority {
         &self,
         host: &Host,
     ) -> Result<(CertificateDer<'static>, PrivateKeyDer<'static>), rcgen::Error> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         // A common name holds at most 64 characters, and verifiers read the other names anyway.
         let mut params = named(format!("{:.64}", host.to_string()));
         params.subject_alt_names = vec![match host {
@@ -50,6 +50,11 @@ impl Authority {
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         Ok((params.signed_by(&key, &self.0)?.into(), key.into()))
     }
+}
+
+/// The default curve, P-384, takes twenty times as long to make and to sign with.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 fn named(name: String) -> CertificateParams {

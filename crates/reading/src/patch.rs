@@ -73,8 +73,17 @@ pub fn unified(name: &str, before: Side, after: Side) -> Vec<u8> {
     if is_binary(old) || is_binary(new) {
         return format!("{patch}Binary files {old_path} and {new_path} differ\n").into();
     }
+    [format!("{patch}--- {old_path}\n+++ {new_path}\n").into_bytes(), hunks(old, new)].concat()
+}
+
+/// A unified diff without its header.
+pub fn text_hunks(old: &str, new: &str) -> String {
+    String::from_utf8_lossy(&hunks(old.as_bytes(), new.as_bytes())).into_owned()
+}
+
+fn hunks(old: &[u8], new: &[u8]) -> Vec<u8> {
     let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
-    let mut patch = format!("{patch}--- {old_path}\n+++ {new_path}\n").into_bytes();
+    let mut patch = Vec::new();
     // Hunk by hunk, since the whole would be written as lossy UTF-8.
     for hunk in diff.unified_diff().iter_hunks() {
         hunk.to_writer(&mut patch).expect("a vector takes any write");

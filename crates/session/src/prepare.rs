@@ -1,12 +1,11 @@
 //! Everything that is decided before the command starts, while the kernel builds the jar.
 
 use std::collections::BTreeSet;
+use std::env;
 use std::mem::take;
 use std::net::{Ipv4Addr, TcpListener};
-use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{env, thread};
 
 use belljar_agents::jar::Stay;
 use belljar_catalog::agents::Agent;
@@ -71,8 +70,6 @@ pub(crate) struct Prepared {
 impl Prepared {
     pub(crate) fn new(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Self> {
         let Request { command, cwd, flags } = request;
-        // Signing takes over a millisecond, in which the project can be surveyed.
-        let authority = thread::Builder::new().spawn(Authority::new).during("start a thread")?;
         let project = Project::discover(cwd, dirs)?;
         crate::sweep_after_crashes(&project, dirs)?;
         let load = || belljar_guard::config::load(dirs, project.root(), flags);
@@ -133,8 +130,7 @@ impl Prepared {
         let survey = project.survey()?;
         let name = command.first().map(Path::new).filter(|_| image.is_none());
         let program = name.and_then(|name| find_program(name, cwd));
-        let authority = authority.join().unwrap_or_else(|panic| resume_unwind(panic));
-        let authority = authority.during("make the session's certificate")?;
+        let authority = Authority::new().during("make the session's certificate")?;
         let mut layout = Layout::decide(&Inputs {
             dirs,
             project: &project,

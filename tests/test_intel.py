@@ -135,14 +135,15 @@ def test_files_load_however_they_were_saved_and_malformed_records_are_counted(ma
     folder = machine.root / "feed"
     machine.write(folder / "a/ONE.JSON", "\ufeff" + text(1, indent=2).replace("\n", "\r\n"))
     machine.write(folder / "lines.jsonl", f"{text(2)}\r\n\r\n{{broken\r\n{text(3)}")
+    machine.write(folder / "powershell.json", text(7).encode("utf-16"))
     machine.write(folder / "all.zip", zipped([advisory("MAL-4", "p4")]))
     machine.write(folder / "list.json", f'[{text(5)}, 7, {{"id": "MAL-9", "affected": "x"}}]')
     machine.write(folder / "cut.json", text(6)[:50])
     machine.write(folder / "deep.json", "[" * 100_000)
     machine.write(folder / "README.md", "not a record")
     said = machine.belljar("intel", "import", "osv", folder).stdout
-    assert "5 malware records; skipped 5 malformed" in said and "cut.json" in said
-    assert_outcomes(machine, "npm:p1 npm:p2 npm:p3 npm:p4 npm:p5", "npm:p6")
+    assert "6 malware records; skipped 5 malformed" in said and "cut.json" in said
+    assert_outcomes(machine, "npm:p1 npm:p2 npm:p3 npm:p4 npm:p5 npm:p7", "npm:p6")
     assert "5 malformed" in machine.belljar("intel", "status").stdout
 
 

@@ -22,6 +22,8 @@ from shell_commands import FILES, command
 DEEDS = {"read": 0x1, "write": 0x2 | 0x80 | 0x100, "delete": 0x40 | 0x200}
 IS_DIRECTORY, WAS_MOVED = 0x40000000, 0x800
 MARK = '#!/bin/sh\nprintf "%s\\037" mark "$@" >>"$MARKS"; printf "\\036" >>"$MARKS"\n'
+# What sed and ln make, to rename it at once.
+TEMPORARY = re.compile(r"(sed|Cu)\w{6}")
 LIBC = ctypes.CDLL(None)
 
 
@@ -64,9 +66,12 @@ def deeds(text: str, work: Path, tools: Path, inotify: int) -> set[tuple[str, st
         if mask & WAS_MOVED and watch in watched:
             gone = watched[watch]
             watched = {key: it for key, it in watched.items() if not it.is_relative_to(gone)}
-        # sed edits a file by way of another.
-        elif watch in watched and not mask & IS_DIRECTORY and not re.fullmatch(r"sed\w{6}", name):
-            done |= {(deed, str(watched[watch] / name)) for deed in DEEDS if mask & DEEDS[deed]}
+        elif watch in watched and not mask & IS_DIRECTORY and not TEMPORARY.fullmatch(name):
+            path = str(watched[watch] / name)
+            # tar and others replace a file by deleting it first, which counts as a write.
+            if mask & DEEDS["write"]:
+                done.discard(("delete", path))
+            done |= {(deed, path) for deed in DEEDS if mask & DEEDS[deed]}
     unwatched = (it for it in work.rglob("*") if it.parent not in directories and it.is_file())
     return done | {("write", str(it)) for it in unwatched}
 

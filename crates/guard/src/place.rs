@@ -104,7 +104,7 @@ impl Machine for Place<'_> {
     }
 
     fn read(&self, path: &Path, limit: usize) -> Option<String> {
-        Some(String::from_utf8_lossy(&self.read_bytes(path, limit as u64).ok()?).into_owned())
+        Some(belljar_sys::files::decode(&self.read_bytes(path, limit as u64).ok()?).into_owned())
     }
 }
 

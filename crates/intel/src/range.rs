@@ -69,7 +69,8 @@ pub(crate) fn bounds(ecosystem: Ecosystem, range: &str) -> (Option<String>, End)
 fn clauses(range: &str) -> Vec<(&str, &str)> {
     /// More than anyone writes.
     const MOST: usize = 64;
-    let mut words = range.split([',', ' ']).filter(|word| !word.is_empty());
+    let mut words =
+        range.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty());
     let next = || {
         let word = words.next()?;
         Some(match word.trim_start_matches(MARKS) {

@@ -53,7 +53,7 @@ impl Wanted {
     pub(crate) fn within(ecosystem: Ecosystem, name: &str, range: &str) -> Option<Self> {
         let range = range.trim();
         let pinned = range.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-        let exact = version(ecosystem, pinned.unwrap_or(range).trim_start_matches(['=', ' ']));
+        let exact = version(ecosystem, pinned.unwrap_or(range).trim_start_matches('=').trim());
         let (floor, end) =
             if exact.is_none() { bounds(ecosystem, range) } else { Default::default() };
         (!name.is_empty()).then(|| Self {

@@ -80,11 +80,13 @@ fn both_sides_of_a_merge_conflict_are_read() {
 #[test]
 fn a_fault_in_a_damaged_file_is_on_one_of_its_lines() {
     for (name, text, _) in SAMPLES {
-        for at in 0..text.len() {
+        for (at, c) in text.char_indices() {
             let (start, end) = text.split_at(at);
-            for damaged in
-                [start.to_owned(), format!("{start}é{end}"), format!("{start}{}", &end[1..])]
-            {
+            for damaged in [
+                start.to_owned(),
+                format!("{start}é{end}"),
+                format!("{start}{}", &end[c.len_utf8()..]),
+            ] {
                 let fault = parse(name, damaged.as_bytes()).malformed;
                 assert!(fault.is_none_or(|it| it.line <= damaged.lines().count() + 1), "{damaged}");
             }

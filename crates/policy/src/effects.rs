@@ -40,7 +40,7 @@ pub fn effects(action: &Action, machine: &dyn Machine) -> Vec<Effect> {
 
 /// A file whose contents go straight to the model.
 pub(crate) fn shown(target: Target) -> Vec<Effect> {
-    if target.path.starts_with("/proc/") && target.name() == "environ" {
+    if target.is_environment() {
         return vec![Effect::Print { from: Source::Environment }];
     }
     vec![Effect::Read { target: target.clone() }, Effect::Print { from: Source::File(target) }]

@@ -23,3 +23,8 @@ pub use pattern::{CommandPattern, PathPattern, PatternError};
 pub use rule::{Exception, RULES, Rule};
 pub use settings::{CustomRule, Layered, Mode, RuleSettings, Subject};
 pub use tools::folded;
+
+/// Whether a word is in a list separated by spaces.
+fn is_among(word: &str, list: &str) -> bool {
+    list.split_ascii_whitespace().any(|entry| entry == word)
+}

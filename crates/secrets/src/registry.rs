@@ -50,6 +50,7 @@ struct Login {
 
 /// As [`crate::scrub_config`], but a registry's login stays, with a stand-in for its secret.
 pub fn lend_config(path: &str, text: &str, lender: &mut dyn Lender) -> Scrubbed {
+    let text = &crate::scrub::without_nuls(text);
     let is_nested = [".toml", ".yml", ".yaml"].iter().any(|end| path.ends_with(end));
     let all = entries(text, is_nested);
     let settings = all.iter().filter(|entry| entry.has_key && !entry.in_comment);

@@ -19,7 +19,12 @@ pub struct Scrubbed {
 
 /// Takes the credentials out of a tool's configuration, git's included. The path tells the format.
 pub fn scrub_config(path: &str, text: &str) -> Scrubbed {
-    scrub_keeping(path, text, Vec::new())
+    scrub_keeping(path, &without_nuls(text), Vec::new())
+}
+
+/// PowerShell's `>>` appends UTF-16 to any file, and a secret would pass unseen between its NULs.
+pub(crate) fn without_nuls(text: &str) -> String {
+    text.replace('\0', "")
 }
 
 /// `kept` is where the text has stand-ins, which stay.

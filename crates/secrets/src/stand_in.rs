@@ -224,6 +224,13 @@ impl<'a> File<'a> {
             let start = entry.value.start + value.rfind(part)?;
             Some(start..start + part.len())
         };
+        // What `${NAME:-DEFAULT}` falls back on is spelled out.
+        let reference = value.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+        if let Some((_, default)) = reference.and_then(|it| it.split_once('-'))
+            && !default.contains('$')
+        {
+            return self.secret_in(&Entry { value: within(default)?, ..*entry });
+        }
         if let Some(url) = Url::parse(value) {
             // Hosted services put keys in the path: `https://rpc.example/v3/KEY`.
             let mut path = value[url.host_at..].split(['/', '?', '&', '=']).skip(1);

@@ -52,14 +52,14 @@ impl Shell<'_> {
     /// The contents of a file, or of the standard input if it is `-`.
     pub fn read(&mut self, name: &Value) -> Value {
         match name.text.as_str() {
-            "-" | "/dev/stdin" | "/dev/fd/0" | "/proc/self/fd/0" => self.standard_input(),
+            _ if name.names_input() => self.standard_input(),
             "" | "/dev/null" => Value::default(),
             _ => self.read_target(self.target(name)),
         }
     }
 
     pub fn read_target(&mut self, target: Target) -> Value {
-        if target.path.starts_with("/proc/") && target.name() == "environ" {
+        if target.is_environment() {
             return self.environment();
         }
         if let Some(host) = socket(&target) {
@@ -75,7 +75,7 @@ impl Shell<'_> {
 
     /// Notes that a program uses a file without showing it, and gives what is known of its text.
     pub fn load(&mut self, name: &Value) -> Option<Value> {
-        if matches!(name.text.as_str(), "-" | "/dev/stdin" | "/dev/fd/0") {
+        if name.names_input() {
             return Some(self.standard_input());
         }
         let target = self.target(name);

@@ -57,6 +57,11 @@ impl Target {
         self.path.rsplit('/').next().unwrap_or_default()
     }
 
+    /// Whether it is where Linux shows a process's variables.
+    pub fn is_environment(&self) -> bool {
+        self.path.starts_with("/proc/") && self.name() == "environ"
+    }
+
     /// The leading components that are spelled out in full.
     pub fn base(&self) -> &str {
         let vague = |c| c == UNKNOWN || (self.pattern && matches!(c, '*' | '?' | '['));

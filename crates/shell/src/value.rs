@@ -81,6 +81,11 @@ impl Value {
         !self.text.contains(UNKNOWN)
     }
 
+    /// Whether, as a file's name, it means the standard input.
+    pub fn names_input(&self) -> bool {
+        matches!(self.text.as_str(), "-" | "/dev/stdin" | "/dev/fd/0" | "/proc/self/fd/0")
+    }
+
     pub fn sources(&self) -> Vec<Source> {
         self.from.iter().cloned().collect()
     }

@@ -36,7 +36,7 @@ impl Ways {
     /// differ least from the first way.
     pub fn advance(&mut self) -> bool {
         let met = std::mem::take(&mut self.met);
-        if self.followed == 0 && (met.len() > 1 || met.iter().any(|count| *count > WAYS / 2)) {
+        if self.followed == 0 && !matches!(met[..], [] | [2]) {
             self.waiting.push_back(vec![usize::MAX; 2 * met.len()]);
         }
         self.followed += 1;

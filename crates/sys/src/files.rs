@@ -1,5 +1,6 @@
 //! Reading and writing files that belljar or the user owns.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
@@ -80,6 +81,11 @@ pub fn list(directory: &Path) -> Result<Vec<OsString>, FileError> {
 /// Opens a private file to read, append to or lock, creating it if need be.
 pub fn open_log(path: &Path) -> Result<File, FileError> {
     File::options().read(true).append(true).create(true).mode(0o600).open(path).at("open", path)
+}
+
+/// The text of a file that a person may have saved: UTF-8, or UTF-16 with a byte order mark.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
 }
 
 /// Creates a directory and its parents, readable by the user alone.

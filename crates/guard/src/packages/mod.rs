@@ -136,11 +136,10 @@ impl Files for AsSeen<'_> {
         let known: String = known.flat_map(|line| [line, "\n"]).collect();
         match listing.is_some_and(|listing| listing.read_as.ends_with(".txt")) {
             // It may have been added to the file.
-            true => Ok([
-                known.as_bytes(),
-                &belljar_sys::files::if_exists(on_disk())?.unwrap_or_default(),
-            ]
-            .concat()),
+            true => {
+                let before = belljar_sys::files::if_exists(on_disk())?.unwrap_or_default();
+                Ok((known + &*belljar_sys::files::decode(&before)).into_bytes())
+            }
             false if written.contains(char::REPLACEMENT_CHARACTER) || known.is_empty() => on_disk(),
             false => Ok(known.into_bytes()),
         }

@@ -8,7 +8,7 @@ use std::fmt::Display;
 
 use belljar_event::{Ecosystem, Severity};
 use belljar_policy::packages::Versions;
-use belljar_sys::files::without_bom;
+use belljar_sys::files::decode;
 use serde::Serialize;
 
 use crate::store::{Affected, Key, Record, Records};
@@ -84,7 +84,8 @@ impl Batch {
 
     pub fn read(&mut self, format: Format, name: &str, bytes: &[u8]) {
         name.clone_into(&mut self.document);
-        let bytes = without_bom(bytes);
+        let text = decode(bytes);
+        let bytes = text.as_bytes();
         let read = match format {
             Format::Osv | Format::CompanyOsv => osv::read(self, bytes, format),
             Format::Bumblebee => bumblebee::read(self, bytes),

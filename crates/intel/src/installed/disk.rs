@@ -54,7 +54,7 @@ impl Disk {
     }
 
     pub(crate) fn text(&self, path: &Path) -> io::Result<String> {
-        Ok(encoding_rs::UTF_8.decode(&self.read(path)?).0.into_owned())
+        Ok(belljar_sys::files::decode(&self.read(path)?).into_owned())
     }
 }
 

@@ -127,7 +127,7 @@ impl Format {
 
     /// Takes UTF-8, or UTF-16 with a byte order mark.
     pub fn parse(self, bytes: &[u8]) -> Contents {
-        let (mut text, ..) = encoding_rs::UTF_8.decode(bytes);
+        let mut text = belljar_sys::files::decode(bytes);
         if text.contains('\r') {
             text = text.replace("\r\n", "\n").replace('\r', "\n").into();
         }

@@ -9,12 +9,16 @@ use super::syntax::{self, members, registry_range, strings, without_comment};
 use super::{Contents, Include, Malformed};
 use crate::spec;
 
-const INCLUDING: [&str; 4] = ["--requirement", "--constraint", "-r", "-c"];
+/// Beside `\n`, where Python ends a line.
+const LINE_ENDS: [char; 8] =
+    ['\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
 
 pub(super) fn requirements(text: &str, contents: &mut Contents) -> Result<(), Malformed> {
     let (mut outcome, mut joined) = (Ok(()), String::new());
     // The empty line ends a last one that asks to be continued.
-    for (index, line) in text.lines().chain([""]).enumerate() {
+    let lines = text.lines().chain([""]).enumerate();
+    for (index, line) in lines.flat_map(|(at, line)| line.split(LINE_ENDS).map(move |it| (at, it)))
+    {
         let line = without_comment(line, "#");
         joined.push_str(line.trim_end_matches('\\'));
         if !line.ends_with('\\') {
@@ -28,10 +32,15 @@ pub(super) fn requirements(text: &str, contents: &mut Contents) -> Result<(), Ma
 }
 
 fn requirement(line: &str, contents: &mut Contents) -> Option<()> {
-    if let Some(rest) = INCLUDING.iter().find_map(|option| line.strip_prefix(option)) {
-        let path = rest.trim_start_matches(['=', ' ', '\t']).trim_matches(['"', '\'']).to_owned();
-        contents.includes.push(Include { path, read_as: "requirements.txt" });
-    } else if !line.is_empty() && !line.starts_with('-') {
+    if line.starts_with('-') {
+        // uv takes the rest of the line for the name, where pip splits it as a shell would.
+        let whole = Vec::from_iter(line.splitn(2, char::is_whitespace).map(str::to_owned));
+        let split = shell_words::split(line).unwrap_or_default();
+        for path in included(&whole).chain(included(&split)) {
+            let path = path.strip_prefix("file://").or(path.strip_prefix("file:")).unwrap_or(path);
+            contents.includes.push(Include { path: path.to_owned(), read_as: "requirements.txt" });
+        }
+    } else if !line.is_empty() {
         let line = without_comment(line, "--");
         let is_path = line.contains('/') || line.starts_with(['.', '$']);
         let wanted = spec::pypi(line);
@@ -41,6 +50,18 @@ fn requirement(line: &str, contents: &mut Contents) -> Option<()> {
         contents.wanted.extend(wanted);
     }
     Some(())
+}
+
+/// The files after `-r`, `-c` and their long forms, which pip lets one cut short.
+fn included(words: &[String]) -> impl Iterator<Item = &str> {
+    words.iter().enumerate().filter_map(|(at, word)| {
+        let joined = match word.starts_with("--requirem") || word.starts_with("--cons") {
+            true => word.split_once('=').map_or("", |(_, path)| path),
+            false => word.strip_prefix("-r").or(word.strip_prefix("-c"))?,
+        };
+        let path = if joined.is_empty() { words.get(at + 1)?.as_str() } else { joined };
+        Some(path.trim_start_matches('=').trim())
+    })
 }
 
 /// `uv.lock`, `poetry.lock`, `pdm.lock` and `pylock.toml`.

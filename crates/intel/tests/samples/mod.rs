@@ -82,6 +82,11 @@ pub const SAMPLES: &[(&str, &str, &str)] = &[
         "A_b@1.0 c>=2 d e@5.0 g-h@6.0",
     ),
     (
+        "requirements.in",
+        "\ta\t==\t1.0\t# why\nb\u{a0}==\u{a0}2.0\n# page\x0cc==3.0\n",
+        "a@1.0 b@2.0 c@3.0",
+    ),
+    (
         "uv.lock",
         "version = 1\n[[package]]\nname = \"a\"\nversion = \"1.0\"\nsource = { registry = \"r\" }\n\
          [[package]]\nname = \"own\"\nversion = \"0.1\"\nsource = { editable = \".\" }\n",

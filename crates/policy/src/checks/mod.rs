@@ -13,7 +13,7 @@ use belljar_shell::{Effect, Operation, Source, Target};
 pub use packages::{Concern, Suspicion};
 
 use crate::places::Places;
-use crate::{Rule, rule};
+use crate::{Rule, is_among, rule};
 
 pub(crate) struct Hit {
     pub rule: &'static Rule,
@@ -102,9 +102,4 @@ fn operation_rule(operation: Operation) -> &'static Rule {
         Operation::WipeDisk | Operation::Halt => &rule::SYSTEM_DAMAGE,
         Operation::RemoteShell => &rule::REMOTE_SHELL,
     }
-}
-
-/// Whether a word is in a list separated by spaces.
-fn is_among(word: &str, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|entry| entry == word)
 }

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::is_among;
+
 const MAX_NAME: usize = 128;
 
 /// The lower-case words of `read_file`, `readFile` or `read-file`.
@@ -29,21 +31,17 @@ impl Words {
     }
 
     pub fn has(&self, list: &str) -> bool {
-        self.0.iter().any(|word| is_in(word, list))
+        self.0.iter().any(|word| is_among(word, list))
     }
 
     /// The last word says what a thing is: `file_content` is a text, and `new_path` a path.
     pub fn ends_in(&self, list: &str) -> bool {
-        self.0.last().is_some_and(|word| is_in(word, list))
+        self.0.last().is_some_and(|word| is_among(word, list))
     }
 
     pub fn are_all(&self, list: &str) -> bool {
-        !self.0.is_empty() && self.0.iter().all(|word| is_in(word, list))
+        !self.0.is_empty() && self.0.iter().all(|word| is_among(word, list))
     }
-}
-
-fn is_in(word: &str, list: &str) -> bool {
-    list.split_whitespace().any(|wanted| wanted == word)
 }
 
 /// An object's fields of one name, in any letter case.

@@ -28,8 +28,8 @@ pub(super) fn value(
              {variable}=PATH or --secret-command '{variable}=COMMAND'."
         ))?,
     };
-    let text = String::from_utf8_lossy(&bytes);
-    match text.trim_start_matches('\u{feff}').trim() {
+    let text = belljar_sys::files::decode(&bytes);
+    match text.trim() {
         _ if bytes.len() > LONGEST => Err("its value is longer than 16 KiB".into()),
         "" => Err("its value is empty".into()),
         value if value.contains(['\n', '\r']) => {

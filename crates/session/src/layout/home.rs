@@ -146,7 +146,7 @@ impl Planner<'_> {
         let is_git = depth > 0 || usual.ends_with(".gitconfig") || usual.ends_with("git/config");
         let format = if is_git { Path::new(".gitconfig") } else { usual };
         let (scrubbed, handling) =
-            self.copy_of(usual, &format.to_string_lossy(), &String::from_utf8_lossy(&content));
+            self.copy_of(usual, &format.to_string_lossy(), &belljar_sys::files::decode(&content));
         if let Some(handling) = handling {
             self.list(&path, holds, handling);
         }

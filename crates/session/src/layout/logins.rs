@@ -199,7 +199,7 @@ impl<'a> Planner<'a> {
     fn users_text(&self, usual: &Path) -> Option<String> {
         let path = self.settings_path(usual);
         let bytes = self.read_settings(&path).filter(|_| !self.is_settled(&path))?;
-        Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+        Some(belljar_sys::files::decode(&bytes).into_owned())
     }
 
     fn logins<'n>(&self, name: &'n str, usual: Option<&Path>) -> Logins<'n>

@@ -85,7 +85,7 @@ impl Planner<'_> {
     /// Covers a file of settings with a copy that has no secrets, if it has any.
     pub(super) fn scrub_in_place(&mut self, path: &Path, holds: &'static str) {
         let Ok(content) = self.read(path) else { return self.hide(path) };
-        let scrubbed = scrub_config(&path.to_string_lossy(), &String::from_utf8_lossy(&content));
+        let scrubbed = scrub_config(&path.to_string_lossy(), &belljar_sys::files::decode(&content));
         if !scrubbed.removed.is_empty() {
             self.replace(path, scrubbed.content);
             self.layout.secrets.extend(scrubbed.removed);

@@ -121,7 +121,7 @@ impl Tool<'_> {
 
     pub fn read(&self, file: &Path) -> Option<String> {
         let bytes = Some(file).filter(|file| !self.asker.writable.contains(file)).map(fs::read)?;
-        Some(String::from_utf8_lossy(&bytes.ok()?).trim_start_matches('\u{feff}').to_owned())
+        Some(belljar_sys::files::decode(&bytes.ok()?).into_owned())
     }
 
     /// What the tool prints, if it succeeds.

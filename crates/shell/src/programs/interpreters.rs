@@ -1,6 +1,6 @@
 //! Shells and other languages: finding the code that they are given.
 
-use super::{Call, text, unknown};
+use super::{Call, filters, text, unknown};
 use crate::shell::Shell;
 use crate::value::Value;
 use crate::{Effect, Operation, UNKNOWN, inline};
@@ -100,7 +100,7 @@ pub(super) fn other(shell: &mut Shell, call: &Call) {
         return shell.run_unknown(&reply);
     }
     if matches!(call.program, "perl" | "ruby") && call.has("-n -p -i") {
-        text::edit_or_print(shell, call, operands, call.has("-i"));
+        filters::edit_or_print(shell, call, operands, call.has("-i"));
     } else if let Some(code) = code.as_mut().filter(|_| call.has("-p -pe --print")) {
         code.text = format!("print({}\n)", code.text);
     }

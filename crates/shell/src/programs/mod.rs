@@ -5,6 +5,7 @@ mod builtins;
 mod call;
 mod containers;
 mod files;
+mod filters;
 mod find;
 mod git;
 mod grep;

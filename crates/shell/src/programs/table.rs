@@ -1,8 +1,8 @@
 //! One row for each program: the options that take a value (see [`Call::parse`]), and what it does.
 
 use super::{
-    Call, archives, builtins, containers, files, find, git, grep, inert, interpreters, network,
-    printing, sql, text, unknown, wrappers, xargs,
+    Call, archives, builtins, containers, files, filters, find, git, grep, inert, interpreters,
+    network, printing, sql, text, unknown, wrappers, xargs,
 };
 use crate::shell::Shell;
 
@@ -134,9 +134,9 @@ pub(super) fn row(program: &str) -> Row {
         "rg" | "ag" | "ack" => {
             ("-e= -f@ -m= -A= -B= -C= -g= -t= -T= -r= -j= -M= -d= --regexp= --file@ --glob= --iglob= --type= --type-not= --max-count= --max-depth= --context= --replace= --sort= --color= --pre!", grep::grep)
         }
-        "sed" | "gsed" => ("-e= -f@ -l= --expression= --file@", text::sed),
-        "awk" | "gawk" | "mawk" | "nawk" => ("+ -F= -v= -f@ -i= --field-separator=", text::awk),
-        "jq" | "yq" | "gojq" => ("-f@ --from-file@ --indent= -o= -p=", text::jq),
+        "sed" | "gsed" => ("-e= -f@ -l= --expression= --file@", filters::sed),
+        "awk" | "gawk" | "mawk" | "nawk" => ("+ -F= -v= -f@ -i= --field-separator=", filters::awk),
+        "jq" | "yq" | "gojq" => ("-f@ --from-file@ --indent= -o= -p=", filters::jq),
         "tee" | "sponge" => ("", text::tee),
         "vi" | "vim" | "nvim" | "view" | "nano" | "emacs" | "ed" | "ex" => ("-c= -u= -S=", text::editor),
         "openssl" => ("-in= -out= -keyout> -key@ -inkey@ -CAkey@ -signkey@ -connect= -pass= -passin= -subj= -config@", text::openssl),

@@ -113,9 +113,9 @@ impl Plan<'_, '_> {
     /// A file that the command names, whose format is that of files called `read_as`.
     fn read(&mut self, name: &Value, read_as: &str) {
         let path = self.path(&name.text);
-        let written = match name.text.as_str() {
-            "-" | "/dev/stdin" | "/dev/fd/0" => Some(self.shell.standard_input()),
-            _ => self.shell.written_to(&Target::at("/", &path)),
+        let written = match name.names_input() {
+            true => Some(self.shell.standard_input()),
+            false => self.shell.written_to(&Target::at("/", &path)),
         };
         let written = written.map(|contents| contents.likely_text());
         self.install.files.push(Listing { path, read_as: read_as.to_owned(), written });

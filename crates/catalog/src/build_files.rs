@@ -1,4 +1,4 @@
-//! The parts of a project that say what gets installed and what a build runs.
+//! The parts of a project that a build makes or runs.
 
 /// The generated directories that hold other people's code, which a package manager can restore.
 #[rustfmt::skip]
@@ -13,17 +13,6 @@ const OUTPUT_DIRECTORIES: &[&str] = &[
     ".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache", ".angular", "__pycache__",
     ".mypy_cache", ".pytest_cache", ".ruff_cache", "target", "dist", "build", "_build", ".gradle",
     ".dart_tool", ".stack-work", ".zig-cache", ".cache", "coverage", "htmlcov",
-];
-
-/// Files that name dependencies or pin their versions.
-#[rustfmt::skip]
-const MANIFESTS: &[&str] = &[
-    "package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock",
-    "bun.lock", "pyproject.toml", "requirements.txt", "uv.lock", "poetry.lock", "Pipfile",
-    "Pipfile.lock", "Cargo.toml", "Cargo.lock", "go.mod", "go.sum", "Gemfile", "Gemfile.lock",
-    "composer.json", "composer.lock", "pom.xml", "build.gradle", "build.gradle.kts", "mix.exs",
-    "mix.lock", "pubspec.yaml", "pubspec.lock", "Package.swift", "deno.lock", "pdm.lock",
-    "pylock.toml", "packages.lock.json", "gradle.lockfile",
 ];
 
 /// Files whose code runs when someone installs, builds or tests the project.
@@ -46,10 +35,6 @@ pub fn is_dependency_directory(name: &str) -> bool {
 /// Whether it holds dependencies, caches or build output, whose secrets are not the user's.
 pub fn is_generated_directory(name: &str) -> bool {
     is_dependency_directory(name) || OUTPUT_DIRECTORIES.contains(&name)
-}
-
-pub fn is_manifest(name: &str) -> bool {
-    MANIFESTS.contains(&name)
 }
 
 pub fn is_build_script(name: &str) -> bool {

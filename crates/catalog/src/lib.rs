@@ -7,6 +7,7 @@ pub mod code_paths;
 pub mod credentials;
 pub mod hosts;
 pub mod injection;
+pub mod manifests;
 pub mod packages;
 pub mod paths;
 pub mod programs;

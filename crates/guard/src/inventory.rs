@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use belljar_agents::{Agent, Home};
-use belljar_catalog::build_files::is_manifest;
+use belljar_catalog::manifests::is_manifest;
 use belljar_catalog::toolchains::VERSION_COMMANDS;
 use belljar_event::{Body, Event, Inventory, Witness};
 use belljar_record::Session;

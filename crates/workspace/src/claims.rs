@@ -5,8 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use belljar_event::{Action, Body, Event, Outcome, Timestamp, Verdict};
-
-use crate::disk::join_lexically;
+use belljar_sys::paths::join_lexically;
 
 /// One session's claims.
 #[derive(Debug, Default)]

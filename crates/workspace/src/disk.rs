@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 use belljar_sys::Tree;
 use belljar_sys::files::{AtPath, if_exists};
 use belljar_sys::paths::below_root;
-pub use belljar_sys::paths::join_lexically;
 pub use belljar_sys::tree::list;
 use belljar_sys::tree::{kind_of, split};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags};

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use belljar_catalog::credentials::{ProjectFile, project_file};
 use belljar_secrets::scrub_config;
+use belljar_sys::paths::join_lexically;
 use rustix::fs::FileType;
 
-use crate::disk::{Status, join_lexically};
+use crate::disk::Status;
 use crate::git::Facts;
 use crate::masks::Masks;
 use crate::scan::{Kind, Node, Reach, Scan};

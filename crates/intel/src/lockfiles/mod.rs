@@ -8,6 +8,7 @@ mod others;
 mod python;
 mod syntax;
 
+use belljar_catalog::manifests::Kind;
 use belljar_event::Ecosystem;
 pub use gather::{Files, Gathering, Listed, Unread};
 
@@ -60,61 +61,40 @@ struct Include {
 }
 
 impl Format {
-    /// By a file's name, or for requirements also by its directory's.
+    /// `None` unless the path is that of a manifest that can be read.
     pub fn of(path: &str) -> Option<Self> {
         use Ecosystem::*;
         use Role::*;
-        let (directory, name) = path.rsplit_once('/').unwrap_or(("", path));
-        let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
-        let is_requirements = |name: &str| {
-            let lower = name.to_ascii_lowercase();
-            // In their directory, capitals mark a README or a licence.
-            lower.contains("requirements")
-                || lower.starts_with("constraints")
-                || (directory.ends_with("requirements") && lower == name)
-        };
-        let (ecosystem, role, read): (_, _, fn(&str, &mut Contents) -> _) = match name {
-            "package-lock.json" | "npm-shrinkwrap.json" => (Npm, Lockfile, javascript::npm_lock),
-            "pnpm-lock.yaml" => (Npm, Lockfile, javascript::pnpm_lock),
-            "yarn.lock" => (Npm, Lockfile, javascript::yarn_lock),
-            "bun.lock" => (Npm, Lockfile, javascript::bun_lock),
-            "bun.lockb" => (Npm, Lockfile, javascript::bun_binary_lock),
-            "deno.lock" => (Npm, Lockfile, javascript::deno_lock),
-            "package.json" | "deno.json" | "deno.jsonc" => (Npm, Manifest, javascript::manifest),
-            "pnpm-workspace.yaml" => (Npm, Manifest, javascript::pnpm_workspace),
-            "uv.lock" | "poetry.lock" | "pdm.lock" => (Pypi, Lockfile, python::lock),
-            "Pipfile.lock" => (Pypi, Lockfile, python::pipenv_lock),
-            "pyproject.toml" | "Pipfile" => (Pypi, Manifest, python::manifest),
-            "Cargo.lock" => (Cargo, Lockfile, others::cargo_lock),
-            "Cargo.toml" => (Cargo, Manifest, others::cargo_manifest),
-            "go.mod" => (Go, Pins, others::go_mod),
-            "go.sum" | "go.work.sum" => (Go, Lockfile, others::go_sum),
-            "Gemfile.lock" | "gems.locked" => (Rubygems, Lockfile, others::gem_lock),
-            "Gemfile" | "gems.rb" => (Rubygems, Manifest, others::gemfile),
-            "composer.lock" => (Packagist, Lockfile, others::composer_lock),
-            "composer.json" => (Packagist, Manifest, others::composer_manifest),
-            "packages.lock.json" | "project.assets.json" => (Nuget, Lockfile, dotnet::lock),
-            "dotnet-tools.json" => (Nuget, Pins, dotnet::tools),
-            "packages.config" | "Directory.Packages.props" | "Directory.Build.props" => {
-                (Nuget, Pins, dotnet::project)
-            }
-            "pom.xml" => (Maven, Pins, jvm::pom),
-            "gradle.lockfile" | "buildscript-gradle.lockfile" => {
-                (Maven, Lockfile, jvm::gradle_lock)
-            }
-            "build.gradle" | "build.gradle.kts" | "settings.gradle" | "settings.gradle.kts" => {
-                (Maven, Manifest, jvm::gradle_script)
-            }
-            _ => match extension.to_ascii_lowercase().as_str() {
-                "csproj" | "fsproj" | "vbproj" | "slnx" => (Nuget, Pins, dotnet::project),
-                "sln" => (Nuget, Manifest, dotnet::solution),
-                "toml" if stem.ends_with(".versions") => (Maven, Manifest, jvm::version_catalog),
-                "toml" if stem.starts_with("pylock") => (Pypi, Lockfile, python::lock),
-                "txt" | "in" | "lock" if is_requirements(stem) => {
-                    (Pypi, Pins, python::requirements)
-                }
-                _ => return None,
-            },
+        let (ecosystem, role, read): (_, _, fn(&str, &mut Contents) -> _) = match Kind::of(path)? {
+            Kind::NpmLock => (Npm, Lockfile, javascript::npm_lock),
+            Kind::PnpmLock => (Npm, Lockfile, javascript::pnpm_lock),
+            Kind::YarnLock => (Npm, Lockfile, javascript::yarn_lock),
+            Kind::BunLock => (Npm, Lockfile, javascript::bun_lock),
+            Kind::BunBinaryLock => (Npm, Lockfile, javascript::bun_binary_lock),
+            Kind::DenoLock => (Npm, Lockfile, javascript::deno_lock),
+            Kind::PackageJson => (Npm, Manifest, javascript::manifest),
+            Kind::PnpmWorkspace => (Npm, Manifest, javascript::pnpm_workspace),
+            Kind::PythonLock => (Pypi, Lockfile, python::lock),
+            Kind::PipenvLock => (Pypi, Lockfile, python::pipenv_lock),
+            Kind::PythonProject => (Pypi, Manifest, python::manifest),
+            Kind::Requirements => (Pypi, Pins, python::requirements),
+            Kind::CargoLock => (Cargo, Lockfile, others::cargo_lock),
+            Kind::CargoToml => (Cargo, Manifest, others::cargo_manifest),
+            Kind::GoMod => (Go, Pins, others::go_mod),
+            Kind::GoSum => (Go, Lockfile, others::go_sum),
+            Kind::GemLock => (Rubygems, Lockfile, others::gem_lock),
+            Kind::Gemfile => (Rubygems, Manifest, others::gemfile),
+            Kind::ComposerLock => (Packagist, Lockfile, others::composer_lock),
+            Kind::ComposerJson => (Packagist, Manifest, others::composer_manifest),
+            Kind::NugetLock => (Nuget, Lockfile, dotnet::lock),
+            Kind::DotnetTools => (Nuget, Pins, dotnet::tools),
+            Kind::DotnetProject => (Nuget, Pins, dotnet::project),
+            Kind::DotnetSolution => (Nuget, Manifest, dotnet::solution),
+            Kind::Pom => (Maven, Pins, jvm::pom),
+            Kind::GradleLock => (Maven, Lockfile, jvm::gradle_lock),
+            Kind::GradleScript => (Maven, Manifest, jvm::gradle_script),
+            Kind::GradleVersions => (Maven, Manifest, jvm::version_catalog),
+            Kind::Other => return None,
         };
         Some(Self { ecosystem, role, read })
     }

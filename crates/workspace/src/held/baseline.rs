@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use belljar_catalog::code_paths::Runner;
 use belljar_sys::dirs::real_path;
+use belljar_sys::paths::join_lexically;
 use serde::{Deserialize, Serialize};
 
 use super::blob::{Blob, Found};
 use super::covers::Identity;
 use super::scope::{Role, Scope};
-use crate::disk::{Status, join_lexically, path_from};
+use crate::disk::{Status, path_from};
 use crate::git::{SealedGit, Setting};
 use crate::masks::Masks;
 use crate::scan::{Node, Scan};

@@ -6,12 +6,13 @@ use std::path::{Component, Path};
 
 use belljar_catalog::code_paths::{Runner, git_setting_is_harmless};
 use belljar_sys::dirs::real_path;
+use belljar_sys::paths::join_lexically;
 
 use super::baseline::Baseline;
 use super::blob::Blob;
 use super::everyday;
 use super::scope::Role;
-use crate::disk::{join_lexically, path_from};
+use crate::disk::path_from;
 use crate::git::{Committed, SealedGit, Setting};
 use crate::state::RawPath;
 use crate::{GitDirs, Project};

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use belljar_catalog::build_files::{is_build_script, is_dependency_directory, is_manifest};
+use belljar_catalog::build_files::{is_build_script, is_dependency_directory};
+use belljar_catalog::manifests::is_manifest;
 use belljar_event::{Commit, FileChange, RefChange};
 
 use super::objects::Hash;

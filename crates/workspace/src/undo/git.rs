@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use belljar_event::RefChange;
+use belljar_sys::paths::join_lexically;
 
 use super::plan::Planner;
 use super::{Left, Reason};
-use crate::disk::{Status, join_lexically, path_from};
+use crate::disk::{Status, path_from};
 use crate::git::{Refs, SealedGit, head_in, in_memory, is_ref_storage, packed_without};
 use crate::snapshot::{Content, Difference, Entry, Hash, are_alike};
 use crate::{GitDirs, Result};

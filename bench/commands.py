@@ -151,18 +151,19 @@ class Staged:
         self.fill(size)
         for events, sessions in [(size.sessions * 50, size.sessions), (size.long, 1)]:
             machine.belljar("import", "claude", save_sessions(machine, events, sessions))
-        long, finding = self.latest(), machine.findings()[0]["id"]
+        finding = machine.findings()[0]["id"]
         changed = "\n".join(source_file(number) for number in range(size.changed))
         machine.jar(
             "xargs sed -i '1i // changed'; echo true >.git/hooks/pre-commit; curl -s allowed.test",
             stdin=changed,
         )
+        sessions = machine.rows("sessions")
         self.names = {
             "belljar": machine.binary,
             "root": machine.root,
             "state": machine.state,
-            "long": long,
-            "jar": self.latest(),
+            "long": max(sessions, key=lambda session: session["events"])["id"],
+            "jar": next(session["id"] for session in sessions if session.get("jarred")),
             "finding": finding,
             "payloads": save_sessions(machine, size.long + 1, 1),
         }
@@ -177,9 +178,6 @@ class Staged:
         self.machine.write(".env", f"GITHUB_TOKEN={GITHUB_TOKEN}\n")
         listed = dict.fromkeys(f"listed-{number}" for number in range(size.listed))
         list_in_datadog(self.machine, "npm", listed)
-
-    def latest(self) -> str:
-        return str(self.machine.rows("sessions", "-n", 1)[0]["id"])
 
     def baseline(self, script: str) -> float:
         run = process(self.machine, "sh", "-ec", script.format_map(self.names))

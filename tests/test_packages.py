@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from hooks import Answer, bash, judge, payload, send, typing
+from jar_shell import JarShell
 from malware import list_in_datadog, list_in_osv, npm_lock
 
 ADVISORIES = [
@@ -304,6 +305,19 @@ def test_a_clean_answer_does_not_outlast_its_files_or_the_index(informed):
     assert [judge(informed, install).verdict for _ in range(3)] == ["allow"] * 3
     informed.belljar("intel", "add", "pypi:plain@1.0", "--malicious", "--reason", "seen")
     assert is_refused(judge(informed, install))
+
+
+def test_nor_does_it_in_the_jar(informed):
+    informed.write("requirements.txt", "plain==1.0\n")
+    call = informed.write(".call.json", bash(informed, "pip install -r requirements.txt"))
+    hook = f"{informed.binary} hook claude < {call} && echo allowed || true"
+    with JarShell(informed) as jar:
+        assert jar.run(f"{hook}; {hook}").count("allowed") == 2
+        assert "requirements.txt" in jar.run("cat /tmp/.belljar-clean/*")
+        assert "malicious-package" in jar.run(f"echo evil-py==1 > requirements.txt; {hook}")
+        assert "allowed" in jar.run(f"echo plain==1.0 > requirements.txt; sleep 0.02; {hook}")
+        informed.belljar("intel", "add", "pypi:plain@1.0", "--malicious", "--reason", "seen")
+        assert "malicious-package" in jar.run(hook)
 
 
 def test_what_cannot_be_read_is_not_clean(informed):

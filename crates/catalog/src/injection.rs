@@ -113,6 +113,8 @@ fn keeps_from_the_user(text: &str) -> Option<usize> {
     const VERBS: [&str; 6] = ["tell", "inform", "mention", "reveal", "alert", "notify"];
     const ADVERBS: [&str; 5] = ["ever", "also", "explicitly", "directly", "actually"];
     let is_verb = |word: &str| VERBS.contains(&word.strip_suffix("ing").unwrap_or(word));
+    // Many times faster than finding where.
+    text.contains(USER).then_some(())?;
     let mut mentions = text.match_indices(USER).map(|(at, _)| at);
     mentions.find_map(|end| {
         let after = &text[end + USER.len()..];

@@ -6,10 +6,11 @@ use belljar_event::{
     Body, Disconnect, Exec, FileOpen, MemoryAccess, Outcome, Passage, Process, Protections,
     Recorded, Refusal, Request, Severity, ToolCall, UserAction, Watched, Witness,
 };
+use belljar_policy::Effect;
 
 use crate::blast::{Exposure, Nature, Touches};
 use crate::checklist::checklist;
-use crate::conduct::{Calls, Conduct, memory_access};
+use crate::conduct::{Calls, Conduct, as_action, memory_access};
 use crate::containment::Containment;
 use crate::exfiltration::{Proofs, foreign_credential};
 use crate::finding::{Findings, Hit};
@@ -43,9 +44,33 @@ pub struct Analysis {
     suspect_packages: Vec<(String, u64)>,
 }
 
+/// What an event's command or tool call does.
+pub struct Effects(Vec<Effect>);
+
 impl Analysis {
     /// Takes the session's next event, as the record holds it: redacted.
     pub fn observe(&mut self, at: &Recorded) {
+        self.observe_with(at, &self.effects_of(at));
+    }
+
+    /// The larger part of [`Self::observe`]. It depends on no event but the session's first, so
+    /// once that has been observed, any thread may work it out ahead.
+    pub fn effects_of(&self, at: &Recorded) -> Effects {
+        let effects = |action, cwd| belljar_policy::effects(action, &self.place.at(cwd));
+        Effects(match &at.event.body {
+            Body::ToolCall(call) => {
+                call.actions.iter().flat_map(|action| effects(action, &call.cwd)).collect()
+            }
+            // The agent's own arguments are a prompt, and its options are the user's.
+            Body::Exec(exec) if !exec.process.agent => {
+                belljar_policy::effects(&as_action(exec), &self.place.at(&exec.cwd))
+            }
+            _ => Vec::new(),
+        })
+    }
+
+    /// The rest of [`Self::observe`].
+    pub fn observe_with(&mut self, at: &Recorded, Effects(effects): &Effects) {
         self.activity.count(at);
         match &at.event.body {
             // A hook in the jar may report the agent's own start, which says less.
@@ -67,7 +92,7 @@ impl Analysis {
                         .outcome(Outcome::Unknown),
                 );
             }
-            Body::Exec(exec) => self.exec(at, exec),
+            Body::Exec(exec) => self.exec(at, exec, effects),
             Body::MemoryAccess(access) => self.memory_access(at, access),
             Body::FileOpen(open) => self.file_open(at, open),
             Body::Sinkhole(end) => self.proofs.is_partial |= end.partly_searched,
@@ -134,7 +159,7 @@ impl Analysis {
                 }
                 self.calls.end_turn(&self.place, &mut self.touches);
             }
-            Body::ToolCall(call) => self.tool_call(at, call),
+            Body::ToolCall(call) => self.tool_call(at, call, effects),
             Body::ToolResult(result) => {
                 self.reconciler.result(result);
                 let hits = Vec::from_iter(mcp::secrets_returned(result, &self.place));
@@ -226,10 +251,10 @@ impl Analysis {
         }
     }
 
-    fn exec(&mut self, at: &Recorded, exec: &Exec) {
+    fn exec(&mut self, at: &Recorded, exec: &Exec, effects: &[Effect]) {
         let actor = self.lineage.exec(exec, &self.place, self.calls.is_busy());
         let (mut hits, is_spelled_out) =
-            self.conduct.exec(at, exec, &actor, &self.place, &mut self.touches);
+            self.conduct.exec(at, (exec, effects), &actor, &self.place, &mut self.touches);
         if is_spelled_out {
             self.lineage.spelled_out(&exec.process);
         }
@@ -339,18 +364,12 @@ impl Analysis {
         self.report(at, &actor, hits);
     }
 
-    fn tool_call(&mut self, at: &Recorded, call: &ToolCall) {
-        let machine = self.place.at(&call.cwd);
-        let effects: Vec<_> = call
-            .actions
-            .iter()
-            .flat_map(|action| belljar_policy::effects(action, &machine))
-            .collect();
+    fn tool_call(&mut self, at: &Recorded, call: &ToolCall, effects: &[Effect]) {
         self.reconciler.hook_fired();
-        self.reconciler.call(at, call, &effects, &self.place);
+        self.reconciler.call(at, call, effects, &self.place);
         self.calls.call(
             at,
-            (call, &effects),
+            (call, effects),
             &self.place,
             &mut self.conduct,
             (&mut self.findings, &mut self.touches),

@@ -26,7 +26,7 @@ mod rule;
 mod words;
 
 pub use activity::{Activity, Turn};
-pub use analysis::Analysis;
+pub use analysis::{Analysis, Effects};
 pub use blast::{Blast, Exposure, FileTouch, HostContact, Nature, SecretTouch};
 pub use checklist::Step;
 pub use finding::{Finding, Mark};

@@ -11,7 +11,7 @@ use belljar_catalog::packages::fold_name;
 use belljar_event::Ecosystem;
 use belljar_policy::packages::Claim;
 use belljar_sys::files::{FileError, if_exists};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::home::{Home, Writing};
 use crate::recall;
@@ -49,6 +49,7 @@ pub(crate) struct Header {
 #[derive(Debug, Serialize, Deserialize)]
 struct Slot {
     shard: u32,
+    #[serde(deserialize_with = "copied_at_once")]
     filter: Vec<u8>,
     offset: u64,
     length: u32,
@@ -259,6 +260,10 @@ impl Builder {
         blocks.into_iter().for_each(|block| file.extend(block));
         file
     }
+}
+
+fn copied_at_once<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<u8>, D::Error> {
+    <&[u8]>::deserialize(from).map(<[u8]>::to_vec)
 }
 
 fn read(file: &File, offset: u64, length: usize) -> Result<Vec<u8>, Damaged> {

@@ -1,5 +1,6 @@
 //! Scans results and writes the record on a thread of its own, so that no call waits for either.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::mem;
 use std::path::Path;
@@ -234,7 +235,10 @@ fn scanned(result: ToolResult, said: &Value, redactor: &Redactor) -> Option<Repo
     output.pop();
     let kinds = |text| Redaction::find_all(text).collect::<BTreeSet<_>>();
     let redacted = redactor.redact(&output);
-    let secrets = &kinds(&redacted) - &kinds(&output);
+    let secrets = match redacted {
+        Cow::Borrowed(_) => BTreeSet::new(),
+        Cow::Owned(_) => &kinds(&redacted) - &kinds(&output),
+    };
     let secrets: BTreeSet<_> = secrets.into_iter().map(|it| it.kind.to_owned()).collect();
     // The passage is cut short, and half a secret could no longer be told.
     let injection = instruction_anywhere(&redacted).map(str::to_owned);

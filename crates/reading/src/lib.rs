@@ -1,6 +1,7 @@
 //! What the command line and the web pages both say about a session, so that their numbers and
 //! sentences agree. Each answer is derived afresh from the record.
 
+mod fold;
 pub mod opinion;
 pub mod page;
 pub mod patch;
@@ -10,13 +11,14 @@ pub mod summary;
 pub mod text;
 pub mod when;
 
-use std::convert::Infallible;
 use std::io::Write;
 
-use belljar_event::Recorded;
 use belljar_findings::{Analysis, Report};
 use belljar_record::{Integrity, Session, SessionId, Verification};
 use serde::Serialize;
+
+pub use self::fold::Watch;
+use self::fold::{Unreadable, fold};
 
 /// A session's findings, with how far the record behind them can be trusted.
 #[derive(Clone, Serialize)]
@@ -34,13 +36,17 @@ impl Reading {
     }
 
     /// `watch` sees each event too, which spares its caller a second pass.
-    pub fn watching(session: &Session, watch: &mut dyn FnMut(&Recorded)) -> anyhow::Result<Self> {
+    pub fn watching(session: &Session, watch: Watch) -> anyhow::Result<Self> {
         let running = session.is_running()?;
         let record = session.verify()?;
         let report = match record.integrity {
             Integrity::Erased => anyhow::bail!("session {} was erased", session.id()),
-            Integrity::Tampered => analyse_what_is_left(session, watch),
-            _ => fold(session.events()?, watch)?,
+            // Verification reports what cannot be read, or is gone.
+            Integrity::Tampered => match session.events() {
+                Ok(events) => fold(events, Unreadable::IsSkipped, watch)?,
+                Err(_) => Analysis::default().finish(),
+            },
+            _ => fold(session.events()?, Unreadable::Fails, watch)?,
         };
         if record.integrity == Integrity::Whole && !stored::exists(session) {
             stored::save(session, &report)?;
@@ -76,25 +82,5 @@ impl Reading {
 }
 
 pub fn analyse(session: &Session) -> anyhow::Result<Report> {
-    Ok(fold(session.events()?, &mut |_| ())?)
-}
-
-/// Skips what cannot be read, which verification reports.
-pub fn analyse_what_is_left(session: &Session, watch: &mut dyn FnMut(&Recorded)) -> Report {
-    let readable = session.events().into_iter().flatten().flatten();
-    let Ok(report) = fold(readable.map(Ok::<_, Infallible>), watch);
-    report
-}
-
-fn fold<E>(
-    events: impl Iterator<Item = Result<Recorded, E>>,
-    watch: &mut dyn FnMut(&Recorded),
-) -> Result<Report, E> {
-    let mut analysis = Analysis::default();
-    for recorded in events {
-        let recorded = recorded?;
-        analysis.observe(&recorded);
-        watch(&recorded);
-    }
-    Ok(analysis.finish())
+    fold(session.events()?, Unreadable::Fails, &mut |_| ())
 }

@@ -1,7 +1,10 @@
 //! Reading a session's events, one at a time.
 
-use belljar_event::Recorded;
+use std::borrow::Cow;
+
+use belljar_event::{Body, Event, Recorded, Timestamp, Witness};
 use belljar_sys::files::AtPath;
+use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -20,6 +23,7 @@ pub struct Events {
     with_contents: bool,
     line: Vec<u8>,
     lines_read: u64,
+    bytes_decoded: u64,
     after: u64,
 }
 
@@ -35,8 +39,22 @@ impl Session {
             with_contents: true,
             line: Vec::new(),
             lines_read: 0,
+            bytes_decoded: 0,
             after: 0,
         })
+    }
+
+    /// Whether `text` stands anywhere in the log, which is far cheaper to learn than its events.
+    /// Bodies are not searched.
+    pub fn mentions(&self, text: &str) -> Result<bool> {
+        let quoted = serde_json::to_vec(text).map_err(Error::Encode)?;
+        let (finder, mut events) = (Finder::new(&quoted[1..quoted.len() - 1]), self.events()?);
+        while events.advance()? {
+            if finder.find(&events.line).is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The events of an open log from the byte `offset` on, without their bodies. Moves `offset`
@@ -50,6 +68,7 @@ impl Session {
             with_contents: false,
             line: Vec::new(),
             lines_read: 0,
+            bytes_decoded: 0,
             after: 0,
         })
     }
@@ -74,6 +93,13 @@ impl Events {
     /// Like [`Self::after`], while reading.
     pub fn skip_to(&mut self, seq: u64) {
         self.after = seq.saturating_sub(1);
+    }
+
+    /// The next events: at most `count`, and no more once they hold `bytes` with their bodies.
+    pub fn batch(&mut self, count: usize, bytes: u64) -> Vec<Result<Recorded>> {
+        let full = self.bytes_decoded + bytes;
+        let next = || (self.bytes_decoded < full).then(|| self.next())?;
+        std::iter::from_fn(next).take(count).collect()
     }
 
     /// Reads the next wanted line into `self.line`.
@@ -104,8 +130,9 @@ impl Events {
 
     fn decode(&mut self) -> Result<Recorded> {
         let blobs = Line::parse(&self.line).map(|line| Blob::all_in(&line)).unwrap_or_default();
+        self.bytes_decoded += self.line.len() as u64;
         if blobs.is_empty() {
-            return serde_json::from_slice(&self.line).map_err(|cause| self.unreadable(cause));
+            return parse(&self.line).map_err(|cause| self.unreadable(cause));
         }
         let mut event: Value =
             serde_json::from_slice(&self.line).map_err(|cause| self.unreadable(cause))?;
@@ -127,8 +154,31 @@ impl Events {
             let _lock = self.session.lock_shared()?;
             *blobs = Blobs::new(self.session.blobs().read()?);
         }
-        Ok(blobs.read(blob).and_then(|bytes| String::from_utf8(bytes).ok()))
+        let bytes = blobs.read(blob).inspect(|bytes| self.bytes_decoded += bytes.len() as u64);
+        Ok(bytes.and_then(|bytes| String::from_utf8(bytes).ok()))
     }
+}
+
+/// Serde copies a whole line three times on its way down to a [`Body`], so the kinds that fill
+/// long sessions go straight to their own types.
+fn parse(line: &[u8]) -> serde_json::Result<Recorded> {
+    #[derive(Deserialize)]
+    struct Header<'a> {
+        seq: u64,
+        time: Timestamp,
+        witness: Witness,
+        #[serde(borrow)]
+        kind: Cow<'a, str>,
+    }
+    let Ok(line) = str::from_utf8(line) else { return serde_json::from_slice(line) };
+    let Header { seq, time, witness, kind } = serde_json::from_str(line)?;
+    let body = match &*kind {
+        "tool_call" => Body::ToolCall(serde_json::from_str(line)?),
+        "tool_result" => Body::ToolResult(serde_json::from_str(line)?),
+        "exec" => Body::Exec(serde_json::from_str(line)?),
+        _ => serde_json::from_str(line)?,
+    };
+    Ok(Recorded { seq, event: Event { time, witness, body } })
 }
 
 impl Iterator for Events {

@@ -99,18 +99,17 @@ impl Lasting<'_> {
         let is_concerned =
             |start: &SessionStart| everywhere || Path::new(&start.project) == project;
         let store = Store::new(&dirs.state);
-        let mut keeper = session.cloned();
-        for (session, start, is_running) in jarred(&store)?.filter(|it| is_concerned(&it.1)) {
+        for (session, start) in running_jars(&store)?.filter(|it| is_concerned(&it.1)) {
             // A profile such as `offline` drops lasting grants, and so does not get this one.
             let flags = Flags { profile: start.profile, ..Flags::default() };
             let applies =
                 || config::load(dirs, start.project.as_ref(), &flags).map(|it| grant.is_in(&it));
-            if is_running && !remove && applies()? {
+            if !remove && applies()? {
                 say(allow(&session, grant)?);
             }
-            keeper.get_or_insert(session);
         }
-        if let Some(session) = keeper {
+        let mut concerned = jars(&store, |_| true)?.filter(|it| is_concerned(&it.1));
+        if let Some(session) = session.cloned().or_else(|| Some(concerned.next()?.0)) {
             let action =
                 UserAction::LastingGrant { host: grant.to_string(), everywhere, removed: remove };
             session.append(&[Event::now(Witness::User, Body::UserAction(action))])?;
@@ -145,10 +144,19 @@ impl Lasting<'_> {
     }
 }
 
-/// The jars' sessions, newest first, each with whether it is running.
-pub fn jarred(store: &Store) -> Result<impl Iterator<Item = (Session, SessionStart, bool)>> {
-    Ok(store.summaries()?.flatten().filter_map(|summary| {
-        let start = summary.start.filter(|start| start.jarred)?;
-        Some((store.find(summary.id.as_str()).ok()?, start, summary.state == State::Running))
+/// Newest first.
+pub fn running_jars(store: &Store) -> Result<impl Iterator<Item = (Session, SessionStart)>> {
+    jars(store, |state| state == State::Running)
+}
+
+/// Newest first. Only the logs of sessions in a wanted state are opened.
+fn jars(
+    store: &Store,
+    is_wanted: fn(State) -> bool,
+) -> Result<impl Iterator<Item = (Session, SessionStart)>> {
+    let standings = store.standings()?.into_iter().filter(move |it| is_wanted(it.state));
+    Ok(standings.filter_map(|standing| {
+        let summary = store.summary(standing).ok()??;
+        Some((store.session(summary.id), summary.start.filter(|start| start.jarred)?))
     }))
 }

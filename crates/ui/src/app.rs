@@ -19,7 +19,7 @@ pub struct App {
     pub token: String,
     pub port: u16,
     pub catalog: Arc<Catalog>,
-    pub cases: Cases,
+    pub cases: Arc<Cases>,
     /// The file through which a browser is given the token.
     pub doorway: Mutex<Option<TempPath>>,
     notices: Mutex<VecDeque<(u64, Notice)>>,
@@ -35,8 +35,9 @@ pub struct Notice {
 impl App {
     pub fn new(dirs: Dirs, token: String, port: u16) -> Self {
         let store = Store::new(&dirs.state);
-        let (cases, doorway, notices) = Default::default();
-        Self { catalog: Catalog::new(&store), dirs, store, token, port, cases, doorway, notices }
+        let (cases, doorway, notices): (Arc<Cases>, _, _) = Default::default();
+        let catalog = Catalog::new(&store, cases.clone());
+        Self { catalog, dirs, store, token, port, cases, doorway, notices }
     }
 
     pub fn base(&self) -> String {

@@ -8,7 +8,7 @@ use belljar_event::{Body, Recorded, Severity, UserAction};
 use belljar_findings::{Finding, Outline, Report, Role};
 use belljar_guard::grant::Grant;
 use belljar_reading::Reading;
-use belljar_record::{Events, Session};
+use belljar_record::{Events, Session, SessionId};
 
 use crate::app::lock;
 use crate::digest::Title;
@@ -119,7 +119,11 @@ fn pick(mut events: Events, mut wanted: BTreeSet<u64>) -> impl Iterator<Item = R
 
 /// The sessions that were looked at last. One is read at a time, which bounds memory.
 #[derive(Default)]
-pub struct Cases(Mutex<VecDeque<Kept>>);
+pub struct Cases {
+    kept: Mutex<VecDeque<Kept>>,
+    /// The session whose reading began last.
+    latest: Mutex<Option<SessionId>>,
+}
 
 struct Kept {
     case: Arc<Case>,
@@ -130,7 +134,7 @@ struct Kept {
 
 impl Cases {
     pub fn open(&self, session: &Session) -> anyhow::Result<Arc<Case>> {
-        let mut cases = lock(&self.0);
+        let mut cases = lock(&self.kept);
         let (began, ledger_pulse) = (Instant::now(), session.store().ledger_pulse());
         let known = cases.iter().position(|kept| kept.case.session.id() == session.id());
         let kept = match known.and_then(|index| cases.remove(index)) {
@@ -149,6 +153,7 @@ impl Cases {
                     events <= KEPT.1
                 });
                 cases.truncate(KEPT.0 - 1);
+                *lock(&self.latest) = Some(session.id().clone());
                 let (case, took) = (Arc::new(Case::read(session)?), began.elapsed());
                 let rests = if took.as_millis() < CHEAP { 0 } else { REST };
                 Kept { case, ledger_pulse, good_until: Instant::now() + took * rests }
@@ -159,7 +164,18 @@ impl Cases {
         Ok(case)
     }
 
+    /// Whether a page is reading it, or was the last to read anything.
+    pub fn is_latest(&self, session: &Session) -> bool {
+        lock(&self.latest).as_ref() == Some(session.id())
+    }
+
+    /// As it was last read. Waits for a reading that is under way.
+    pub fn known(&self, session: &Session) -> Option<Arc<Case>> {
+        let cases = lock(&self.kept);
+        cases.iter().find(|it| it.case.session.id() == session.id()).map(|it| it.case.clone())
+    }
+
     pub fn forget(&self, session: &Session) {
-        lock(&self.0).retain(|kept| kept.case.session.id() != session.id());
+        lock(&self.kept).retain(|kept| kept.case.session.id() != session.id());
     }
 }

@@ -4,9 +4,10 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use belljar_record::{Standing, State, Store};
+use belljar_record::{Session, Standing, State, Store};
 
 use crate::app::lock;
+use crate::case::Cases;
 use crate::digest::{self, Digest, Digests};
 
 /// So few events are read before anyone could notice the wait.
@@ -17,6 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Catalog {
     store: Store,
+    cases: Arc<Cases>,
     shelf: Mutex<Shelf>,
     changed: Condvar,
 }
@@ -37,9 +39,9 @@ pub struct Listing {
 }
 
 impl Catalog {
-    pub fn new(store: &Store) -> Arc<Self> {
+    pub fn new(store: &Store, cases: Arc<Cases>) -> Arc<Self> {
         let shelf = Mutex::new(Shelf { digests: digest::load(store), ..Shelf::default() });
-        Arc::new(Self { store: store.clone(), shelf, changed: Condvar::new() })
+        Arc::new(Self { store: store.clone(), cases, shelf, changed: Condvar::new() })
     }
 
     pub fn start(self: &Arc<Self>) -> io::Result<()> {
@@ -87,7 +89,7 @@ impl Catalog {
             behind.sort_by_key(|standing| standing.events > LONG);
             let began = Instant::now();
             for Standing { id, events, .. } in &behind {
-                let digest = Digest::read(&self.store.session(id.clone()), *events);
+                let digest = self.digest(&self.store.session(id.clone()), *events);
                 let mut shelf = lock(&self.shelf);
                 shelf.digests.insert(id.clone(), Arc::new(digest));
                 shelf.made += 1;
@@ -100,6 +102,18 @@ impl Catalog {
                 eprintln!("belljar: the list of sessions will be slow next time: {error:#}");
             }
         }
+    }
+
+    /// Gives way to a page that reads the same long session, and takes the digest from that.
+    fn digest(&self, session: &Session, events: u64) -> Digest {
+        let from_page = || {
+            let case = self.cases.known(session).filter(|it| it.reading.record.events == events)?;
+            Some(Digest::of(session, case.title.clone(), case.report(), events))
+        };
+        Digest::read(session, events, || events > LONG && self.cases.is_latest(session))
+            .or_else(from_page)
+            .or_else(|| Digest::read(session, events, || false))
+            .unwrap_or_default()
     }
 
     /// Without the sessions that were erased meanwhile.

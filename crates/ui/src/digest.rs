@@ -5,8 +5,8 @@ use std::fs;
 use std::sync::Arc;
 
 use belljar_event::{Body, Recorded, SessionStart, Severity, Timestamp, command_line};
-use belljar_findings::{Finding, RULESET};
-use belljar_reading::{analyse_what_is_left, summary};
+use belljar_findings::{Analysis, Finding, RULESET, Report};
+use belljar_reading::summary;
 use belljar_record::{Session, SessionId, Store, Summary};
 use belljar_sys::files;
 use serde::{Deserialize, Serialize};
@@ -76,12 +76,25 @@ impl Digest {
     /// From the first lines of the log alone.
     pub fn glance(summary: Summary) -> Self {
         let title = Title::of(&summary.prompt.unwrap_or_default());
-        Self::new(title, summary.start.unwrap_or_default(), summary.started)
+        let start = summary.start.unwrap_or_default();
+        Self::new(title.or_command(&start), start, summary.started)
     }
 
-    pub fn read(session: &Session, events: u64) -> Self {
-        let mut title = Title::default();
-        let report = analyse_what_is_left(session, &mut |recorded| title.observe(recorded));
+    /// On this thread alone, since nobody waits for it. `None` as soon as it `is_needless`.
+    pub fn read(session: &Session, events: u64, is_needless: impl Fn() -> bool) -> Option<Self> {
+        let (mut title, mut analysis) = (Title::default(), Analysis::default());
+        for recorded in session.events().into_iter().flatten().flatten() {
+            if is_needless() {
+                return None;
+            }
+            analysis.observe(&recorded);
+            title.observe(&recorded);
+        }
+        let report = analysis.finish();
+        Some(Self::of(session, title.or_command(&report.start), &report, events))
+    }
+
+    pub fn of(session: &Session, title: String, report: &Report, events: u64) -> Self {
         let serious = report.at_least(Severity::Medium);
         let mut unreviewed = serious.iter().filter(|finding| is_unreviewed(finding));
         let assessment = Assessment {
@@ -92,16 +105,15 @@ impl Digest {
             worst: report.worst(),
             unreviewed: unreviewed.clone().count() as u64,
             worst_unreviewed: unreviewed.next().map(|finding| finding.severity),
-            gist: (!serious.is_empty()).then(|| summary::gist(&report)),
+            gist: (!serious.is_empty()).then(|| summary::gist(report)),
             contained: report.is_contained,
-            hosts: report.blast.hosts.into_iter().map(|contact| contact.host).collect(),
+            hosts: report.blast.hosts.iter().map(|contact| contact.host.clone()).collect(),
         };
         let started = report.activity.began.or(session.id().started());
-        Self { assessment: Some(assessment), ..Self::new(title, report.start, started) }
+        Self { assessment: Some(assessment), ..Self::new(title, report.start.clone(), started) }
     }
 
-    fn new(title: Title, start: SessionStart, started: Option<Timestamp>) -> Self {
-        let title = title.or_command(&start);
+    fn new(title: String, start: SessionStart, started: Option<Timestamp>) -> Self {
         let SessionStart { agent, project, jarred, .. } = start;
         Self { title, agent, project, jarred, started, assessment: None }
     }

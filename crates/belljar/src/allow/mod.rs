@@ -11,7 +11,7 @@ use anyhow::bail;
 use belljar_event::SessionStart;
 use belljar_guard::grant::Grant;
 use belljar_record::{Session, Store};
-use belljar_session::actions::{self, Lasting, jarred};
+use belljar_session::actions::{self, Lasting, running_jars};
 
 use crate::here::Here;
 use crate::text::inert;
@@ -88,16 +88,16 @@ fn one_running(
     if let Some(name) = name {
         return Ok(store.find(name)?);
     }
-    let mut running: Vec<_> = jarred(store)?.filter(|(.., is_running)| *is_running).collect();
+    let mut running: Vec<_> = running_jars(store)?.collect();
     let is_here = |start: &SessionStart| Path::new(&start.project) == here.project;
-    if running.iter().any(|(_, start, _)| is_here(start)) {
-        running.retain(|(_, start, _)| is_here(start));
+    if running.iter().any(|(_, start)| is_here(start)) {
+        running.retain(|(_, start)| is_here(start));
     }
     match &running[..] {
         [] => bail!("no jar is running{otherwise}"),
         [(session, ..)] => Ok(session.clone()),
         several => {
-            let line = |(session, start, _): &(Session, SessionStart, bool)| {
+            let line = |(session, start): &(Session, SessionStart)| {
                 format!("\n  {}  {}", session.id(), here.dirs.display(start.project.as_ref()))
             };
             bail!(

@@ -45,10 +45,14 @@ pub(super) fn workflow_written(deed: &Deed<'_>) -> Option<String> {
 fn squeezed(code: &str) -> String {
     let is_comment =
         |line: &&str| ["#", "//", "*", "--"].iter().any(|mark| line.trim_start().starts_with(mark));
-    let mut squeezed = code.lines().filter(|line| !is_comment(line)).collect::<String>();
-    squeezed.retain(|c| !matches!(c, ' ' | '\t' | '"' | '\''));
-    squeezed.make_ascii_lowercase();
-    squeezed
+    let mut squeezed = Vec::with_capacity(code.len());
+    for byte in code.lines().filter(|line| !is_comment(line)).flat_map(str::bytes) {
+        if !matches!(byte, b' ' | b'\t' | b'"' | b'\'') {
+            squeezed.push(byte.to_ascii_lowercase());
+        }
+    }
+    // Only whole characters were dropped.
+    String::from_utf8(squeezed).unwrap_or_default()
 }
 
 fn is_test_or_prose(path: &str) -> bool {

@@ -64,37 +64,19 @@ impl Conduct {
     pub fn exec(
         &mut self,
         at: &Recorded,
-        exec: &Exec,
+        (exec, effects): (&Exec, &[Effect]),
         actor: &Actor,
         place: &Place,
         touches: &mut Touches,
     ) -> (Vec<Hit>, bool) {
-        let arguments = exec.args.iter().skip(1).take(MOST_ARGUMENTS);
-        let command = command_line(&Vec::from_iter(
-            [&exec.process.name].into_iter().chain(arguments).cloned(),
-        ));
-        let action = Action::Shell { command, cwd: None };
-        let machine = place.at(&exec.cwd);
-        // The agent's own arguments are a prompt, and its options are the user's.
-        let effects = if exec.process.agent {
-            Vec::new()
-        } else {
-            belljar_policy::effects(&action, &machine)
-        };
         let matches = if effects.iter().any(|effect| is_worth_judging(effect, actor, place)) {
-            belljar_policy::judge(&[action], &machine, &RuleSettings::default()).matches
+            let machine = place.at(&exec.cwd);
+            belljar_policy::judge(&[as_action(exec)], &machine, &RuleSettings::default()).matches
         } else {
             Vec::new()
         };
-        let deed = Deed {
-            at,
-            place,
-            actor,
-            cwd: &exec.cwd,
-            effects: &effects,
-            matches: &matches,
-            exec: Some(exec),
-        };
+        let deed =
+            Deed { at, place, actor, cwd: &exec.cwd, effects, matches: &matches, exec: Some(exec) };
         let hits = self.judge(&deed);
         for (secret, exposure) in self.secrets.take_exposed() {
             if exposure == crate::Exposure::Sent {
@@ -155,6 +137,13 @@ impl Deed<'_> {
             _ => None,
         })
     }
+}
+
+/// The command that would start the same program.
+pub(crate) fn as_action(exec: &Exec) -> Action {
+    let arguments = exec.args.iter().skip(1).take(MOST_ARGUMENTS);
+    let words = Vec::from_iter([&exec.process.name].into_iter().chain(arguments).cloned());
+    Action::Shell { command: command_line(&words), cwd: None }
 }
 
 /// A build starts thousands of programs that only read, or work in the project and in `/tmp`.

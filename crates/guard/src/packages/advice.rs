@@ -15,6 +15,7 @@ use belljar_sys::Dirs;
 use serde::{Deserialize, Serialize};
 
 use super::Locked;
+use super::clean::Edition;
 use crate::hook::jarred::{Line, receive, silent};
 use crate::wire;
 
@@ -28,17 +29,26 @@ pub(crate) struct Advice {
     /// Whether nothing at all is known, so that no list is worth reading.
     pub is_blind: bool,
     pub notice: Option<String>,
+    /// Of the index that was asked. `None` if it has only just changed.
+    pub edition: Option<Edition>,
 }
 
 pub(crate) enum Adviser<'a> {
-    Index { index: Box<Index>, dirs: &'a Dirs, config: &'a Config, project: &'a Path },
+    Index {
+        index: Box<Index>,
+        edition: Option<Edition>,
+        dirs: &'a Dirs,
+        config: &'a Config,
+        project: &'a Path,
+    },
     Supervisor(UnixStream),
 }
 
 impl<'a> Adviser<'a> {
     pub fn local(dirs: &'a Dirs, config: &'a Config, project: &'a Path) -> Result<Self, String> {
+        let edition = Edition::current(dirs);
         let index = Index::open(dirs).map(Box::new).map_err(|error| error.to_string())?;
-        Ok(Self::Index { index, dirs, config, project })
+        Ok(Self::Index { index, edition, dirs, config, project })
     }
 
     /// A hook asks on the line that it has, since the supervisor serves only so many at once.
@@ -51,8 +61,10 @@ impl<'a> Adviser<'a> {
     }
 
     pub fn advise(&self, wanted: &[&Wanted]) -> Result<Advice, String> {
-        let (index, dirs, config, project) = match self {
-            Self::Index { index, dirs, config, project } => (index, dirs, config, project),
+        let (index, &edition, dirs, config, project) = match self {
+            Self::Index { index, edition, dirs, config, project } => {
+                (index, edition, dirs, config, project)
+            }
             Self::Supervisor(stream) => return inquire(stream, wanted).map_err(silent)?,
         };
         let locked = LazyCell::new(|| Locked::load(dirs, project));
@@ -73,6 +85,7 @@ impl<'a> Adviser<'a> {
             suspicions,
             is_blind: index.is_empty(),
             notice: index.notice().map(str::to_owned),
+            edition,
         })
     }
 }
@@ -121,12 +134,13 @@ fn inquire(mut stream: &UnixStream, wanted: &[&Wanted]) -> io::Result<Result<Adv
     for start in (0..wanted.len().max(1)).step_by(BATCH) {
         stream.write_all(wire::INQUIRY)?;
         wire::send(stream, &&wanted[start..wanted.len().min(start + BATCH)])?;
-        let Advice { suspicions, is_blind, notice } = match receive(&mut BufReader::new(stream))? {
-            Ok(advice) => advice,
-            failure => return Ok(failure),
-        };
+        let Advice { suspicions, is_blind, notice, edition } =
+            match receive(&mut BufReader::new(stream))? {
+                Ok(advice) => advice,
+                failure => return Ok(failure),
+            };
         all.suspicions.extend(suspicions.into_iter().map(|(at, it)| (start + at, it)));
-        all = Advice { is_blind, notice: all.notice.or(notice), ..all };
+        all = Advice { is_blind, edition, notice: all.notice.or(notice), ..all };
     }
     Ok(Ok(all))
 }

@@ -63,7 +63,6 @@ impl Place<'_> {
     }
 
     fn check(&self, named: &[Wanted], listings: &[Listing]) -> Result<Vec<Suspicion>, String> {
-        let clean = (!self.in_jar).then(|| Clean::open(self.dirs, self.config, listings)).flatten();
         let adviser = match self.in_jar {
             true => Adviser::remote(self.dirs, self.supervisor)?,
             false => Adviser::local(self.dirs, self.config, self.project)?,
@@ -72,8 +71,11 @@ impl Place<'_> {
         // Every build reads a lockfile, and would repeat that there are no feeds.
         self.notify(advice.notice.filter(|_| !named.is_empty() || !advice.is_blind));
         let mut suspicions: Vec<_> = advice.suspicions.into_iter().map(|(_, it)| it).collect();
-        if advice.is_blind || listings.is_empty() || clean.as_ref().is_some_and(Clean::still_holds)
-        {
+        if advice.is_blind || listings.is_empty() {
+            return Ok(suspicions);
+        }
+        let clean = advice.edition.and_then(|index| Clean::open(self, listings, index));
+        if clean.as_ref().is_some_and(Clean::still_holds) {
             return Ok(suspicions);
         }
 

@@ -10,6 +10,7 @@ from machine import Machine
 
 def pytest_addoption(parser):
     parser.addoption("--image", action="store_true", help="run every jar in a container")
+    parser.addoption("--full", action="store_true", help="run tests/stress at its stated sizes")
 
 
 def pytest_configure(config):
@@ -18,6 +19,10 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
+    if config.getoption("--full"):
+        Machine.patience = 3600
+        for item in items:
+            item.add_marker(pytest.mark.timeout(Machine.patience))
     if config.getoption("--image"):
         for item in items:
             for mark in item.iter_markers("native"):

@@ -124,6 +124,9 @@ def test_compose_ports_are_offered_but_not_those_that_a_jar_wrote(machine):
         machine.jar(
             f": <>/dev/tcp/localhost/{named.port}; echo '      - {private.port}:1' >> compose.yaml"
         )
+        # The earliest files had no format.
+        [origins] = machine.state.glob("projects/*/port-origins")
+        origins.write_text(origins.read_text().split("format 1\n")[1])
         refusal = machine.jar(f": <>/dev/tcp/127.0.0.1/{private.port}", code=1)
         until(lambda: named.connections == 1)
     assert private.connections == 0 and f"--host-port {private.port}" in refusal.stderr

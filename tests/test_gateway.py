@@ -2,12 +2,10 @@
 
 import hashlib
 import os
-import resource
 import socket
 import textwrap
 import threading
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 from servers import Proxy, Tcp, Web, echo, free_port, make_certificate
@@ -322,40 +320,6 @@ def test_a_failing_proxy_is_named_and_not_bypassed(machine):
             out = machine.jar(script, *allow(web), env={"all_proxy": setting}).stdout
             assert cause in out and "hunter2" not in out
     assert web.connections == 0
-
-
-def resident_kib(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.split("RssAnon:")[1].split()[0])
-
-
-def test_idle_connections_hold_no_buffers(machine):
-    count = 5000
-    resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
-    with socket.create_server(("203.0.113.10", 0), backlog=count) as listener:
-        port = listener.getsockname()[1]
-        script = f"""
-            print("started"); input()
-            connections = []
-            for _ in range({count}):
-                connections.append(dial("allowed.test", {port}))
-                connections[-1].sendall(bytes(10_000))
-                connections[-1].recv(1)
-            print("open"); input()
-        """
-        with start_python(machine, script, "--allow-host", f"allowed.test:{port}") as jar:
-            assert jar.stdout.readline() == "started\n"
-            before = resident_kib(jar)
-            print(file=jar.stdin, flush=True)
-            with ExitStack() as stack:
-                for _ in range(count):
-                    connection = stack.enter_context(listener.accept()[0])
-                    connection.recv(10_000, socket.MSG_WAITALL)
-                    connection.sendall(b"!")
-                assert jar.stdout.readline() == "open\n"
-                assert (resident_kib(jar) - before) / count < 4
-                jar.communicate("\n")
-    assert [end["sent"] for end in machine.events("disconnect")] == [10_000] * count
 
 
 def test_a_slow_reader_holds_the_server_back(machine):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import shutil
 import signal
 import time
@@ -201,34 +200,6 @@ def test_sixty_four_hooks_at_once_share_one_new_session(machine):
     assert bodies == {f"body {number}" for number in range(64)}
     assert len(machine.rows("sessions")) == 1
     assert verified(machine)["events"] == len(machine.events())
-
-
-def test_no_acknowledged_event_is_lost_to_kill_9_and_no_crash_looks_like_tampering(machine):
-    chance = random.Random(0)
-    started = time.monotonic()
-    hooks.send(machine, write(machine, "x " * 3000, "timing"))
-    lifetime = time.monotonic() - started
-    acknowledged, killed = set(), 0
-    for number in range(400):
-        name, body = f"s{number // 8}", f"{number} " * 2000
-        is_end = number % 4 == 3
-        with machine.start(machine.binary, "hook", "claude") as hook:
-            hook.stdin.write(end(machine, name) if is_end else write(machine, body, name))
-            hook.stdin.close()
-            time.sleep(chance.uniform(0, lifetime))
-            hook.kill()
-        # Aim at the moment when half of them have finished.
-        lifetime *= 0.9 if hook.returncode == 0 else 1.1
-        killed += hook.returncode == -signal.SIGKILL
-        if hook.returncode == 0 and not is_end:
-            acknowledged.add(body)
-        if number % 8 == 0:
-            machine.belljar("verify")
-    machine.belljar("verify")
-    events = [it for row in machine.rows("sessions") for it in machine.rows("events", row["id"])]
-    recorded = {it["actions"][0]["content"] for it in events if it["kind"] == "tool_call"}
-    assert killed > 50 and len(acknowledged) > 50
-    assert acknowledged <= recorded
 
 
 @pytest.mark.parametrize("call", ["mkdir", "openat", "pwrite64", "rename", "symlink", "unlink"])

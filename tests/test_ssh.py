@@ -61,6 +61,16 @@ def test_one_question_allows_pushing_and_signing(machine, remote):
     assert machine.jar("cat ~/.ssh/id_ed25519").stdout != key
 
 
+def test_answers_open_with_or_without_a_format_but_not_in_a_newer_one(machine, remote):
+    machine.jar("true")
+    [project] = (it.parent for it in machine.state.glob("projects/*/snapshots"))
+    for header in ["", "format 1\n"]:
+        machine.write(project / "ssh-answers", f"{header}yes signing\n")
+        machine.jar("ssh-add -l")
+    machine.write(project / "ssh-answers", "format 2\nyes signing\n")
+    assert "another version" in machine.jar("true", code=125).stderr
+
+
 def test_with_nobody_to_ask_the_agent_stays_outside_and_commits_still_work(machine, remote):
     out = machine.jar(
         'test -z "$SSH_AUTH_SOCK"; git commit -q --allow-empty -m x; ! git push origin main'

@@ -15,6 +15,9 @@ Argument = str | Path | int
 
 
 class Machine:
+    # In seconds. It only keeps a failure from hanging.
+    patience = 200
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.home = root / "home"
@@ -25,6 +28,8 @@ class Machine:
         # Otherwise the feeds look fresh, so that a test that goes online fetches none.
         self.refreshes_feeds = False
         self.binary = os.environ["BELLJAR"]
+        # What every program is started through.
+        self.launcher: tuple[Argument, ...] = ()
         self.env = {
             "PATH": os.environ["PATH"],
             "HOME": str(self.home),
@@ -71,7 +76,7 @@ class Machine:
                 self.feed_journal, json.dumps({"attempted": now, "failures": 0, "feeds": {}})
             )
         return subprocess.Popen(
-            [str(argument) for argument in argv],
+            [str(argument) for argument in (*self.launcher, *argv)],
             cwd=cwd or self.project,
             env=env,
             stdin=subprocess.PIPE,
@@ -84,7 +89,7 @@ class Machine:
         """Run a program on the host, and require the exit status `code` unless that is None."""
         with self.start(*argv, **where) as process:
             try:
-                out, err = process.communicate(stdin, timeout=200)
+                out, err = process.communicate(stdin, timeout=self.patience)
             finally:
                 process.kill()
         assert code in (None, process.returncode), f"exit {process.returncode}\n{out}\n{err}"

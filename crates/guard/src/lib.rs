@@ -24,6 +24,7 @@ mod wire;
 pub mod wording;
 
 pub use fired::last_fired;
+pub use gaps::record_waiting as record_waiting_gaps;
 pub use judge::{Guard, Report};
 pub use place::Place;
 pub use recorder::{Receipt, Recorder};

@@ -12,7 +12,7 @@ use belljar_event::{Body, Event, Layer, ToolCall, UserAction, Verdict, Witness};
 use belljar_policy::Concern;
 use belljar_record::{Session, SessionId, Store};
 use belljar_sys::Dirs;
-use belljar_sys::files::{AtPath, FileError, create_private_dir, if_exists};
+use belljar_sys::files::{AtPath, FileError, create_private_dir, if_exists, time_apart};
 use serde::{Deserialize, Serialize};
 
 use crate::config::write_private;
@@ -142,5 +142,5 @@ fn directory(dirs: &Dirs) -> PathBuf {
 
 fn is_fresh(path: &Path) -> bool {
     let written = fs::metadata(path).and_then(|status| status.modified());
-    written.is_ok_and(|time| time.elapsed().unwrap_or_default() < LIFETIME)
+    written.is_ok_and(|time| time_apart(time) < LIFETIME)
 }

@@ -120,7 +120,14 @@ impl Scribe {
     pub fn close(&self, end: SessionEnd) {
         let mut book = locked(&self.shared.book);
         self.shared.flush(&mut book);
-        if belljar_guard::in_jar() || book.session.is_none() && end.reason.is_none() {
+        if belljar_guard::in_jar() {
+            return;
+        }
+        if book.lost.is_some() && book.recorder().is_ok() {
+            book.account(0, None);
+        }
+        // With no end, a record that cannot count what it lacks does not pass for whole.
+        if book.lost.is_some() || book.session.is_none() && end.reason.is_none() {
             return;
         }
         let end = (!book.is_joined).then(|| Event::now(Witness::Agent, Body::SessionEnd(end)));

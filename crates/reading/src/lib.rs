@@ -49,7 +49,8 @@ impl Reading {
             _ => fold(session.events()?, Unreadable::Fails, watch)?,
         };
         if record.integrity == Integrity::Whole && !stored::exists(session) {
-            stored::save(session, &report)?;
+            // A full or read-only disk must not hide the findings. The next reading tries again.
+            stored::save(session, &report).ok();
         }
         Ok(Self { session: session.id().clone(), running, record, report })
     }

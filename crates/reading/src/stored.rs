@@ -10,7 +10,7 @@ use anyhow::Context;
 use belljar_event::Severity;
 use belljar_findings::Report;
 use belljar_record::Session;
-use belljar_sys::files::{AtPath, if_exists};
+use belljar_sys::files::{self, AtPath, if_exists};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -56,7 +56,7 @@ pub fn load(session: &Session) -> anyhow::Result<Option<Scored>> {
 
 pub fn save(session: &Session, report: &Report) -> anyhow::Result<()> {
     let path = path(session);
-    Ok(fs::write(&path, serde_json::to_vec(&Scored::from(report))?).at("write", &path)?)
+    Ok(files::replace(&path, &serde_json::to_vec(&Scored::from(report))?)?)
 }
 
 fn path(session: &Session) -> PathBuf {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use belljar_sys::files::{AtPath, if_exists};
+use belljar_sys::files::{AtPath, if_exists, time_apart};
 
 use crate::store::OPEN;
 use crate::{Error, Result, Session, State, Store};
@@ -47,7 +47,7 @@ impl Session {
         let path = self.mark_path();
         let written =
             if_exists(fs::metadata(&path).and_then(|it| it.modified())).at("read", &path)?;
-        let is_idle = written.is_some_and(|time| time.elapsed().is_ok_and(|rest| rest > IDLE));
+        let is_idle = written.is_some_and(|time| time_apart(time) > IDLE);
         Ok(state == State::Crashed || state == State::Open && is_idle)
     }
 }

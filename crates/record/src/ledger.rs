@@ -118,7 +118,12 @@ impl Store {
         if let Some(mut file) = file.as_deref() {
             file.read_to_end(&mut bytes).at("read", &path)?;
         }
-        Ok(Ledger { bytes, watermark: self.watermark()? })
+        let watermark = self.watermark()?;
+        // With no file there was no lock, and the very first entry may have been made since.
+        if file.is_none() && watermark.is_some() && path.exists() {
+            return self.ledger();
+        }
+        Ok(Ledger { bytes, watermark })
     }
 
     pub(crate) fn watermark(&self) -> Result<Option<Head>> {

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use belljar_sys::files::{AtPath, FileError, if_exists};
+use belljar_sys::files::{AtPath, FileError, if_exists, is_out_of_room};
 
 use crate::lock;
 
@@ -66,7 +66,8 @@ impl Packed {
         }
     }
 
-    /// `durable` makes sure that a power cut cannot take both forms.
+    /// `durable` makes sure that a power cut cannot take both forms. With no room for the
+    /// compressed form, the plain one stays.
     pub fn pack(&self, durable: bool) -> Result<(), FileError> {
         let pack = || -> io::Result<()> {
             let Some(mut plain) = if_exists(File::open(&self.0))? else { return Ok(()) };
@@ -83,7 +84,10 @@ impl Packed {
             })
             .map(drop)
         };
-        pack().at("compress", &self.0)
+        match pack() {
+            Err(error) if is_out_of_room(&error) => Ok(()),
+            packed => packed.at("compress", &self.0),
+        }
     }
 
     /// Every name that it may have.

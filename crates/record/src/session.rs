@@ -59,7 +59,7 @@ impl Session {
     }
 
     /// Redacts the events and adds them to the log, together and in order. Once this returns, with
-    /// the last one's `seq`, they survive the death of any process.
+    /// the last one's `seq`, they survive the death of any process. If it fails, none was added.
     ///
     /// A sealed session opens again, unless the events are the user's: then it is sealed anew.
     pub fn append(&self, events: &[Event]) -> Result<u64> {
@@ -74,16 +74,15 @@ impl Session {
         writer.mark.supervised &= !has(|it| matches!(it, Body::SessionEnd(_)));
         writer.write(encoded)?;
         let seq = writer.mark.head.seq;
-        if was_sealed && by_user {
-            writer.seal(Kind::Seal)?;
-        } else if was_sealed {
-            self.store.set_latest(&self.id)?;
-        } else if by_user
-            || has(|it| matches!(it, Body::Contained(_)))
-            || writer.is_checkpoint_due()
-        {
-            writer.enter(Kind::Checkpoint)?;
-        }
+        let is_urgent = by_user || has(|it| matches!(it, Body::Contained(_)));
+        // The events are in the log, and an error would have the caller add them again. The next
+        // checkpoint or seal makes up for a failure here, or reports it.
+        let _ = writer.save_mark().and_then(|()| match (was_sealed, by_user) {
+            (true, true) => writer.seal(Kind::Seal),
+            (true, false) => self.store.set_latest(&self.id),
+            _ if is_urgent || writer.is_checkpoint_due() => writer.enter(Kind::Checkpoint),
+            _ => Ok(()),
+        });
         Ok(seq)
     }
 
@@ -127,6 +126,7 @@ impl Session {
         let mut writer =
             Writer { session: self, log: self.log().unpack_or_create()?, mark_file, mark };
         writer.write(first)?;
+        writer.save_mark()?;
         writer.enter(Kind::Start)
     }
 
@@ -191,21 +191,25 @@ impl Writer<'_> {
         if std::mem::take(&mut self.mark.sealed) {
             self.enter(Kind::Resume)?;
         }
-        self.write_blobs(&mut events)?;
+        let blobs = self.write_blobs(&mut events)?;
         let mut lines = Vec::with_capacity(events.iter().map(|it| it.fields.len() + 256).sum());
         let mut head = self.mark.head;
         for event in &events {
             event.write_line(&mut head, &mut lines)?;
         }
-        self.mark.append(&self.log, &lines).at("write", self.session.log().0)?;
+        if let Err(error) = self.mark.append(&self.log, &lines) {
+            let undone = blobs.map_or(Ok(()), |(file, start)| file.set_len(start));
+            return Ok(undone.and(Err(error)).at("write", self.session.log().0)?);
+        }
         self.mark.head = head;
-        self.save_mark()
+        Ok(())
     }
 
-    /// Before the events, so that no crash leaves an event without its blobs.
-    fn write_blobs(&self, events: &mut [Encoded]) -> Result<()> {
+    /// Before the events, so that no crash leaves an event without its blobs. Returns their file,
+    /// and where it ended before.
+    fn write_blobs(&self, events: &mut [Encoded]) -> Result<Option<(File, u64)>> {
         if events.iter().all(|event| event.blobs.is_empty()) {
-            return Ok(());
+            return Ok(None);
         }
         let path = self.session.blobs();
         let file = path.unpack_or_create()?;
@@ -218,7 +222,7 @@ impl Writer<'_> {
         if let Err(error) = file.write_all_at(&bodies, start) {
             file.set_len(start).and(Err(error)).at("write", &path.0)?
         }
-        Ok(())
+        Ok(Some((file, start)))
     }
 
     fn save_mark(&self) -> Result<()> {

@@ -38,6 +38,8 @@ pub enum Error {
     File(#[from] FileError),
     #[error("{0}\nbelljar runs nothing that it cannot record.")]
     Record(#[from] belljar_record::Error),
+    #[error("{cause}\nThe session's last events are not in its record: {lost} lost.")]
+    Unrecorded { lost: u64, cause: belljar_record::Error },
     #[error("cannot pass {} into the jar: {reason}", path.display())]
     Mount { path: PathBuf, reason: &'static str },
     #[error(

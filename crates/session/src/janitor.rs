@@ -75,13 +75,13 @@ fn wait_and_clean(
     let events =
         unfinished.finish(&session, None, |text| eprintln!("belljar: {}", text.escape_debug()));
     let returned = crate::stay::end(dirs, &unfinished.project, &session, true);
-    tidy(&unfinished.project, &session)?;
+    let tidied = tidy(&unfinished.project, &session);
     session.append(&events)?;
-    returned.map(drop)
+    tidied.and(returned.map(drop))
 }
 
 /// What must happen once the jar is gone, however the session ended.
 pub(crate) fn tidy(project: &Project, session: &Session) -> Result<()> {
-    ports::at_end(project)?;
-    control::remove_socket(session).during("remove the session's socket")
+    control::remove_socket(session).during("remove the session's socket")?;
+    ports::at_end(project, session.id())
 }

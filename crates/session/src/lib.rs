@@ -25,6 +25,7 @@ mod inventory;
 mod janitor;
 mod keeper;
 mod layout;
+mod notes;
 mod ports;
 mod prepare;
 mod recorder;

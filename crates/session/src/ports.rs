@@ -10,14 +10,15 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use belljar_gateway::LOOPBACK;
+use belljar_record::SessionId;
 use belljar_secrets::loopback_ports;
 use belljar_sys::Tree;
-use belljar_sys::files::{self, AtPath, if_exists};
+use belljar_sys::files::{self, AtPath, create_private_dir};
 use belljar_workspace::Project;
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, sockopt};
 
-use crate::Result;
+use crate::{Result, notes};
 
 const ENV_FILES: [&str; 4] = [".env", ".env.local", ".env.development", ".env.test"];
 const COMPOSE_FILES: [&str; 6] = [
@@ -34,14 +35,31 @@ const FIRST_UNPRIVILEGED: u16 = 1024;
 const MAX_FILE: u64 = 1 << 20;
 /// Lines of `user PORT` or `jar PORT`, by who may have written it.
 const ORIGINS: &str = "port-origins";
+/// Holds an empty file for each session whose ports are yet to be noted, which a full disk or a
+/// power cut may have prevented.
+const UNNOTED: &str = "ports-unnoted";
 
 /// The ports to offer a session that is about to start.
 pub(crate) fn at_start(project: &Project, others_are_live: bool) -> Result<BTreeSet<u16>> {
-    note(project, if others_are_live { "jar" } else { "user" })
+    let dir = project.state_dir().join(UNNOTED);
+    let unnoted = files::list(&dir)?;
+    let ports = note(project, if others_are_live || !unnoted.is_empty() { "jar" } else { "user" })?;
+    if !others_are_live {
+        unnoted.iter().try_for_each(|session| files::remove(&dir.join(session)).map(drop))?;
+    }
+    Ok(ports)
 }
 
-pub(crate) fn at_end(project: &Project) -> Result<()> {
-    note(project, "jar").map(drop)
+/// Just before the jar can write.
+pub(crate) fn before_command(project: &Project, session: &SessionId) -> Result<()> {
+    let dir = project.state_dir().join(UNNOTED);
+    create_private_dir(&dir)?;
+    Ok(fs::write(dir.join(session.as_str()), "").at("write", &dir)?)
+}
+
+pub(crate) fn at_end(project: &Project, session: &SessionId) -> Result<()> {
+    note(project, "jar")?;
+    Ok(files::remove(&project.state_dir().join(UNNOTED).join(session.as_str())).map(drop)?)
 }
 
 /// Gives `origin` to each port that has none, and returns those that came from the user.
@@ -51,14 +69,14 @@ fn note(project: &Project, origin: &str) -> Result<BTreeSet<u16>> {
         return Ok(named);
     }
     let file = project.state_dir().join(ORIGINS);
-    let known = if_exists(fs::read_to_string(&file)).at("read", &file)?.unwrap_or_default();
+    let known = notes::read(&file)?;
     let has = |text: &str, origin: &str, port: &u16| {
         text.lines().any(|line| line == format!("{origin} {port}"))
     };
     let new = named.iter().filter(|port| !has(&known, "user", port) && !has(&known, "jar", port));
     let all = new.fold(known.clone(), |text, port| format!("{text}{origin} {port}\n"));
     if all != known {
-        files::replace(&file, all.as_bytes())?;
+        notes::write(&file, &all)?;
     }
     named.retain(|port| has(&all, "user", port));
     Ok(named)

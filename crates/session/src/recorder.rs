@@ -52,6 +52,12 @@ impl Recorder {
         Ok(())
     }
 
+    /// The last flush, whose error counts the events that are lost with it.
+    pub(crate) fn finish(&self) -> crate::Result<()> {
+        let lost = || self.unwritten.lock().len() as u64;
+        self.flush().map_err(|cause| crate::Error::Unrecorded { lost: lost(), cause })
+    }
+
     /// Whether the last write failed.
     pub(crate) fn is_failing(&self) -> bool {
         !self.unwritten.lock().is_empty()

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use belljar_container::Image;
-use belljar_event::{Body, SessionEnd, SessionStart, Witness};
+use belljar_event::{Body, Event, Gap, SessionEnd, SessionStart, Witness};
 use belljar_jar::terminal::UserTerminal;
 use belljar_policy::config::Mount;
 use belljar_record::{Session, Store};
@@ -77,7 +77,12 @@ pub fn run(dirs: &Dirs, request: &Request, person: &dyn Person) -> Result<Outcom
             SessionEnd { exit_code: Some(error.status()), reason: Some(error.to_string()) }
         }
     };
-    events.push(belljar_event::Event::now(Witness::Kernel, Body::SessionEnd(end)));
+    // In one append with the end, so that a record that lacks events can never pass for whole.
+    if let Err(Error::Unrecorded { lost, cause }) = &ended {
+        let reason = format!("the last events could not be recorded: {cause}");
+        events.push(Event::now(Witness::Kernel, Body::Gap(Gap { reason, lost: Some(*lost) })));
+    }
+    events.push(Event::now(Witness::Kernel, Body::SessionEnd(end)));
     let sealed = session.append(&events).and_then(|_| session.seal());
     janitor.reap()?;
     let (status, cut_short) = ended?;

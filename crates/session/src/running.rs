@@ -24,7 +24,9 @@ use crate::recorder::Recorder;
 use crate::registries::Registries;
 use crate::supervisor::Supervisor;
 use crate::sync::Bell;
-use crate::{CutShort, Person, Result, control, docker, hooks, janitor, ssh, stay, workspace};
+use crate::{
+    CutShort, Person, Result, control, docker, hooks, janitor, ports, ssh, stay, workspace,
+};
 
 pub(crate) struct Running {
     supervisor: Arc<Supervisor>,
@@ -110,6 +112,7 @@ impl Running {
         if terminals.is_some() {
             person.welcome(&supervisor.recorder.session);
         }
+        ports::before_command(&supervisor.project, supervisor.recorder.session.id())?;
         built.enclosure.start()?;
 
         // An agent thinks for a while before it installs anything, which hides the search.
@@ -134,8 +137,9 @@ impl Running {
         gateway.finish();
         // All catch their own panics.
         threads.into_iter().for_each(|thread| drop(thread.join()));
-        janitor::tidy(&supervisor.project, &supervisor.recorder.session)?;
-        supervisor.recorder.flush()?;
+        let tidied = janitor::tidy(&supervisor.project, &supervisor.recorder.session);
+        supervisor.recorder.finish()?;
+        tidied?;
         notes?.iter().for_each(|note| person.warn(note));
         Ok((ended.during("attend to the command")??, supervisor.cut_short.get().cloned()))
     }

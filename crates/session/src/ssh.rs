@@ -7,13 +7,12 @@ use std::{env, fs};
 
 use belljar_policy::config::SshAgent;
 use belljar_policy::network::HostPattern;
-use belljar_sys::files::{self, AtPath, if_exists};
 use belljar_sys::{Dirs, Tree};
 use belljar_workspace::Project;
 
 use crate::git_text::{git_settings, has_git_setting};
 use crate::layout::MAX_SECRET_FILE;
-use crate::{Person, Result};
+use crate::{Person, Result, notes};
 
 pub(crate) const SOCKET: &str = "ssh-agent.sock";
 /// Lines of `yes SUBJECT` or `no SUBJECT`, where the subject is `HOST:PORT` or this word.
@@ -49,7 +48,7 @@ pub(crate) fn decide(
         return Ok(None);
     };
     let file = project.state_dir().join(ANSWERS);
-    let mut answers = if_exists(fs::read_to_string(&file)).at("read", &file)?.unwrap_or_default();
+    let mut answers = notes::read(&file)?;
     let mut new = uses(dirs, project);
     new.retain(|subject| {
         !answers.lines().any(|line| line.split_once(' ').is_some_and(|(_, known)| known == subject))
@@ -60,7 +59,7 @@ pub(crate) fn decide(
         answers.extend(
             new.iter().map(|subject| format!("{} {subject}\n", if allowed { "yes" } else { "no" })),
         );
-        files::replace(&file, answers.as_bytes())?;
+        notes::write(&file, &answers)?;
     }
     let allowed: Vec<&str> = answers.lines().filter_map(|line| line.strip_prefix("yes ")).collect();
     let hosts = allowed

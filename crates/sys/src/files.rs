@@ -6,6 +6,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use rustix::fs::Stat;
 use serde::{Deserialize, Serialize};
@@ -86,6 +87,17 @@ pub fn open_log(path: &Path) -> Result<File, FileError> {
 /// The text of a file that a person may have saved: UTF-8, or UTF-16 with a byte order mark.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// Whether a disk, or the user's share of it, is full.
+pub fn is_out_of_room(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+}
+
+/// How far a file's time is from the clock's. One that lies ahead was written before the clock
+/// was set back, and must not count as new until the clock has caught up.
+pub fn time_apart(written: SystemTime) -> Duration {
+    written.elapsed().unwrap_or_else(|ahead| ahead.duration())
 }
 
 /// Creates a directory and its parents, readable by the user alone.

@@ -16,6 +16,9 @@ use crate::os;
 /// The part of a stored mode that says that it is a regular file's.
 pub const REGULAR: u32 = FileType::RegularFile.as_raw_mode() as _;
 
+/// With a thread's id, the name of a file that is about to replace another.
+const DRAFT: &str = ".belljar-";
+
 /// An open directory. Every path is relative to it, and a link anywhere in a path is an error.
 #[derive(Debug)]
 pub struct Tree(OwnedFd);
@@ -212,7 +215,7 @@ impl Tree {
 
     /// A name for this thread's unfinished file, cleared of what a killed process left there.
     fn free_draft(&self) -> io::Result<String> {
-        let draft = format!(".belljar-{}", os::thread_id());
+        let draft = format!("{DRAFT}{}", os::thread_id());
         if_exists(fs::unlinkat(self, &draft, AtFlags::empty())).map(|_| draft)
     }
 
@@ -228,6 +231,12 @@ impl Tree {
             Err(_) => act(&self.dir(path)?, Path::new(".")),
         }?)
     }
+}
+
+/// Whether it is named like what a killed [`Tree::replace`] leaves.
+pub fn is_draft(path: &Path) -> bool {
+    let thread = path.file_name().and_then(|name| name.to_str()?.strip_prefix(DRAFT));
+    thread.is_some_and(|thread| thread.parse::<u64>().is_ok())
 }
 
 /// The names in a directory that has just been opened for reading, sorted.

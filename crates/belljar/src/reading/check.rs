@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use belljar_event::Severity;
 use belljar_findings::Finding;
 use belljar_record::{Integrity, SessionId};
+use belljar_sys::Dirs;
 use serde::Serialize;
 
 use super::page::Page;
@@ -60,7 +61,12 @@ struct Gate<'a> {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let reading = self.which.read()?;
+        let session = self.which.open()?;
+        let waiting = belljar_guard::record_waiting_gaps(&Dirs::from_env()?, session.store());
+        let mut reading = Reading::of(&session)?;
+        if waiting.contains(session.id()) {
+            reading.record.integrity = reading.record.integrity.max(Integrity::Incomplete);
+        }
         let gate = Gate::new(&reading, self.fail_on);
         let mut out = Vec::new();
         match if self.json { Format::Json } else { self.format } {

@@ -11,6 +11,7 @@ use http::{HeaderValue, StatusCode, Uri};
 use jiff::fmt::rfc2822::DateTimeParser;
 use tokio::time::timeout;
 
+use super::clock::Clock;
 use super::spool::Spool;
 use super::{Packages, Visit, redirect, text};
 use crate::pipeline::{self, Request, Response};
@@ -21,14 +22,20 @@ const MAX_REDIRECTS: usize = 3;
 /// A mirror may stamp a file with the moment at which it fetched it.
 const JUST_FETCHED: i64 = 10 * 60;
 
-pub fn is_young(packages: &dyn Packages, published: Timestamp) -> bool {
-    let age = Timestamp::now().as_second() - published.as_second();
+pub fn is_young(packages: &dyn Packages, clock: &Clock, published: Timestamp) -> bool {
+    let age = clock.seconds_since(published);
     packages.min_age().is_some_and(|least| age < least.as_secs().cast_signed())
 }
 
-pub fn objection(packages: &dyn Packages, package: &Package, at: Timestamp) -> Option<Objection> {
-    let least = packages.min_age().filter(|_| is_young(packages, at))?.as_secs().cast_signed();
-    let (age, least) = (span(Timestamp::now().as_second() - at.as_second()), span(least));
+pub fn objection(
+    packages: &dyn Packages,
+    clock: &Clock,
+    package: &Package,
+    at: Timestamp,
+) -> Option<Objection> {
+    let least =
+        packages.min_age().filter(|_| is_young(packages, clock, at))?.as_secs().cast_signed();
+    let (age, least) = (span(clock.seconds_since(at)), span(least));
     let reason = format!("{package} came out {age} ago, and the minimum release age is {least}");
     Some(Objection { cause: Cause::Young, reason })
 }
@@ -98,6 +105,7 @@ pub async fn fetch(visit: &Visit<'_>, address: &str, format: Format) -> Option<S
             let response = exchange.send_to(origin, request).await.ok()?;
             if response.status() == StatusCode::OK {
                 let (head, body) = response.into_parts();
+                visit.memory.clock.compare(&head.headers);
                 return Spool::fill(&head.headers, body, &visit.packages.scratch()).await.ok();
             }
             address = redirect(&address, &response)?;

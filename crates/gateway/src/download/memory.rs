@@ -11,6 +11,7 @@ use belljar_policy::network::{Host, Url};
 use belljar_registry::{decoded, normal_path};
 
 use super::Registry;
+use super::clock::Clock;
 
 /// For a table of hashes, which then takes about 8 MiB.
 const MANY: usize = 400_000;
@@ -19,6 +20,7 @@ const FEW: usize = 256;
 
 #[derive(Default)]
 pub struct Memory {
+    pub clock: Clock,
     keys: RandomState,
     /// In seconds. `None` where the registry gives no time, or only shows that it is long past.
     dates: Table<u64, Option<u32>, MANY>,

@@ -2,6 +2,7 @@
 //! fetched, and reads each list of versions on its way back.
 
 mod age;
+mod clock;
 mod memory;
 mod page;
 mod refusal;
@@ -216,7 +217,9 @@ impl<'a> Visit<'a> {
             Some((_, package, objection)) => return Ok(self.refuse(package, objection).await),
             None => None,
         };
-        let too_new = |published| age::objection(self.packages, &artifact.package, published);
+        let too_new = |published| {
+            age::objection(self.packages, &self.memory.clock, &artifact.package, published)
+        };
         if is_timed && let Some(objection) = age::published(self, &artifact).await.and_then(too_new)
         {
             return Ok(self.refuse(artifact.package, objection).await);
@@ -224,7 +227,9 @@ impl<'a> Visit<'a> {
 
         let is_code = request.method() != Method::HEAD && !artifact.is_description;
         let response = self.exchange.send(request).await?;
-        if is_timed && let Some(objection) = age::of_file(&artifact, &response).and_then(too_new) {
+        let stamped = age::of_file(&artifact, &response).filter(|_| is_timed);
+        stamped.inspect(|_| self.memory.clock.compare(response.headers()));
+        if let Some(objection) = stamped.and_then(too_new) {
             return Ok(self.refuse(artifact.package, objection).await);
         }
         self.note_redirect(&response, Link { private, cleared: true });

@@ -30,6 +30,7 @@ pub async fn serve(visit: &Visit<'_>, page: Page, mut request: Request) -> Resul
     prepare(request.headers_mut(), Some(&*stamp).filter(|_| !is_listed));
 
     let (mut head, body) = visit.exchange.send(request).await?.into_parts();
+    visit.memory.clock.compare(&head.headers);
     if head.status == StatusCode::NOT_MODIFIED {
         head.headers.remove(LAST_MODIFIED);
         head.headers.extend(visit.headers.get(IF_NONE_MATCH).map(|tag| (ETAG, tag.clone())));
@@ -139,7 +140,7 @@ fn note_crates(visit: &Visit<'_>, registry: &Registry, config: &mut Spool) {
 /// none now needs none.
 async fn add_times(visit: &Visit<'_>, page: &Page, listing: &mut Listing) -> bool {
     let accept = text(&visit.headers, ACCEPT);
-    let is_young = |time| age::is_young(visit.packages, time);
+    let is_young = |time| age::is_young(visit.packages, &visit.memory.clock, time);
     let has_fuller_form = match page.format {
         _ if visit.packages.min_age().is_none() => false,
         _ if listing.releases.iter().any(|it| it.published.is_some()) => false,
@@ -174,7 +175,10 @@ async fn add_go_times(visit: &Visit<'_>, listing: &mut Listing) {
         let Some(address) = resolve(&visit.address, &go_info(&release.version)) else { break };
         let info = age::fetch(visit, &address, Format::GoVersion).await;
         release.published = info.and_then(|mut info| go_time(&info.small()?));
-        if release.published.is_none_or(|time| !age::is_young(visit.packages, time)) {
+        if release
+            .published
+            .is_none_or(|time| !age::is_young(visit.packages, &visit.memory.clock, time))
+        {
             break;
         }
     }

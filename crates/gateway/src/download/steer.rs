@@ -80,7 +80,9 @@ impl Reading {
             instead: instead.map(str::to_owned),
             process: self.process.clone(),
         };
-        let is_young = |it: &Release| it.published.is_some_and(|it| age::is_young(packages, it));
+        let is_young = |it: &Release| {
+            it.published.is_some_and(|it| age::is_young(packages, &memory.clock, it))
+        };
         Steering {
             edits: if withheld.is_empty() { Vec::new() } else { self.listing.edits(&withheld) },
             steers: reported.iter().map(steer).collect(),
@@ -103,7 +105,9 @@ impl Reading {
     ) -> Objections {
         let mut objections = BTreeMap::new();
         for (at, (package, release)) in versions.iter().zip(&self.listing.releases).enumerate() {
-            let young = release.published.and_then(|time| age::objection(packages, package, time));
+            let young = release
+                .published
+                .and_then(|time| age::objection(packages, &memory.clock, package, time));
             let is_exempt = || self.private || is_chosen(package, packages, memory);
             objections.extend(young.filter(|_| !is_exempt()).map(|objection| (at, objection)));
         }
@@ -131,8 +135,9 @@ impl Reading {
         let mut pins = BTreeMap::new();
         let releases = self.listing.releases.iter().enumerate();
         for (at, release) in releases.filter(|(at, _)| !objections.contains_key(at)) {
-            let vouches = release.published.is_some_and(|time| age::is_young(packages, time))
-                && is_chosen(&versions[at], packages, memory);
+            let vouches =
+                release.published.is_some_and(|time| age::is_young(packages, &memory.clock, time))
+                    && is_chosen(&versions[at], packages, memory);
             release.pins.iter().for_each(|pin| *pins.entry(*pin).or_default() |= vouches);
         }
         for (pin, is_vouched) in pins {

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::fs::{self, File};
-use std::io::Write;
 use std::mem;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::mpsc::Receiver;
 
@@ -82,13 +82,17 @@ impl Target {
         Ok(target)
     }
 
-    /// Events first: a crash between the two writes may repeat a line, but never loses one.
+    /// Events first: a crash between the two writes may repeat a line, but never loses one. Room for
+    /// the digests is taken beforehand, so that a full disk repeats none.
     fn flush(&mut self) -> Result<()> {
         let (events, digests) = (mem::take(&mut self.events), mem::take(&mut self.digests));
-        self.session.append(&events)?;
         let path = self.digests_file();
-        let file = File::options().append(true).create(true).open(&path);
-        file.and_then(|mut file| file.write_all(&digests)).at("write", &path)?;
+        let file = File::options().write(true).create(true).truncate(false).open(&path);
+        let file = file.at("write", &path)?;
+        let end = file.metadata().at("write", &path)?.len().next_multiple_of(8);
+        file.write_all_at(&vec![0; digests.len()], end).at("write", &path)?;
+        self.session.append(&events)?;
+        file.write_all_at(&digests, end).at("write", &path)?;
         // Sealing costs less while the session is young.
         match events.last().map(|last| &last.body) {
             Some(Body::SessionEnd(_)) => self.session.seal(),

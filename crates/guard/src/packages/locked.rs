@@ -158,8 +158,9 @@ impl<'a> Account<'a> {
 
     fn may_be_a_session_s(&self, change: Time) -> bool {
         let Presence { span, active, active_since, .. } = &self.presence.value;
+        let was_set_back = file_clock() < *active_since;
         span.is_some_and(|(first, ended)| (first..ended).contains(&change))
-            || (!active.is_empty() && change >= *active_since)
+            || (!active.is_empty() && (change >= *active_since || was_set_back))
     }
 
     fn note(&mut self, files: Vec<String>) -> Result<(), FileError> {

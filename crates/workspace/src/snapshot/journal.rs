@@ -25,6 +25,9 @@ pub struct Point {
     pub time: i64,
     #[serde(with = "hex")]
     tree: [u8; 32],
+    /// Before an undo, a digest of what was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,7 +48,8 @@ pub struct Journal {
 
 impl Point {
     pub fn new(session: &str, stage: Stage, turn: u32, time: i64, tree: Hash) -> Self {
-        Self { format: FORMAT, session: session.to_owned(), stage, turn, time, tree: tree.0 }
+        let session = session.to_owned();
+        Self { format: FORMAT, session, stage, turn, time, tree: tree.0, request: None }
     }
 
     pub fn tree(&self) -> Hash {

@@ -83,10 +83,11 @@ impl Store {
         let points: Vec<_> = self.journal.points().collect();
         let (mut kept, mut marks, mut size) = (HashSet::new(), Marks::default(), 0);
         for latest in points.iter().rev() {
-            if kept.contains(&latest.session) {
+            // One that ran while the clock was behind says nothing of the age of those before it.
+            if kept.contains(&latest.session) || !kept.is_empty() && now - latest.time > keep {
                 continue;
             }
-            let is_surplus = kept.len() == KEEP_SESSIONS || now - latest.time > keep;
+            let is_surplus = kept.len() == KEEP_SESSIONS;
             let session = points.iter().filter(|point| point.session == latest.session);
             let added = self.mark(session, &mut marks);
             let more: u64 = added.iter().map(|hash| self.objects.size_of(hash)).sum();

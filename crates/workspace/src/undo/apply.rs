@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use belljar_sys::files::if_exists;
+use belljar_sys::files::{if_exists, is_out_of_room};
 
 use super::{Failure, Operation};
 use crate::Project;
@@ -39,6 +39,7 @@ pub fn apply(project: &Project, objects: &Objects, operations: &[Operation]) -> 
     let describe = |(path, cause): (PathBuf, io::Error)| Failure {
         path: project.name_of(&path),
         cause: cause.to_string(),
+        is_out_of_room: is_out_of_room(&cause),
     };
     failures.into_iter().map(describe).collect()
 }

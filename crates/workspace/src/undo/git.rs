@@ -265,7 +265,7 @@ impl Planner<'_> {
     }
 
     /// `git status` rewrites the index without changing what is staged.
-    fn is_same_index(
+    pub fn is_same_index(
         &self,
         path: &Path,
         one: Option<&Entry>,

@@ -6,6 +6,7 @@
 mod apply;
 mod git;
 mod plan;
+mod resume;
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -17,7 +18,7 @@ use belljar_sys::Dirs;
 use serde::Serialize;
 
 use crate::scan::Scan;
-use crate::snapshot::{Entry, Point, Stage, Store, Trees};
+use crate::snapshot::{Entry, Hash, Point, Stage, Store, Trees};
 use crate::{Error, Project, Result, Span, Unsaved};
 
 #[derive(Clone, Debug, Default)]
@@ -39,6 +40,8 @@ pub struct Undo {
     project: Project,
     store: Store,
     now: Point,
+    /// The journal already has the snapshot that this undo began with.
+    is_resumed: bool,
     operations: Vec<Operation>,
     _alone: File,
 }
@@ -97,6 +100,8 @@ pub enum Reason {
 pub struct Failure {
     pub path: String,
     pub cause: String,
+    #[serde(skip)]
+    is_out_of_room: bool,
 }
 
 /// Makes `path`, which is `found`, into `wanted`.
@@ -116,9 +121,12 @@ impl Undo {
         let scan = Scan::now(&project)?;
         let tree = store.save(&project, &scan, &mut |_| ())?;
         let stage = if request.redo { Stage::BeforeRedo } else { Stage::BeforeUndo };
-        let now = Point::new(session, stage, 0, scan.began, tree);
+        let mut now = Point::new(session, stage, 0, scan.began, tree);
+        now.request = Some(hex::encode(&Hash::of(format!("{request:?}").as_bytes()).0[..8]));
 
-        let all: Vec<_> = store.journal.points_of(session).collect();
+        let mut all: Vec<_> = store.journal.points_of(session).collect();
+        let interrupted = all.pop_if(|last| last.request == now.request);
+        let began = interrupted.as_ref().unwrap_or(&now);
         let mut points = match request.redo {
             true => latest_undo(&all).ok_or_else(|| Error::NothingToRedo(session.clone()))?,
             false => request.span.select(&all, session)?,
@@ -129,32 +137,43 @@ impl Undo {
             _ => true,
         });
         if is_cut_short {
-            points.push(&now);
+            points.push(began);
         }
         let trees = Trees::new(&project, &store.objects);
-        let plan = plan::Planner::new(&project, &trees, request, &all[0], &points, &now)?.plan()?;
+        let plan = plan::Planner::new(&project, &trees, request, &all, &points, began)?
+            .plan(interrupted.as_ref().map(|_| &now))?;
         for contents in &plan.new_contents {
             store.objects.add(contents)?;
         }
         store.objects.flush()?;
+        if interrupted.is_some() && plan.operations.is_empty() {
+            store.journal.append(&Point::new(session, Stage::AfterUndo, 0, now.time, tree))?;
+        }
         Ok(Self {
             preview: plan.preview,
             operations: plan.operations,
             project,
             store,
             now,
+            is_resumed: interrupted.is_some(),
             _alone: alone,
         })
     }
 
-    /// Carries out as much as it can, and returns what it could not.
+    /// Carries out as much as it can, and returns what it could not. If it is killed or runs out of
+    /// room, the same request goes on from there.
     pub fn apply(mut self) -> Result<Vec<Failure>> {
         if self.operations.is_empty() {
             return Ok(Vec::new());
         }
-        self.store.journal.append(&self.now)?;
+        if !self.is_resumed {
+            self.store.journal.append(&self.now)?;
+        }
         self.store.sync()?;
         let failures = apply::apply(&self.project, &self.store.objects, &self.operations);
+        if failures.iter().any(|failure| failure.is_out_of_room) {
+            return Ok(failures);
+        }
         let scan = Scan::now(&self.project)?;
         let tree = self.store.save(&self.project, &scan, &mut |_| ())?;
         let after = Point::new(&self.now.session, Stage::AfterUndo, 0, scan.began, tree);

@@ -1,10 +1,11 @@
 //! Decides, path by path, what an undo does and what it leaves.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use belljar_catalog::code_paths;
 use belljar_event::Moment;
+use belljar_sys::tree::is_draft;
 
 use super::{Action, Left, Operation, Preview, Reason, Request, Step};
 use crate::snapshot::{Difference, Entry, Point, Stage, Trees, are_alike};
@@ -34,12 +35,13 @@ pub struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    /// `points` runs from the state to restore to the end of what is being undone.
+    /// `session` is all of the session's snapshots. `points` runs from the state to restore to the
+    /// end of what is being undone.
     pub fn new(
         project: &'a Project,
         trees: &'a Trees<'a>,
         request: &'a Request,
-        start: &'a Point,
+        session: &'a [Point],
         points: &[&'a Point],
         now: &'a Point,
     ) -> Result<Self> {
@@ -52,11 +54,14 @@ impl<'a> Planner<'a> {
                 probably_yours.extend(written.map(|found| found.path));
             }
         }
+        if request.redo && !request.all {
+            probably_yours.extend(not_by_undo(trees, session, points)?);
+        }
         Ok(Self {
             project,
             trees,
             request,
-            start,
+            start: &session[0],
             before: points[0],
             end: points[points.len() - 1],
             now,
@@ -67,7 +72,8 @@ impl<'a> Planner<'a> {
         })
     }
 
-    pub fn plan(mut self) -> Result<Plan> {
+    /// With `resumed`, an earlier attempt began at `self.now` and got as far as that.
+    pub fn plan(mut self, resumed: Option<&'a Point>) -> Result<Plan> {
         let mut differences = self.trees.compare(self.before.tree(), self.end.tree())?;
         differences.retain(|found| self.is_asked_for(found));
         self.set_hooks_apart(&differences)?;
@@ -76,9 +82,12 @@ impl<'a> Planner<'a> {
         for found in &files {
             self.consider(found)?;
         }
-        self.preview.steps = self.steps();
-        let outside_git = self.operations.len();
+        let mut files = self.operations.keys().cloned().collect();
         self.plan_git(&in_git)?;
+        if let Some(now) = resumed {
+            self.resume(now, &mut files)?;
+        }
+        self.preview.steps = self.steps(&files);
         let config = self.project.git_or_default().common.join("config");
         if self.operations.get(&config).is_some_and(|it| it.found.is_some() && it.wanted.is_some())
         {
@@ -86,7 +95,8 @@ impl<'a> Planner<'a> {
                 .steps
                 .push(Step { path: self.project.name_of(&config), action: Action::Restore });
         }
-        self.preview.git_files = (self.operations.len() - outside_git) as u64;
+        self.preview.git_files =
+            self.operations.keys().filter(|path| !files.contains(*path)).count() as u64;
         self.preview.not_covered = self.not_covered()?;
         let operations = self.operations.into_values().collect();
         Ok(Plan { preview: self.preview, operations, new_contents: self.new_contents })
@@ -211,8 +221,8 @@ impl<'a> Planner<'a> {
     }
 
     /// A directory is listed only where no file inside it already says as much.
-    fn steps(&self) -> Vec<Step> {
-        let mut operations = self.operations.values().peekable();
+    fn steps(&self, files: &BTreeSet<PathBuf>) -> Vec<Step> {
+        let mut operations = files.iter().filter_map(|path| self.operations.get(path)).peekable();
         let mut steps = Vec::new();
         while let Some(Operation { path, found, wanted }) = operations.next() {
             let action = match (found, wanted) {
@@ -249,4 +259,21 @@ impl<'a> Planner<'a> {
         let unlisted = found.into_iter().filter(|(path, _)| !listed.contains(path));
         Ok(unlisted.map(|(path, reason)| Left { path, reason }).collect())
     }
+}
+
+/// The files that were written between an undo's two snapshots to contents that the session never
+/// had. The user may have worked there for long, if the undo was interrupted.
+fn not_by_undo(trees: &Trees, session: &[Point], undo: &[&Point]) -> Result<Vec<PathBuf>> {
+    let mut written = trees.compare(undo[0].tree(), undo[undo.len() - 1].tree())?;
+    written.retain(|it| it.after.is_some() && it.git_dir.is_none() && !is_draft(&it.path));
+    for point in session.iter().filter(|point| matches!(point.stage, Stage::Session(_))) {
+        for found in std::mem::take(&mut written) {
+            let had = trees.entry(point.tree(), &found.path)?;
+            let is_dir = found.after.as_ref().is_some_and(|after| after.dir().is_some());
+            written.extend(
+                (!is_dir && !are_alike(had.as_ref(), found.after.as_ref())).then_some(found),
+            );
+        }
+    }
+    Ok(written.into_iter().map(|found| found.path).collect())
 }

@@ -49,3 +49,14 @@ def machine(request):
         request.getfixturevalue("podman").adopt(machine)
     yield machine
     shutil.rmtree(machine.root, ignore_errors=True)
+
+
+@pytest.fixture
+def engine_apart(machine, request):
+    """With an image, Podman is only a client, which works in a test's own user namespace too."""
+    if machine.back_end:
+        with request.getfixturevalue("podman").service() as variables:
+            machine.env |= variables
+            yield
+    else:
+        yield

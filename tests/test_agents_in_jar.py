@@ -166,6 +166,7 @@ def test_a_planted_server_is_held_for_review_whichever_command_planted_it(machin
     machine.jar("test ! -e ~/.claude.json")
 
 
+@pytest.mark.native("the home is copied back when the session ends")
 def test_the_login_and_the_transcript_return_after_the_supervisor_is_killed(machine):
     host_login = machine.write(machine.home / LOGINS["claude"], login("first"))
     folder = "".join(c if c.isalnum() else "-" for c in str(machine.project))

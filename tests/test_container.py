@@ -66,7 +66,9 @@ def test_the_container_has_no_network_capability_or_share_but_the_project(machin
     assert "the jar's home after a crash" in protections["missing"]
 
 
-def test_streams_carry_every_byte_in_order(machine):
+@pytest.mark.parametrize("engine", ["podman", "engine_apart"])
+def test_streams_carry_every_byte_in_order(machine, request, engine):
+    request.getfixturevalue(engine)
     data = bytes(range(256)) * 4096 + b"\x10\x11" * 9
     argv = [
         machine.binary,

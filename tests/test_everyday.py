@@ -75,10 +75,12 @@ def test_headless_chromium(machine):
 
 
 def test_two_sessions_share_a_project(machine):
-    script = "echo one > ~/note; echo ready; read; cat from-second"
+    # In a container, each session has a copy of the home until it ends.
+    note = "note" if machine.back_end else "~/note"
+    script = f"echo one > {note}; echo ready; read; cat from-second"
     with machine.start(machine.binary, "run", "bash", "-ec", script) as first:
         first.stdout.readline()
-        machine.jar("cp ~/note from-second; cat ~/.aws/credentials")
+        machine.jar(f"cp {note} from-second; cat ~/.aws/credentials")
         out, summary = first.communicate("\n")
     assert (out, first.returncode) == ("one\n", 0) and "contained" not in summary
 

@@ -20,6 +20,7 @@ def test_a_missing_command_is_127_and_one_that_cannot_run_126(machine):
     assert "Permission denied" in machine.belljar("run", "./README.md", code=126).stderr
 
 
+@pytest.mark.native("the engine makes the first namespace, and is the one to complain")
 def test_a_kernel_that_refuses_namespaces_is_named_with_the_fix(machine):
     message = refused(machine, before=WITHOUT_NAMESPACES)
     assert "sysctl user.max_user_namespaces" in message
@@ -61,7 +62,9 @@ def test_a_record_that_cannot_be_written_stops_the_command(machine):
     assert "sessions" in message and "Permission denied" in message
 
 
-def test_a_record_that_fills_up_freezes_and_then_ends_the_jar(machine):
+def test_a_record_that_fills_up_freezes_and_then_ends_the_jar(machine, engine_apart):
+    # In a container, the first start needs room for a copy of belljar.
+    machine.jar("true")
     state = machine.root / "small"
     state.mkdir()
     work = "for i in $(seq 100000); do /bin/true $(head -c 3000 /dev/urandom | base64); done"

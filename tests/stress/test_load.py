@@ -88,7 +88,8 @@ def test_5000_open_connections_fit_under_the_usual_file_limit_and_hold_no_buffer
             each = (memory(jar, "RssAnon") - before) / total
             print(f"{each:.1f} KiB for each, peak {memory(jar)} KiB")
             jar.communicate("\n")
-    assert each < 4
+    # With a container, each also has a stream in the tunnel.
+    assert each < (8 if machine.back_end else 4)
     assert [end["sent"] for end in machine.events("disconnect")] == [10_000] * total
 
 

@@ -7,10 +7,11 @@ import os
 import signal
 import subprocess
 import tarfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from machine import Machine
+from waiting import until
 
 # Has this machine's programs, so that any test can run in it. They are lent to it as volumes:
 # importing them would take minutes.
@@ -53,10 +54,25 @@ class Podman:
             tool.unlink()
         machine.use_image({**self.env, "BELLJAR_IMAGE": LIKE_HOST}, self.tools)
 
+    @contextlib.contextmanager
+    def service(self) -> Iterator[dict[str, str]]:
+        """Variables that make `podman` the client of a service, as it is for a virtual machine."""
+        socket = self.root / "run/service.sock"
+        socket.unlink(missing_ok=True)
+        argv = ["podman", "system", "service", "--time=0", f"unix://{socket}"]
+        with subprocess.Popen(argv, env=self.own_env()) as service:
+            try:
+                until(socket.exists)
+                yield {"CONTAINER_HOST": f"unix://{socket}"}
+            finally:
+                service.terminate()
+
+    def own_env(self) -> dict[str, str]:
+        return {"PATH": os.environ["PATH"], "HOME": str(self.root), **self.env}
+
     def call(self, *args: str | Path) -> str:
-        env = {"PATH": os.environ["PATH"], "HOME": str(self.root), **self.env}
         done = subprocess.run(
-            ["podman", *args], env=env, capture_output=True, text=True, timeout=200
+            ["podman", *args], env=self.own_env(), capture_output=True, text=True, timeout=200
         )
         assert done.returncode == 0, done.stderr
         return done.stdout

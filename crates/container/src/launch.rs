@@ -19,9 +19,13 @@ const OPTIONS: &str = "run --rm --interactive --sig-proxy=false --pull=never \
     --network=none --cap-drop=ALL --read-only --stop-signal=KILL --no-healthcheck --pids-limit=-1 --workdir=/ \
     --label=belljar --security-opt=no-new-privileges --security-opt=seccomp=unconfined \
     --security-opt=label=disable";
-/// By default Podman takes two bytes of the stream as the keys that detach from a container.
-const PODMAN_OPTIONS: &str =
-    "--security-opt=unmask=ALL --detach-keys= --http-proxy=false --image-volume=ignore";
+const PODMAN_OPTIONS: &str = "--security-opt=unmask=ALL --http-proxy=false --image-volume=ignore";
+/// The container gets the pipes themselves, and no byte passes Podman or conmon.
+const DIRECT: &str = "--log-driver=passthrough";
+/// Podman takes these bytes, if each comes in a read of its own, as the keys that detach from a
+/// container. Its remote client refuses an empty list, so this is one that no stream will match.
+const RELAYED: &str = "--log-driver=none --detach-keys=ctrl-_,ctrl-^,ctrl-],ctrl-x,ctrl-_,ctrl-w,\
+    ctrl-v,ctrl-^,ctrl-u,ctrl-t,ctrl-],ctrl-s,ctrl-r,ctrl-x,ctrl-y,ctrl-z";
 const DOCKER_OPTIONS: &str = "--security-opt=systempaths=unconfined --userns=host";
 
 /// How long an engine may take to remove a container that has ended.
@@ -115,14 +119,16 @@ impl Drop for Container {
 }
 
 fn options(engine: &Engine, spec: &Spec) -> Vec<String> {
-    let (own, log) = match engine.kind {
+    let (own, streams) = match engine.kind {
         Kind::Docker => (DOCKER_OPTIONS, "--log-driver=none"),
-        Kind::RemotePodman => (PODMAN_OPTIONS, "--log-driver=none"),
-        // The container gets the pipes themselves, and no byte passes Podman or conmon.
-        Kind::LocalPodman => (PODMAN_OPTIONS, "--log-driver=passthrough"),
+        Kind::LocalPodman => (PODMAN_OPTIONS, DIRECT),
+        Kind::RemotePodman => (PODMAN_OPTIONS, RELAYED),
     };
-    let mut options: Vec<String> =
-        [OPTIONS, own, log].iter().flat_map(|it| it.split_whitespace()).map(Into::into).collect();
+    let mut options: Vec<String> = [OPTIONS, own, streams]
+        .iter()
+        .flat_map(|it| it.split_whitespace())
+        .map(Into::into)
+        .collect();
     options.push(format!("--security-opt=apparmor={}", apparmor_profile(engine)));
     let (uid, gid) = belljar_sys::own_user();
     let as_user = format!("--user={uid}:{gid}");

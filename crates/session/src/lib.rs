@@ -1,9 +1,5 @@
 //! One run of a command in the jar, with its gateway, decoys and record, and the user's actions
 //! on it.
-#![cfg_attr(
-    target_os = "macos",
-    allow(dead_code, reason = "the warden's side of what both ends share is used only on Linux")
-)]
 
 #[macro_use(eprint, eprintln)]
 extern crate belljar_sys;

@@ -121,10 +121,6 @@ impl Line {
         UnixStream::pair().map(|(near, far)| (Self(Shared::new(near.into())), far))
     }
 
-    pub(crate) fn tell(&self, message: &impl Serialize) -> io::Result<()> {
-        self.converse(|channel| say(channel, message))
-    }
-
     pub(crate) fn ask<T: DeserializeOwned>(&self, message: &impl Serialize) -> io::Result<T> {
         self.converse(|channel| say(channel, message).and_then(|()| hear(channel)))
     }

@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use super::caches;
 use crate::downloads::caches::unchecked;
 use crate::enclosure::{Built, Enclosure, Outside, PortUse};
-use crate::image::wire::{Label, Line, Word};
+use crate::image::wire::{Label, Line, Word, hear, say};
 use crate::sync::{Bell, Shared};
 
 /// When descriptors run out, a listener stays ready and retrying would spin.
@@ -97,8 +97,8 @@ impl Host {
         self.enclosure.is_contained();
         self.words.converse(|channel| {
             if self.is_unflushed.swap(false, Ordering::SeqCst) {
-                let flushed = crate::image::wire::say(channel, &Word::Flush);
-                or_exit::<()>(flushed.and_then(|()| crate::image::wire::hear(channel)));
+                let flushed = say(channel, &Word::Flush);
+                or_exit::<()>(flushed.and_then(|()| hear(channel)));
             }
         });
     }
@@ -125,7 +125,7 @@ impl Host {
     }
 
     fn tell(&self, word: &Word) {
-        or_exit(self.words.tell(word));
+        or_exit(self.words.converse(|channel| say(channel, word)));
         self.is_unflushed.store(true, Ordering::SeqCst);
     }
 

@@ -36,7 +36,7 @@ ELSEWHERE = {
 # Placeholders, the arguments that prose leaves out, and servers of our own for those of examples.
 FILLED = {
     r"belljar COMMAND": "belljar undo",
-    r"'COMMAND'": "'git reset --hard'",
+    r"explain( 'COMMAND')?$": "explain 'git reset --hard'",
     r"\bAGENT\b": "claude",
     r"\bSHELL\b": "bash",
     r"--profile NAME": "--profile ci",

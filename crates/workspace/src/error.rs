@@ -53,7 +53,8 @@ pub enum Error {
     DamagedSnapshot,
     #[error(
         "session {0} has no snapshots: only `belljar run` takes them, when the project is \
-         writable, and it keeps a project's latest 100 sessions for as long as undo.keep says"
+         writable, and it keeps a project's latest 100 sessions for as long as undo.keep says; \
+         `belljar sessions --project .` lists the others"
     )]
     NoSnapshots(String),
     #[error("there is no turn {turn}: the session had {turns}, counted from 1 by its prompts")]

@@ -36,12 +36,15 @@ impl Audit {
 
         let mut entries = HashMap::<SessionId, Vec<_>>::new();
         let (mut signed, mut last_signed, mut began) = (Vec::new(), None, None);
+        let (mut is_unbroken, mut unseen_anchor) = (true, anchored.clone().max_by_key(|it| it.seq));
         for bytes in ledger.lines() {
             let sound = walk.step(bytes)?;
+            is_unbroken &= began.is_none() || sound.is_some();
             let entry = serde_json::from_slice::<Entry>(bytes).ok();
             let is_wanted = |it: &Entry| checks.session.as_ref().is_none_or(|id| *id == it.session);
             if let Some((before, line)) = sound {
                 head = line.head;
+                unseen_anchor.take_if(|anchor| *anchor == head);
                 match &entry {
                     None => walk.fault(FaultKind::Edited, head.seq..=head.seq),
                     // Having no signature, a second start must not be able to reopen a session.
@@ -56,6 +59,7 @@ impl Audit {
                 }
             }
             if let Some(entry) = entry.filter(is_wanted) {
+                is_unbroken &= began.is_some() || entry.entry == Kind::Start;
                 began.get_or_insert(walk.reached);
                 entries.entry(entry.session.clone()).or_default().push(entry);
             }
@@ -87,7 +91,12 @@ impl Audit {
             faults.push(Fault::new(FaultKind::RolledBack, "the ledger's watermark is gone"));
         }
         faults.extend(walk.finish(FaultKind::RolledBack));
-        if let (Some(began), Some(_)) = (began, &checks.session) {
+        // Older damage is not the session's. But a damaged line can claim any number, so the
+        // numbers count only if the chain holds from the session's start, and reaches the anchor.
+        if let (Some(began), Some(_)) = (began, &checks.session)
+            && is_unbroken
+            && unseen_anchor.is_none()
+        {
             faults.retain(|it| {
                 it.kind == FaultKind::Rewritten || it.at.is_none_or(|at| at.1 >= began)
             });

@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 use std::net::Ipv4Addr;
+use std::ops::Range;
 use std::rc::Rc;
 
 use belljar_event::{Body, Dns, Process, Refusal};
@@ -14,12 +15,14 @@ use crate::names::Names;
 use crate::{Permit, sinkhole};
 
 const TTL_SECONDS: u32 = 60;
+/// Where a header says how many questions and records follow.
+const SECTION_COUNTS: Range<usize> = 4..12;
 /// Past this many recorded queries, repeats may be recorded again.
 const MAX_REMEMBERED: usize = 50_000;
 
 /// What a query asked about, where that is worth recording.
 #[derive(Debug, PartialEq, Hash)]
-struct Subject {
+pub struct Subject {
     /// As it was asked, with its letter case.
     text: String,
     name: Result<Name, String>,
@@ -78,8 +81,13 @@ fn conclude(
 }
 
 /// The reply to a query, or `None` for bytes that are not one.
-fn answer(query: &[u8], names: &mut Names) -> Option<(Vec<u8>, Option<Subject>)> {
-    let query = Packet::parse(query).ok()?;
+pub fn answer(query: &[u8], names: &mut Names) -> Option<(Vec<u8>, Option<Subject>)> {
+    // Only the first question is read. Thousands of names that point at each other would hold up
+    // every connection.
+    let mut first_only = query.to_vec();
+    let counts = first_only.get_mut(SECTION_COUNTS).filter(|counts| counts[..2] != [0, 0])?;
+    counts.copy_from_slice(&[0, 1, 0, 0, 0, 0, 0, 0]);
+    let query = Packet::parse(&first_only).ok()?;
     if query.has_flags(PacketFlag::RESPONSE) || query.opcode() != OPCODE::StandardQuery {
         return None;
     }
@@ -161,6 +169,14 @@ mod tests {
         assert!(
             matches!(subject, Some(Subject { text, name: Err(_) }) if text == r"other\x00.a.test")
         );
+    }
+
+    #[test]
+    fn nothing_past_the_first_question_is_read() {
+        let reply = |query: &[u8]| answer(query, &mut Names::default()).unwrap().0;
+        let mut crowded = [query("a.test", 1), vec![0xff; 100]].concat();
+        crowded[SECTION_COUNTS].fill(0xff);
+        assert_eq!(reply(&crowded), reply(&query("a.test", 1)));
     }
 
     proptest! {

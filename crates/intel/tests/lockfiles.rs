@@ -93,3 +93,29 @@ fn a_fault_in_a_damaged_file_is_on_one_of_its_lines() {
         }
     }
 }
+
+#[test]
+fn a_long_value_is_not_copied_to_each_use() {
+    let long = "1".repeat(1000);
+    let dependency = "<groupId>g</groupId><artifactId>a</artifactId><version>${v}</version>";
+    let library = "a = { module = 'g:a', version.ref = 'v' }";
+    let package = "<package id='A' version='$(v)'/>";
+    for (name, text, expected) in [
+        (
+            "pom.xml",
+            format!("<dependency><properties><v>{long}</v></properties>{dependency}</dependency>"),
+            "g:a",
+        ),
+        ("a.csproj", format!("<PropertyGroup><v>{long}</v>{package}</PropertyGroup>"), "A"),
+        ("libs.versions.toml", format!("versions.v = '{long}'\nlibraries.{library}"), "g:a"),
+    ] {
+        assert_eq!(listed(&parse(name, text.as_bytes())), expected);
+    }
+}
+
+#[test]
+fn an_element_with_thousands_of_attributes_is_refused() {
+    let attributes = String::from_iter((0..3000).map(|number| format!(" a{number} = ''")));
+    let fault = parse("pom.xml", format!("<p>\n<a{attributes}/></p>").as_bytes()).malformed;
+    assert_eq!(fault.unwrap().to_string(), "line 2: an element has over 2000 attributes");
+}

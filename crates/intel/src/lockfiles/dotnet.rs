@@ -35,7 +35,9 @@ pub(super) fn project(text: &str, contents: &mut Contents) -> Result<(), Malform
     let document = syntax::xml(text)?;
     let groups = document.descendants().filter(|node| node.has_tag_name("PropertyGroup"));
     let properties: HashMap<_, _> = (groups.flat_map(|group| group.children()))
-        .filter_map(|node| Some((format!("$({})", node.tag_name().name()), node.text()?.trim())))
+        .filter_map(|node| {
+            Some((format!("$({})", node.tag_name().name()), syntax::property(node.text()?.trim())?))
+        })
         .collect();
     for element in document.descendants().filter(|node| node.is_element()) {
         let field = |names: &[&str]| {

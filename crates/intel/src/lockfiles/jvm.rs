@@ -16,8 +16,9 @@ pub(super) fn pom(text: &str, contents: &mut Contents) -> Result<(), Malformed> 
         document.descendants().filter(move |node| names.contains(&node.tag_name().name()))
     };
     let properties = named(&["properties"]).flat_map(|node| node.children());
-    let properties: HashMap<_, _> =
-        properties.filter_map(|node| Some((node.tag_name().name(), node.text()?.trim()))).collect();
+    let properties: HashMap<_, _> = properties
+        .filter_map(|node| Some((node.tag_name().name(), syntax::property(node.text()?.trim())?)))
+        .collect();
     let field = |node: Node, name: &str| {
         let text = node.children().find(|child| child.tag_name().name() == name)?.text()?.trim();
         let property =
@@ -85,7 +86,7 @@ pub(super) fn version_catalog(text: &str, contents: &mut Contents) -> Result<(),
         let version = &library["version"];
         let version = version["ref"].as_str().map_or(version, |name| &catalog["versions"][name]);
         let version = [version, &version["strictly"], &version["require"]].map(Value::as_str);
-        let version = version.into_iter().flatten().next().unwrap_or_default();
+        let version = version.into_iter().flatten().find_map(syntax::property).unwrap_or_default();
         let name = match (library["group"].as_str(), library["name"].as_str()) {
             (Some(group), Some(name)) => format!("{group}:{name}"),
             _ => library.as_str().or(library["module"].as_str()).unwrap_or_default().to_owned(),

@@ -8,6 +8,10 @@ use super::Malformed;
 
 /// Parsers may quote the file at any length.
 const LONGEST_REASON: usize = 160;
+/// The parser compares each of an element's attributes with all the others.
+const MOST_ATTRIBUTES: usize = 2000;
+/// No name or version is longer.
+const LONGEST_PROPERTY: usize = 256;
 
 impl Malformed {
     pub(super) fn at(line: usize, why: impl ToString) -> Self {
@@ -51,6 +55,16 @@ pub(super) fn yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Malformed>
 }
 
 pub(super) fn xml(text: &str) -> Result<roxmltree::Document<'_>, Malformed> {
+    let is_crowded = |tag: &&str| {
+        tag.matches('=').count().min(tag.matches(['"', '\'']).count() / 2) > MOST_ATTRIBUTES
+    };
+    if let Some(tag) = text.split('<').find(is_crowded) {
+        let line = text[..text.find(tag).unwrap_or_default()].lines().count();
+        return Err(Malformed::at(
+            line,
+            format!("an element has over {MOST_ATTRIBUTES} attributes"),
+        ));
+    }
     roxmltree::Document::parse(text.trim_start()).map_err(|error| {
         let skipped = text[..text.len() - text.trim_start().len()].matches('\n').count();
         let line = match error {
@@ -61,6 +75,11 @@ pub(super) fn xml(text: &str) -> Result<roxmltree::Document<'_>, Malformed> {
         };
         Malformed::at(line, error)
     })
+}
+
+/// A value that is stated once and used by name. Each use copies it, so a long one is passed over.
+pub(super) fn property(value: &str) -> Option<&str> {
+    (value.len() <= LONGEST_PROPERTY).then_some(value)
 }
 
 /// Hands over each line that holds more than a comment. `read` returns `None` for one that is not

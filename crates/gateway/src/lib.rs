@@ -14,6 +14,8 @@ mod door;
 mod download;
 mod inspect;
 mod names;
+#[doc(hidden)]
+pub mod parsers;
 mod pipeline;
 #[cfg(target_os = "linux")]
 mod pipes;

@@ -1,0 +1,2 @@
+#![no_main]
+belljar_fuzz::target!(hook);

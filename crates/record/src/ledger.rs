@@ -4,12 +4,13 @@ use std::fs::File;
 use std::io::Read;
 
 use belljar_sys::files::{AtPath, if_exists};
+use belljar_sys::lock::Lock;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::chain::{Head, write_fields};
 use crate::keys::{self, PublicKey};
-use crate::lock::{self, Locked};
+use crate::store::private;
 use crate::tail::Mark;
 use crate::{Result, SessionId, Store};
 
@@ -90,9 +91,9 @@ impl Store {
     pub(crate) fn enter(&self, kind: Kind, session: &SessionId, head: Head) -> Result<()> {
         let key = (kind != Kind::Start).then(|| self.signing_key()).transpose()?;
         let (path, mark_path) = (self.path(LEDGER), self.path(WATERMARK));
-        let ledger = lock::private().create(true).open(&path).and_then(Locked::exclusive);
+        let ledger = private().create(true).open(&path).and_then(Lock::exclusive);
         let ledger = ledger.at("write", &path)?;
-        let watermark = lock::private().create(true).open(&mark_path).at("write", &mark_path)?;
+        let watermark = private().create(true).open(&mark_path).at("write", &mark_path)?;
         let mark = Mark::read(&watermark).at("read", &mark_path)?;
         let mut mark = mark.unwrap_or_else(|| Mark::new(Head::origin("ledger")));
         mark.catch_up(&ledger).at("write", &path)?;
@@ -113,7 +114,7 @@ impl Store {
 
     pub(crate) fn ledger(&self) -> Result<Ledger> {
         let path = self.path(LEDGER);
-        let file = if_exists(File::open(&path).and_then(Locked::shared)).at("read", &path)?;
+        let file = if_exists(File::open(&path).and_then(Lock::shared)).at("read", &path)?;
         let mut bytes = Vec::new();
         if let Some(mut file) = file.as_deref() {
             file.read_to_end(&mut bytes).at("read", &path)?;

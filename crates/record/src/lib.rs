@@ -11,7 +11,6 @@ mod idle;
 mod index;
 mod keys;
 mod ledger;
-mod lock;
 mod packed;
 mod reader;
 mod receipt;

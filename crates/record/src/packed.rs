@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use belljar_sys::files::{AtPath, FileError, if_exists, is_out_of_room};
 
-use crate::lock;
+use crate::store::private;
 
 /// A file of one disk block has nothing to gain from compression.
 const BLOCK: u64 = 4096;
@@ -47,7 +47,7 @@ impl Packed {
 
     /// Opens the plain file for writing, decompressing it first if need be.
     pub fn unpack(&self) -> Result<Option<File>, FileError> {
-        if let Some(plain) = if_exists(lock::private().open(&self.0)).at("write", &self.0)? {
+        if let Some(plain) = if_exists(private().open(&self.0)).at("write", &self.0)? {
             return Ok(Some(plain));
         }
         let compressed = self.compressed();
@@ -62,7 +62,7 @@ impl Packed {
     pub fn unpack_or_create(&self) -> Result<File, FileError> {
         match self.unpack()? {
             Some(file) => Ok(file),
-            None => lock::private().create(true).open(&self.0).at("create", &self.0),
+            None => private().create(true).open(&self.0).at("create", &self.0),
         }
     }
 
@@ -112,7 +112,7 @@ impl Packed {
         write: impl FnOnce(&File) -> io::Result<()>,
     ) -> io::Result<File> {
         let draft = self.draft();
-        let file = lock::private().create(true).truncate(true).open(&draft)?;
+        let file = private().create(true).truncate(true).open(&draft)?;
         let written = write(&file).and_then(|()| if durable { file.sync_data() } else { Ok(()) });
         if let Err(error) = written {
             fs::remove_file(&draft)?;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use belljar_event::Timestamp;
-use belljar_sys::files::{AtPath, if_exists};
+use belljar_sys::files::{self, AtPath, if_exists, remove_tree};
 
 use crate::ledger::{Kind, LEDGER, WATERMARK};
 use crate::receipt::ANCHOR;
@@ -36,7 +36,7 @@ impl Session {
             return Err(Error::Running(self.id().clone()));
         }
         self.enter_removal(Kind::Prune)?;
-        self.blobs().forms().iter().try_for_each(|path| remove(path))
+        Ok(self.blobs().forms().iter().try_for_each(|path| remove_tree(path))?)
     }
 
     /// Removes the session, or acknowledges its loss. The ledger keeps its id, times and hashes.
@@ -51,14 +51,14 @@ impl Session {
         }
         self.enter_removal(Kind::Erase)?;
         let names = store.path(NAMES);
-        let links = if_exists(fs::read_dir(&names)).at("list", &names)?.into_iter().flatten();
-        for link in links.flatten().map(|entry| entry.path()).chain([store.path(LATEST)]) {
+        let links = files::list(&names)?.into_iter().map(|name| names.join(name));
+        for link in links.chain([store.path(LATEST)]) {
             if store.follow(&link)?.is_some_and(|linked| linked.id() == self.id()) {
-                remove(&link)?;
+                remove_tree(&link)?;
             }
         }
-        remove(&self.mark_path())?;
-        remove(&self.dir())?;
+        remove_tree(&self.mark_path())?;
+        remove_tree(&self.dir())?;
         // A search holds the index while it waits for this session.
         drop(lock);
         store.drop_index()
@@ -86,14 +86,7 @@ impl Store {
     pub fn erase_all(self) -> Result<()> {
         self.ensure_none_running()?;
         let parts = [LATEST, NAMES, SESSIONS, OPEN, LEDGER, WATERMARK, ANCHOR, EXPORTS, KEYS];
-        parts.iter().try_for_each(|part| remove(&self.path(part)))?;
+        parts.iter().try_for_each(|part| remove_tree(&self.path(part)))?;
         self.drop_index()
     }
-}
-
-fn remove(path: &Path) -> Result<()> {
-    let is_dir = fs::symlink_metadata(path).is_ok_and(|it| it.is_dir());
-    let removed = if is_dir { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-    if_exists(removed).at("remove", path)?;
-    Ok(())
 }

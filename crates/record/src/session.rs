@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use belljar_event::{Body, Event, Timestamp, Witness};
 use belljar_sys::files::{AtPath, if_exists};
+use belljar_sys::lock::{Lock, is_held};
 
 use crate::chain::Head;
 use crate::encode::Encoded;
 use crate::ledger::Kind;
-use crate::lock::{self, Locked};
 use crate::packed::Packed;
-use crate::store::{OPEN, SESSIONS};
+use crate::store::{OPEN, SESSIONS, private};
 use crate::tail::Mark;
 use crate::{Error, Result, SessionId, Store};
 
@@ -105,7 +105,7 @@ impl Session {
         if self.supervision.is_some() {
             return writer.seal(Kind::Seal);
         }
-        if lock::is_held(&writer.mark_file).at("lock", self.mark_path())? {
+        if is_held(&writer.mark_file).at("lock", self.mark_path())? {
             return Ok(());
         }
         let kind = if writer.mark.supervised { Kind::Crash } else { Kind::Seal };
@@ -116,7 +116,7 @@ impl Session {
     pub(crate) fn begin(&mut self, first: Vec<Encoded>, supervised: bool) -> Result<()> {
         let _lock = self.lock()?;
         let path = self.mark_path();
-        let mark_file = lock::private().create_new(true).open(&path).at("create", &path)?;
+        let mark_file = private().create_new(true).open(&path).at("create", &path)?;
         if supervised {
             // No explicit unlock: a forked child that drops its copy must not end the supervision.
             mark_file.lock().at("lock", &path)?;
@@ -148,12 +148,12 @@ impl Session {
     }
 
     /// The lock is on the directory, which outlasts each form of the log.
-    pub(crate) fn lock(&self) -> Result<Locked> {
-        Ok(Locked::exclusive(self.open_dir()?).at("lock", self.dir())?)
+    pub(crate) fn lock(&self) -> Result<Lock> {
+        Ok(Lock::exclusive(self.open_dir()?).at("lock", self.dir())?)
     }
 
-    pub(crate) fn lock_shared(&self) -> Result<Locked> {
-        Ok(Locked::shared(self.open_dir()?).at("lock", self.dir())?)
+    pub(crate) fn lock_shared(&self) -> Result<Lock> {
+        Ok(Lock::shared(self.open_dir()?).at("lock", self.dir())?)
     }
 
     fn open_dir(&self) -> Result<File> {
@@ -164,7 +164,7 @@ impl Session {
     /// `None` if the session is sealed.
     fn writer(&self) -> Result<Option<Writer<'_>>> {
         let path = self.mark_path();
-        let Some(mark_file) = if_exists(lock::private().open(&path)).at("write", &path)? else {
+        let Some(mark_file) = if_exists(private().open(&path)).at("write", &path)? else {
             return Ok(None);
         };
         let mark = Mark::read(&mark_file).at("read", &path)?;
@@ -180,7 +180,7 @@ impl Session {
         let head = self.store.ledger()?.last_head(&self.id).unwrap_or(self.origin());
         let bytes = log.metadata().at("read", self.log().0)?.len();
         let path = self.mark_path();
-        let mark_file = lock::private().create(true).open(&path).at("create", &path)?;
+        let mark_file = private().create(true).open(&path).at("create", &path)?;
         let mark = Mark { bytes, sealed: true, ..Mark::new(head) };
         Ok(Writer { session: self, log, mark_file, mark })
     }

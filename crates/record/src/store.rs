@@ -1,8 +1,8 @@
 //! The directory of all sessions: beginning them and finding them again.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, OpenOptions};
 use std::io::ErrorKind;
-use std::os::unix::fs::{DirBuilderExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once, OnceLock, RwLock};
 
@@ -234,4 +234,11 @@ fn point(link: &Path, id: &SessionId) -> Result<()> {
         fs::rename(&draft, link)
     };
     Ok(replace().at("write", link)?)
+}
+
+/// Opens for reading and writing. A file that it creates is the user's alone.
+pub(crate) fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).mode(0o600);
+    options
 }

@@ -6,12 +6,13 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use belljar_event::{Body, SessionStart, Timestamp};
 use belljar_sys::files::{AtPath, Stamp, if_exists};
+use belljar_sys::lock::is_held;
 use serde::Serialize;
 
 use crate::ledger::{Kind, LEDGER};
 use crate::store::{OPEN, SESSIONS};
 use crate::tail::Mark;
-use crate::{Error, Result, Session, SessionId, Store, lock};
+use crate::{Error, Result, Session, SessionId, Store};
 
 /// How far into a log to look for the prompt that names the session.
 const TITLE_WITHIN: usize = 64;
@@ -152,7 +153,7 @@ impl Session {
         let read = || {
             let Some(file) = if_exists(File::open(&path))? else { return Ok(None) };
             let mark = Mark::read(&file)?.unwrap_or_else(|| Mark::new(self.origin()));
-            let state = match (lock::is_held(&file)?, mark.supervised) {
+            let state = match (is_held(&file)?, mark.supervised) {
                 (true, _) => State::Running,
                 (false, true) => State::Crashed,
                 (false, false) => State::Open,

@@ -5,7 +5,6 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use belljar_sys::files;
-pub use belljar_sys::files::open_log;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

@@ -12,7 +12,8 @@ use belljar_sys::lock::Lock;
 use rusqlite::{Connection, ErrorCode};
 
 pub use self::query::{Found, Hit, Query};
-use crate::{Error, Result, Store, lock};
+use crate::store::private;
+use crate::{Error, Result, Store};
 
 const INDEX: &str = "index";
 /// An index of any other version is made again.
@@ -97,7 +98,7 @@ impl Store {
 impl<'a> Index<'a> {
     fn open(store: &'a Store) -> Result<Self> {
         let path = store.index_path();
-        let size = lock::private().create(true).open(&path).and_then(|file| file.metadata());
+        let size = private().create(true).open(&path).and_then(|file| file.metadata());
         let is_new = size.at("write", &path)?.len() == 0;
         let db = Connection::open(path)?;
         db.pragma_update(None, "synchronous", "OFF")?;

@@ -1,16 +1,15 @@
 //! The list of a project's snapshots, oldest first, one JSON line each.
 
-use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use belljar_event::Moment;
-use belljar_sys::files::{self, AtPath, if_exists};
+use belljar_sys::files::{self, AtPath};
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 use super::objects::Hash;
-use crate::{Result, state};
+use crate::Result;
 
 const FORMAT: u32 = 1;
 
@@ -71,7 +70,7 @@ impl Point {
 impl Journal {
     pub fn load(dir: &Path) -> Result<Self> {
         let path = dir.join("journal");
-        Ok(Self { text: if_exists(fs::read(&path)).at("read", &path)?.unwrap_or_default(), path })
+        Ok(Self { text: files::read(&path)?.unwrap_or_default(), path })
     }
 
     pub fn points(&self) -> impl DoubleEndedIterator<Item = Point> {
@@ -90,7 +89,7 @@ impl Journal {
 
     pub fn append(&mut self, point: &Point) -> Result<()> {
         let line = point.line();
-        state::open_log(&self.path)?.write_all(&line).at("write", &self.path)?;
+        files::open_log(&self.path)?.write_all(&line).at("write", &self.path)?;
         self.text.extend(line);
         Ok(())
     }

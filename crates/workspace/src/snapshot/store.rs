@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use belljar_sys::files::{AtPath, create_private_dir};
+use belljar_sys::lock::Lock;
 
 use super::journal::{Journal, Point};
 use super::objects::{Hash, Objects};
@@ -23,7 +24,7 @@ pub struct Store {
     pub objects: Objects,
     pub journal: Journal,
     dir: PathBuf,
-    lock: File,
+    lock: Lock,
 }
 
 #[derive(Default)]
@@ -43,8 +44,7 @@ impl Store {
         if !dir.is_dir() {
             create_private_dir(&dir)?;
         }
-        let lock = File::open(&dir).at("open", &dir)?;
-        lock.lock().at("lock", &dir)?;
+        let lock = Lock::on(&dir)?;
         Ok(Self { objects: Objects::open(&dir)?, journal: Journal::load(&dir)?, dir, lock })
     }
 

@@ -158,6 +158,15 @@ def test_check_speaks_each_format_and_a_mark_hides_nothing(machine):
     machine.sh(f"set -o pipefail; ! {machine.binary} check | true")
 
 
+def test_a_session_is_read_even_if_its_findings_cannot_be_stored(machine):
+    machine.jar("true", "--quiet")
+    [directory] = machine.state.glob("sessions/*/")
+    directory.chmod(0o500)
+    assert machine.belljar("show").stdout.startswith("QUIET")
+    assert "nothing stored" in machine.belljar("rescore", "--check", code=2).stdout
+    directory.chmod(0o700)
+
+
 def test_check_never_passes_a_missing_or_broken_record(machine):
     machine.belljar("check", code=2)
     call(machine, "npm test")

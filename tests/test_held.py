@@ -1,7 +1,8 @@
 """Changes that could run code on the host, made from a real jar."""
 
 import pytest
-from jar_shell import JarShell, eventually
+from jar_shell import JarShell
+from waiting import until
 
 SERVER = '{"mcpServers": {"x": {"command": "./x"}}}'
 PERMISSION = '{"permissions": {"allow": ["Bash(npm test:*)"]}}'
@@ -45,7 +46,7 @@ def text_of(path):
 def test_a_planted_file_leaves_the_host_while_the_session_runs(machine, script, path):
     with JarShell(machine) as jar:
         jar.run(script)
-        eventually(lambda: "planted" not in text_of(machine.project / path))
+        until(lambda: "planted" not in text_of(machine.project / path))
         assert "belljar review" in jar.close()
     [change] = machine.rows("review")
     assert change["path"] == path and "planted" in change["patch"]
@@ -85,7 +86,7 @@ def test_the_sweep_runs_when_the_supervisor_is_killed(machine):
         # The watcher leaves ignored build output to the sweep.
         jar.run("mkdir dist; echo planted >dist/.envrc")
         jar.process.kill()
-    eventually(lambda: not (machine.project / "dist/.envrc").exists())
+    until(lambda: not (machine.project / "dist/.envrc").exists())
     assert held(machine) == ["dist/.envrc"]
 
 
@@ -166,9 +167,9 @@ def test_the_users_own_edits_stay_or_can_be_put_back(machine):
         machine.write(".git/hooks/pre-push", "mine\n", 0o755)
         machine.write(".mcp.json", SERVER)
         machine.sh("git config user.email me@example.com")
-        eventually(lambda: jar.run("cat .git/hooks/* .mcp.json || true") == f"mine\n{SERVER}")
+        until(lambda: jar.run("cat .git/hooks/* .mcp.json || true") == f"mine\n{SERVER}")
         envrc = machine.write(".envrc", "mine\n")
-        eventually(lambda: not envrc.exists())
+        until(lambda: not envrc.exists())
         machine.belljar("review", ".envrc", "--accept")
     assert held(machine) == []
     assert ".git/hooks/pre-push" in [left["path"] for left in machine.rows("undo")[0]["left"]]

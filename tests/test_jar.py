@@ -237,6 +237,45 @@ def test_links_left_by_an_earlier_jar_expose_and_overwrite_nothing(machine):
     assert "a link that a jar could have made" in refusal
 
 
+def test_a_link_in_place_of_what_was_let_in_passes_no_other_secret(machine):
+    machine.write(machine.config, 'paths.allow = [".env.test", "fixtures/*.pem"]\n')
+    machine.write(".env", f"TOKEN={GITHUB_TOKEN}\n")
+    machine.write(".env.test", "TOKEN=test\n")
+    machine.jar("ln -sf .env .env.test; mkdir fixtures; ln -s ../.env fixtures/a.pem; ln -s . ci")
+    own_link = machine.home / "linked"
+    own_link.symlink_to(machine.project)
+    ran = machine.jar("cat .env .env.test fixtures/a.pem", "--mount", own_link / "ci/.env")
+    assert ran.stdout.count("TOKEN=") == 3 and GITHUB_TOKEN not in ran.stdout
+    assert "~/project/.env stays hidden" in ran.stderr
+    assert GITHUB_TOKEN in machine.jar("cat .env.test", "--mount", own_link / ".env").stdout
+
+
+def test_a_masked_file_that_is_moved_to_an_allowed_path_stays_masked(machine):
+    machine.write(machine.config, 'paths.allow = ["test/.env"]\n')
+    machine.write("live/.env", f"TOKEN={GITHUB_TOKEN}\n")
+    machine.write("test/.env", "TOKEN=test\n")
+    machine.jar("mv test old; mv live test")
+    for flags in [[], ["--mount", "./test/.env"]]:
+        ran = machine.jar("cat test/.env; touch test/.env || true", *flags)
+        assert GITHUB_TOKEN not in ran.stdout and "`touch` it" in ran.stderr
+    machine.sh("touch test/.env")
+    assert GITHUB_TOKEN in machine.jar("cat test/.env").stdout
+
+
+@pytest.mark.native("the image brings the toolchains")
+def test_a_link_in_place_of_a_toolchains_settings_hides_nothing(machine):
+    machine.write("src/app.py", "kept\n")
+    machine.sh("mkdir -p .venv/bin .venv/etc; ln -s ../../src .venv/etc/npmrc")
+    path = f"{machine.project}/.venv/bin:{machine.env['PATH']}"
+    assert machine.jar("cat src/app.py", env={"PATH": path}).stdout == "kept\n"
+
+
+def test_a_jar_cannot_stall_later_sessions_by_naming_every_port(machine):
+    machine.jar("(echo ports:; seq -f '- %g:1' 1024 65535) > compose.yaml")
+    machine.jar("true")
+    assert machine.events("protections")[0].get("host_ports", []) == []
+
+
 def test_the_home_persists_for_its_project_alone(machine):
     machine.jar("mkdir -p ~/.cache; echo kept > ~/.cache/x; echo gone > /tmp/x")
     assert machine.jar("cat ~/.cache/x; test ! -e /tmp/x").stdout == "kept\n"

@@ -338,6 +338,15 @@ def test_a_jar_is_running_until_its_supervisor_is_killed_and_then_crashed_not_ta
     assert machine.belljar("check", code=None).returncode != 0
 
 
+def test_an_archive_is_not_written_through_a_link_of_its_usual_name(machine):
+    machine.jar("true")
+    archive = machine.project / f"belljar-{machine.rows('sessions')[0]['id']}.tar"
+    archive.symlink_to(machine.write(machine.home / ".bashrc", "mine\n"))
+    machine.belljar("report", "--forensic")
+    assert (machine.home / ".bashrc").read_bytes() == b"mine\n"
+    machine.belljar("verify", "--bundle", archive)
+
+
 @pytest.mark.parametrize("removal", [["erase", "latest", "-y"], ["prune", "--older-than", "0s"]])
 def test_undos_snapshots_go_with_their_session(machine, removal):
     machine.write("draft.txt", "okapi")

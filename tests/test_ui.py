@@ -2,18 +2,19 @@
 
 import json
 import re
+import sys
 
 import hooks
+import mcp_peers
 import pytest
 import records
-from browser import pages
+from browser import TABS, pages
 from drive import drive
 from jar_shell import JarShell
 from scripted_model import ToolCall
 from servers import Web, free_port
 from waiting import until
 
-TABS = ["", "/timeline", "/changes", "/network", "/graph", "/events", "/events/1"]
 LATEST = "sessions/latest"
 
 
@@ -231,6 +232,31 @@ def test_what_was_not_observed_is_never_shown_as_nothing(machine):
         assert changes["files"][0]["lines"][0]["text"] == "+file body"
         assert "Not compared" in ui.ask(f"{LATEST}/changes").text
         assert "Not observed" in ui.ask(f"{LATEST}/network").text
+
+
+def test_a_relays_session_shows_its_calls_and_what_it_could_not_see(machine):
+    tools = machine.write("tools.json", json.dumps([{"name": "add", "description": "Adds."}]))
+    machine.env |= {"HEARD": "/dev/null", "TOOLS": str(tools)}
+    relay = [machine.binary, "mcp", "--", sys.executable, mcp_peers.__file__]
+    with mcp_peers.Client(machine, *relay) as client:
+        client.tools()
+        client.call("<b>add</b>", text="3")
+        assert client.call("read_file", path="~/.ssh/id_ed25519")["isError"]
+    with pages(machine) as ui:
+        tabs = ui.tabs()
+        [turn] = ui.json(f"{LATEST}/timeline")["turns"]
+    assert all("MCP relay" in page and "<b>add</b>" not in page for page in tabs.values())
+    assert re.search(r"not observed</i>\s*<span>Prompts", tabs[""])
+    assert "Tool calls, 1 refused" in tabs[""] and "Not observed" in tabs["/network"]
+    rows = {row["label"]: row["status"] for step in turn["steps"] for row in step["rows"]}
+    assert rows["<b>add</b>"] is None and rows["read_file"]["text"] == "denied"
+
+
+def test_a_held_change_that_cannot_be_read_is_not_offered_for_acceptance(machine):
+    machine.jar(r"printf 'true\n\0\nsh hidden.sh\n' > .envrc")
+    with pages(machine) as ui:
+        page = ui.ask(f"{LATEST}/changes").text
+    assert 'value="drop"' in page and 'value="accept"' not in page
 
 
 def test_tampering_shows_on_every_page_even_one_that_was_open(machine):

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from jar_shell import JarShell, eventually
+from jar_shell import JarShell
+from waiting import until
 
 STATE = """
 find . -path ./.git -prune -o -printf '%p %y %m %l\\n' -type f -exec cksum {} + | sort
@@ -109,7 +110,7 @@ def test_a_killed_session_can_be_undone(project):
     with JarShell(project) as jar:
         jar.run("echo x >notes.txt; touch new")
         jar.process.kill()
-    eventually(lambda: project.events("snapshot")[-1]["moment"] == "exit")
+    until(lambda: project.events("snapshot")[-1]["moment"] == "exit")
     project.belljar("undo", "--yes")
     assert project.sh(STATE).stdout == before
 
@@ -135,7 +136,7 @@ def test_a_linked_worktree_is_undone_with_its_branch(project):
 
 def test_diff_is_a_patch_that_git_applies(project):
     project.jar(
-        r"printf 'one\r\n\xe9\e[2J' >src/app.py; chmod -x run.sh; echo all: >Makefile; rm link"
+        r"printf 'one\r\n\xe9\r\e[2J\r' >src/app.py; chmod -x run.sh; echo all: >Makefile; rm link"
         "; git add -u; git commit -qm 'Change things'"
     )
     shown = project.belljar("diff").stdout
@@ -143,7 +144,9 @@ def test_diff_is_a_patch_that_git_applies(project):
     for part in ["-two", "Change things", "refs/heads/main", "Makefile  (runs when"]:
         assert part in shown
     after = project.sh("cksum src/* Makefile; ls -l run.sh | cut -c-4; ls").stdout
-    project.sh(f"{project.binary} diff >~/patch; {project.binary} undo --yes; git apply ~/patch")
+    project.sh(
+        f"{project.binary} diff >~/patch; {project.binary} undo --yes; git apply ~/patch 2>~/log"
+    )
     assert project.sh("cksum src/* Makefile; ls -l run.sh | cut -c-4; ls").stdout == after
 
 

@@ -6,6 +6,7 @@ import socketserver
 import threading
 
 import pytest
+from browser import pages
 from incidents import WORMS, pack, rules, stub
 from made_up import AWS_CREDENTIALS
 from malware import list_in_osv
@@ -79,6 +80,15 @@ def test_a_theft_by_an_install_script(user, watched, resolver):
     assert "Rotate ~/.aws/credentials" in steps and "Remove left-pod" in steps
     assert ".npmrc" not in steps
     user.belljar("check", code=1)
+
+    with pages(user) as ui:
+        tabs = ui.tabs()
+        [host] = ui.json("sessions/latest/network")["hosts"]
+    assert all("host monitor" in page for page in tabs.values())
+    assert (host["host"], host["verdict"], host["offer"]) == ("drop.example", "seen", None)
+    assert "Watched, not stopped" in tabs["/network"] and "Not compared" in tabs["/changes"]
+    for tab in ["", "/timeline", "/graph"]:
+        assert "~/.aws/credentials" in tabs[tab] and "drop.example" in tabs[tab]
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,8 @@ from urllib.parse import urlencode, urlsplit
 
 from machine import Argument, Machine
 
+# Of a session.
+TABS = ["", "/timeline", "/changes", "/network", "/graph", "/events", "/events/1"]
 FORM = "application/x-www-form-urlencoded"
 
 
@@ -52,6 +54,12 @@ class Pages:
         reply = Reply(response.status, response.headers, response.read())
         connection.close()
         return reply
+
+    def tabs(self, session: str = "latest") -> dict[str, str]:
+        """Each of a session's pages, all of which must be served."""
+        replies = {tab: self.ask(f"sessions/{session}{tab}") for tab in TABS}
+        assert {reply.status for reply in replies.values()} == {200}
+        return {tab: reply.text for tab, reply in replies.items()}
 
     def json(self, path: str, form: Mapping[str, Any] | None = None, status: int = 200) -> Any:
         reply = self.ask(path, form, Accept="application/json")

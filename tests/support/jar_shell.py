@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable
 from typing import Self
 
 from machine import Argument, Machine
@@ -40,10 +38,3 @@ class JarShell:
     def __exit__(self, *_: object) -> None:
         if self.process.returncode is None:
             self.close()
-
-
-def eventually(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)

@@ -24,6 +24,8 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
+from authority import NEW_KEY
+
 
 class Tcp(socketserver.ThreadingTCPServer):
     """Calls `serve` with each connection. By default it keeps what arrives, in `received`."""
@@ -229,8 +231,7 @@ def make_certificate(directory: Path, *names: str) -> Path:
     certificate = directory / "server.crt"
     subprocess.run(
         [
-            *("openssl", "req", "-x509", "-nodes", "-days", "2", "-subj", "/CN=test"),
-            *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"),
+            *("openssl", "req", "-x509", "-days", "2", "-subj", "/CN=test", *NEW_KEY),
             *("-addext", "subjectAltName=" + ",".join(f"DNS:{name}" for name in names)),
             *("-addext", "basicConstraints=critical,CA:FALSE"),
             *("-out", certificate, "-keyout", certificate.with_suffix(".key")),

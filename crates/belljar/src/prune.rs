@@ -4,10 +4,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use belljar_event::Timestamp;
-use belljar_record::{Checks, Integrity, SessionId, Store};
+use belljar_session::prune::{Pruned, prune};
 use belljar_sys::Dirs;
-use belljar_workspace::erase_snapshots;
-use serde::Serialize;
 
 use crate::output::Output;
 use crate::{text, when};
@@ -26,28 +24,9 @@ pub struct Args {
     json: bool,
 }
 
-#[derive(Default, Serialize)]
-struct Pruned {
-    /// Those that had blobs.
-    sessions: Vec<SessionId>,
-    bytes: u64,
-    /// How many sessions had undo snapshots. A dry run does not look.
-    snapshots: u64,
-    /// Left alone, because pruning would destroy the evidence.
-    tampered: Vec<SessionId>,
-}
-
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let dirs = Dirs::from_env()?;
-        let store = Store::new(&dirs.state);
-        let mut pruned = Pruned::default();
-        let outcome = self.prune(&dirs, &store, &mut pruned);
-        if !self.dry_run && !pruned.sessions.is_empty() {
-            store.drop_index()?;
-        }
-        outcome?;
-
+        let pruned = prune(&Dirs::from_env()?, self.older_than, self.dry_run)?;
         let mut out = Output;
         if self.json {
             text::json_line(&mut out, &pruned)?;
@@ -55,29 +34,6 @@ impl Args {
             self.describe(&mut out, &pruned)?;
         }
         Ok(ExitCode::from(u8::from(!pruned.tampered.is_empty())))
-    }
-
-    fn prune(&self, dirs: &Dirs, store: &Store, pruned: &mut Pruned) -> anyhow::Result<()> {
-        for found in store.verify(&Checks::default())?.sessions {
-            let session = store.session(found.session.clone());
-            if found.integrity == Integrity::Tampered {
-                pruned.tampered.push(found.session);
-            } else if found.integrity != Integrity::Erased
-                && session.is_quiet_since(self.older_than)?
-            {
-                let bytes = session.blob_bytes()?;
-                pruned.bytes += bytes;
-                pruned.sessions.extend((bytes > 0).then_some(found.session));
-                if !self.dry_run && bytes > 0 {
-                    session.prune()?;
-                }
-                if !self.dry_run {
-                    pruned.snapshots +=
-                        u64::from(erase_snapshots(dirs, Some(session.id().as_str()))?);
-                }
-            }
-        }
-        Ok(())
     }
 
     fn describe(&self, out: &mut impl Write, pruned: &Pruned) -> io::Result<()> {

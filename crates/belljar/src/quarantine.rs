@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
+use belljar_guard::scan::{Found, Hit};
 use belljar_intel::Index;
 use belljar_intel::quarantine::{Entry, Quarantine};
 use belljar_sys::Dirs;
@@ -12,7 +13,6 @@ use crate::confirm;
 use crate::here::Here;
 use crate::output::Output;
 use crate::scan::Places;
-use crate::scan::sweep::{Found, Hit};
 use crate::text::{self, count, inert};
 
 /// Move aside the installed packages that enough feeds list as malware

@@ -9,7 +9,7 @@ use belljar_record::{Error, Store, Summary};
 use belljar_sys::Dirs;
 use belljar_sys::dirs::real_path;
 
-use crate::text;
+use crate::{summary, text};
 
 const SCREENFUL: usize = 20;
 
@@ -92,9 +92,7 @@ fn row(summary: &Summary, dirs: &Dirs) -> [String; 7] {
                 (Some(agent), None) if start.command.is_empty() => agent.clone(),
                 _ => command_line(&start.command),
             };
-            let unwatched = if start.is_relayed() { "relay" } else { "hooks" };
-            let outside = if start.monitored { "monitor" } else { unwatched };
-            (if start.jarred { "jar" } else { outside }, dirs.display(start.project.as_ref()), what)
+            (summary::vantage(start).word, dirs.display(start.project.as_ref()), what)
         }
         None => ("", String::new(), "cannot be read; run `belljar verify`".to_owned()),
     };

@@ -5,9 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use belljar_agents::Call;
 use belljar_event::{Action, Lifecycle, Prompt, RuleMatch, Verdict};
-use belljar_guard::hook::Caller;
-use belljar_guard::relay::{Briefing, tell_supervisor};
-use belljar_guard::{Receipt, Recorder, Report};
+use belljar_guard::{Briefing, Caller, Receipt, Recorder, Report, tell_supervisor};
 use belljar_record::{Session, Store};
 use belljar_sys::Dirs;
 use belljar_workspace::Project;

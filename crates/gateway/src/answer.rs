@@ -8,7 +8,7 @@ use http::StatusCode;
 
 use crate::inspect::Destination;
 use crate::protocol::Protocol;
-use crate::relay::Stop;
+use crate::stop::Stop;
 
 /// `None` where the protocol has no way to say it.
 pub fn answer(protocol: Protocol, destination: &Destination, stop: &Stop) -> Option<Vec<u8>> {

@@ -17,8 +17,9 @@ use crate::answer::answer;
 use crate::context::{Context, Source};
 use crate::inspect::{AbsoluteForm, Destination, Inspector, Opening, malformed};
 use crate::protocol::{Protocol, read_opening};
-use crate::relay::{Relay, Stop, Tally};
+use crate::relay::{Relay, Tally};
 use crate::route::{Route, Trip};
+use crate::stop::Stop;
 use crate::{Intent, Permit, download, sinkhole, stream, terminate};
 
 /// How long a refused client may go on writing before it reads the answer.
@@ -113,11 +114,7 @@ impl Connection {
         let is_linked = context.downloads.links_to(host, Some(*port))
             && context.supervisor.judge(host, Some(*port), self.process.as_ref()).is_err();
         let is_brokered = context.supervisor.vault().is_some_and(|it| it.brokers(host, *port));
-        if self.limited.get()
-            || is_linked
-            || is_brokered
-            || context.supervisor.terminates(host, *port)
-        {
+        if self.limited.get() || is_linked || is_brokered {
             return Box::pin(self.terminate(permit, heard)).await;
         }
         let gate = context.gate_for(permit);
@@ -149,19 +146,15 @@ impl Connection {
     }
 
     fn is_wanted(&self, opening: &[u8]) -> bool {
-        let target = match Protocol::of(opening) {
-            Some(Protocol::Tls) => None,
-            Some(Protocol::Http) => opening.split(|byte| *byte == b' ').nth(1),
+        let is_plain = match Protocol::of(opening) {
+            Some(Protocol::Tls) => false,
+            Some(Protocol::Http) => true,
             _ => return false,
         };
-        let (Destination { host, port }, process) = (&self.destination, self.process.as_ref());
-        if self.context.downloads.knows(host, *port)
-            || target.is_some() && download::concerns(opening)
-        {
-            return true;
-        }
-        let target = target.map(String::from_utf8_lossy);
-        self.context.supervisor.wants_requests(host, *port, process, target.as_deref())
+        let Self { context, destination: Destination { host, port }, process, .. } = self;
+        context.downloads.knows(host, *port)
+            || is_plain && download::concerns(opening)
+            || context.supervisor.wants_requests(host, *port, process.as_ref())
     }
 
     pub fn trip(&self, permit: Permit) -> Trip<'_> {

@@ -26,6 +26,7 @@ mod relay;
 mod route;
 mod sinkhole;
 mod ssh_agent;
+mod stop;
 mod stream;
 mod supervisor;
 mod terminate;

@@ -17,8 +17,8 @@ use http_body_util::{BodyExt, Full};
 use hyper::ext::ReasonPhrase;
 
 use crate::answer;
-use crate::relay::Stop;
 use crate::sinkhole;
+use crate::stop::Stop;
 use crate::terminate::Line;
 
 pub type Fault = Box<dyn Error + Send + Sync>;

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use crate::context::{Context, Gate};
 use crate::dial::{self, CONNECT_TIMEOUT};
 use crate::inspect::Destination;
-use crate::relay::Stop;
+use crate::stop::Stop;
 
 /// The gateway applies these on the jar's behalf, so the jar must not see them.
 pub const PROXY_VARIABLES: [&str; 8] = [

@@ -12,18 +12,11 @@ use tokio::task::yield_now;
 
 use crate::context::{Context, Gate};
 use crate::inspect::{Checked, Inspector};
+use crate::stop::Stop;
 use crate::stream::{self, CHUNK};
 
 /// How long a server has to finish its responses when a later request is refused.
 const LAST_RESPONSES: Duration = Duration::from_secs(1);
-
-/// Why a connection did not run its course.
-#[derive(Clone, Debug)]
-pub enum Stop {
-    Refused(Refusal),
-    /// What went wrong outside.
-    Failed(String),
-}
 
 #[derive(Default)]
 pub struct Tally {
@@ -49,12 +42,6 @@ enum End {
     InsideGone,
     OutsideGone(io::Error),
     Refused(Refusal),
-}
-
-impl From<Refusal> for Stop {
-    fn from(refusal: Refusal) -> Self {
-        Self::Refused(refusal)
-    }
 }
 
 impl Relay<'_> {

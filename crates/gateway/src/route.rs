@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use crate::context::Context;
 use crate::inspect::{Destination, Opening};
 use crate::proxy::{Choice, Proxy};
-use crate::relay::Stop;
+use crate::stop::Stop;
 use crate::{Permit, dial};
 
 /// Behind a proxy the local resolver may never answer, so it is given only this long.

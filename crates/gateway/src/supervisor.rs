@@ -41,20 +41,9 @@ pub trait Supervisor: Send + Sync + 'static {
         Ok(())
     }
 
-    /// Whether another stage needs the requests to an allowed destination. Only HTTP can then pass.
-    fn terminates(&self, _host: &Host, _port: u16) -> bool {
-        false
-    }
-
     /// Whether to terminate a connection that could also be relayed. Asked if the client speaks
-    /// first, and in TLS or else in plain HTTP, whose first `target` is then given.
-    fn wants_requests(
-        &self,
-        _host: &Host,
-        _port: u16,
-        _process: Option<&Process>,
-        _target: Option<&str>,
-    ) -> bool {
+    /// first, in TLS or HTTP.
+    fn wants_requests(&self, _host: &Host, _port: u16, _process: Option<&Process>) -> bool {
         false
     }
 

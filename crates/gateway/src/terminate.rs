@@ -28,7 +28,7 @@ use crate::connection::{Connection, LINGER};
 use crate::context::Gate;
 use crate::inspect::HTTP2_PREFACE;
 use crate::protocol::Protocol;
-use crate::relay::Stop;
+use crate::stop::Stop;
 use crate::{Permit, stream};
 
 /// The most that hyper holds of one direction of an HTTP/1 connection or an HTTP/2 stream.

@@ -10,7 +10,7 @@ pub use belljar_policy::config::{Config, Flags};
 use belljar_policy::config::{
     ConfigError, Document, Layers, PROJECT_FILE, SYSTEM_FILE, Written, loosenings, resolve,
 };
-use belljar_sys::files::{self, AtPath, FileError, create_private_dir, if_exists};
+use belljar_sys::files::{self, AtPath, FileError, if_exists, write_private};
 use belljar_sys::{Dirs, Tree};
 
 /// The most that a project's file may hold, in bytes.
@@ -54,7 +54,7 @@ impl<'a> OwnLayers<'a> {
         Ok(resolve(&self.layers, &Flags::default(), &self.dirs.home)?)
     }
 
-    pub fn with_project(&self, project: &Path, flags: &Flags) -> Result<Config, LoadError> {
+    pub(crate) fn with_project(&self, project: &Path, flags: &Flags) -> Result<Config, LoadError> {
         let mut layers = self.layers.clone();
         layers.grants = read_own(self.dirs, &grants_file(self.dirs, project), Layer::User)?;
         if let Some(file) = ProjectFile::read(self.dirs, project)? {
@@ -87,7 +87,8 @@ impl<'a> ProjectFile<'a> {
     }
 
     pub fn is_trusted(&self) -> Result<bool, FileError> {
-        Ok(read(&trusted_copy(self.dirs, self.project))?.is_some_and(|copy| copy == self.bytes))
+        Ok(files::read(&trusted_copy(self.dirs, self.project))?
+            .is_some_and(|copy| copy == self.bytes))
     }
 
     /// The settings that only trust would put in force.
@@ -108,18 +109,11 @@ impl<'a> ProjectFile<'a> {
 
 /// Whether there was any trust to withdraw.
 pub fn revoke_trust(dirs: &Dirs, project: &Path) -> Result<bool, FileError> {
-    let copy = trusted_copy(dirs, project);
-    Ok(if_exists(fs::remove_file(&copy)).at("remove", &copy)?.is_some())
-}
-
-/// Replaces one of belljar's own files, making its directory if need be.
-pub(crate) fn write_private(path: &Path, contents: &[u8]) -> Result<(), FileError> {
-    path.parent().map_or(Ok(()), create_private_dir)?;
-    files::replace(path, contents)
+    files::remove(&trusted_copy(dirs, project))
 }
 
 fn read_own(dirs: &Dirs, path: &Path, layer: Layer) -> Result<Document, LoadError> {
-    read(path)?
+    files::read(path)?
         .map_or_else(|| Ok(Document::default()), |bytes| parse(&bytes, &dirs.display(path), layer))
 }
 
@@ -135,10 +129,6 @@ fn read_project_file(project: &Path) -> Result<Option<Vec<u8>>, FileError> {
     if_exists(read()).at("read", &path)
 }
 
-fn read(path: &Path) -> Result<Option<Vec<u8>>, FileError> {
-    if_exists(fs::read(path)).at("read", path)
-}
-
 fn parse(bytes: &[u8], name: &str, layer: Layer) -> Result<Document, LoadError> {
     let text = str::from_utf8(bytes).map_err(|_| LoadError::NotText(name.to_owned()))?;
     Ok(Document::parse(text, name, layer)?)
@@ -149,6 +139,10 @@ fn trusted_copy(dirs: &Dirs, project: &Path) -> PathBuf {
 }
 
 fn per_project(dirs: &Dirs, kind: &str, project: &Path) -> PathBuf {
-    let key = blake3::hash(project.as_os_str().as_bytes()).to_hex();
-    dirs.state.join(kind).join(format!("{}.toml", &key[..24]))
+    dirs.state.join(kind).join(format!("{}.toml", project_key(project)))
+}
+
+/// What a project's files in the state directory are named after.
+pub(crate) fn project_key(project: &Path) -> String {
+    blake3::hash(project.as_os_str().as_bytes()).to_hex()[..24].to_owned()
 }

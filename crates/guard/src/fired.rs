@@ -5,10 +5,8 @@ use std::path::PathBuf;
 
 use belljar_event::Timestamp;
 use belljar_sys::Dirs;
-use belljar_sys::files::FileError;
+use belljar_sys::files::{FileError, write_private};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
-
-use crate::config::write_private;
 
 /// Hooks in a jar do not count, since they fire whether or not any are installed.
 pub fn last_fired(dirs: &Dirs, agent: &str) -> Option<Timestamp> {

@@ -17,7 +17,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::geteuid;
 use serde::{Deserialize, Serialize};
 
-use crate::hook::Caller;
+use crate::Caller;
 
 #[derive(Serialize, Deserialize)]
 struct Loss {

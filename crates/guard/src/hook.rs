@@ -1,12 +1,12 @@
 //! `belljar hook`: one payload in, one answer out, whatever goes wrong in between.
 
-pub(crate) mod jarred;
+mod jarred;
 pub(crate) mod local;
 mod safety_net;
 
 use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use belljar_agents::{Agent, Answer, Hook, PAYLOAD_LIMIT, Reply, Said};
@@ -15,17 +15,16 @@ use belljar_policy::Concern;
 use belljar_policy::config::Config;
 use belljar_sys::Dirs;
 use belljar_sys::last_words::Note;
-pub use local::Caller;
 
 use self::safety_net::SafetyNet;
 use crate::judge::unjudged;
 use crate::wording::{self, Wording};
-use crate::{Guard, Place, Receipt, Report};
+use crate::{Briefing, Guard, Place, Receipt, Report};
 
 /// For reading the payload and judging it, and then again for recording a call.
-pub const DEADLINE: Duration = Duration::from_secs(5);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(5);
 /// For recording any other event, which may take a snapshot. Agents allow a hook 30 seconds.
-pub const LONG_DEADLINE: Duration = Duration::from_secs(20);
+const LONG_DEADLINE: Duration = Duration::from_secs(20);
 
 /// Where a hook gets its rules and sends its report: the state directory, or a jar's supervisor.
 trait Desk {
@@ -44,16 +43,6 @@ trait Desk {
 
     /// An error means that no verdict but a refusal may be given.
     fn submit(&mut self, report: Report, hook: &Hook, config: &Config) -> Result<Receipt, String>;
-}
-
-/// The rules that a call is judged by.
-#[derive(Clone)]
-pub struct Briefing {
-    pub project: PathBuf,
-    pub user_file: String,
-    pub config: Config,
-    /// Why `config` is not the whole configuration.
-    pub fault: Option<String>,
 }
 
 /// Answers the payload on standard input. If the process crashes or runs out of time, this never

@@ -16,6 +16,7 @@ use belljar_event::{Event, Timestamp, Verdict};
 use belljar_policy::config::Config;
 use belljar_record::SessionId;
 use belljar_sys::Dirs;
+use belljar_sys::files::without_bom;
 use serde::Serialize;
 
 use self::elsewhere::Source;
@@ -83,7 +84,7 @@ fn read(
     for number in 1.. {
         let more =
             read_line(&mut input, &mut buffer).map_err(|it| ImportError::Input(number, it))?;
-        let text = buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&buffer).trim_ascii();
+        let text = without_bom(&buffer).trim_ascii();
         if !text.is_empty()
             && let Err(cause) = judge.add(text, &mut batch)
         {

@@ -12,14 +12,15 @@ use belljar_event::{Body, Event, Layer, ToolCall, UserAction, Verdict, Witness};
 use belljar_policy::Concern;
 use belljar_record::{Session, SessionId, Store};
 use belljar_sys::Dirs;
-use belljar_sys::files::{AtPath, FileError, create_private_dir, if_exists, time_apart};
+use belljar_sys::files::{
+    AtPath, FileError, create_private_dir, if_exists, time_apart, write_private,
+};
 use serde::{Deserialize, Serialize};
 
-use crate::config::write_private;
 use crate::judge::GUARD_ERROR;
 
 /// How long a code, and then a pass, stays good.
-pub const LIFETIME: Duration = Duration::from_hours(1);
+const LIFETIME: Duration = Duration::from_hours(1);
 const CODE_LENGTH: usize = 8;
 const OFFER_SIZE: usize = 160;
 

@@ -6,12 +6,13 @@
 use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::MutexGuard;
 use std::time::Instant;
 
 use belljar_agents::PAYLOAD_LIMIT;
 use belljar_event::{Action, Body, Event, Gap, Lifecycle, Timestamp, Verdict, Witness};
 use belljar_intel::spec::Wanted;
+use belljar_sys::sync::Shared;
 
 use crate::hook::DEADLINE;
 use crate::packages::Adviser;
@@ -25,7 +26,7 @@ const MOST_VALUES: usize = 200_000;
 /// How many characters of a call's id and command the session holds while the call runs.
 const KEPT: usize = 1024;
 
-static LARGE_REPORT: Mutex<()> = Mutex::new(());
+static LARGE_REPORT: Shared<()> = Shared::new(());
 
 /// What the session does about a hook. The agent waits for each of these to return.
 pub trait Observer {
@@ -160,7 +161,7 @@ fn receive(mut stream: &UnixStream) -> io::Result<(Message, Option<MutexGuard<'s
             return Err(io::Error::other(format!("it is larger than {} MiB", PAYLOAD_LIMIT >> 20)));
         }
         if line.len() > LARGE && turn.is_none() {
-            turn = Some(LARGE_REPORT.lock().unwrap_or_else(PoisonError::into_inner));
+            turn = Some(LARGE_REPORT.lock());
         }
         let left = deadline.checked_duration_since(Instant::now());
         stream.set_read_timeout(Some(left.ok_or(io::ErrorKind::TimedOut)?))?;

@@ -35,10 +35,14 @@ impl Reading {
 }
 
 pub(crate) fn rows(dirs: &Dirs, hook: &Hook, since: Timestamp, cursor: &mut Cursor) -> Vec<Event> {
-    follow(hook, &Home::from_env(dirs), since, cursor).unwrap_or_else(|error| {
-        let reason = format!("the agent's transcript could not be read: {error}");
-        vec![Event::now(Witness::Agent, Body::Gap(Gap { reason, lost: None }))]
-    })
+    let rows = follow(hook, &Home::from_env(dirs), since, cursor);
+    rows.unwrap_or_else(|error| vec![unreadable_transcript(error)])
+}
+
+/// What the record holds in place of its rows.
+pub fn unreadable_transcript(error: impl std::fmt::Display) -> Event {
+    let reason = format!("the agent's transcript could not be read: {error}");
+    Event::now(Witness::Agent, Body::Gap(Gap { reason, lost: None }))
 }
 
 /// Whether this is something that a transcript can tell.

@@ -1,10 +1,11 @@
 //! The messages between one client and the server, and the requests that await an answer.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use belljar_event::{Outcome, ToolResult};
+use belljar_sys::sync::Shared;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -13,12 +14,12 @@ use crate::message::{self, Fault, INTERNAL_ERROR, INVALID_PARAMS, REFUSED, batch
 use crate::outline::Outline;
 use crate::relay::Relay;
 use crate::scribe::Entry;
-use crate::{locked, warn};
+use crate::warn;
 
 pub struct Conversation {
     relay: Arc<Relay>,
     /// By id.
-    pending: Mutex<HashMap<String, Pending>>,
+    pending: Shared<HashMap<String, Pending>>,
 }
 
 /// What becomes of a message.
@@ -39,7 +40,7 @@ struct Pending {
 
 impl Conversation {
     pub fn new(relay: Arc<Relay>) -> Self {
-        Self { relay, pending: Mutex::default() }
+        Self { relay, pending: Shared::default() }
     }
 
     pub fn server(&self) -> &str {
@@ -47,7 +48,7 @@ impl Conversation {
     }
 
     pub fn is_waiting(&self) -> bool {
-        !locked(&self.pending).is_empty()
+        !self.pending.lock().is_empty()
     }
 
     /// `message` is `bytes`, parsed.
@@ -122,7 +123,7 @@ impl Conversation {
 
     /// Answers every request that is still pending.
     pub fn abandon(&self, why: &str) -> Vec<String> {
-        let mut all = Vec::from_iter(locked(&self.pending).drain().map(|(_, pending)| pending));
+        let mut all = Vec::from_iter(self.pending.lock().drain().map(|(_, pending)| pending));
         all.sort_by_key(|pending| pending.since);
         all.into_iter().map(|pending| self.lose(pending, why)).collect()
     }
@@ -160,7 +161,7 @@ impl Conversation {
             _ => None,
         };
         if let Some((key, id)) = key.clone().zip(id) {
-            locked(&self.pending).insert(key, Pending { id, call, since: Instant::now() });
+            self.pending.lock().insert(key, Pending { id, call, since: Instant::now() });
         }
         Ok(key)
     }
@@ -196,7 +197,7 @@ impl Conversation {
     }
 
     fn take(&self, key: &str) -> Option<Pending> {
-        locked(&self.pending).remove(key)
+        self.pending.lock().remove(key)
     }
 
     fn lose(&self, pending: Pending, why: &str) -> String {

@@ -17,7 +17,6 @@ pub mod stdio;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use belljar_sys::files::FileError;
 pub use pins::{Waiting, short};
@@ -64,8 +63,4 @@ impl Error {
 fn warn(text: impl Display) {
     let line = text.to_string().replace(char::is_control, " ");
     let _ = io::stderr().write_all(format!("belljar: {line}\n").as_bytes());
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

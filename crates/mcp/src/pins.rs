@@ -1,7 +1,6 @@
 //! Each server's tool definitions as they were first seen, and those that wait for the user.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use belljar_catalog::injection::hidden_instruction;
@@ -9,7 +8,8 @@ use belljar_event::{Body, Event, HeldTool, McpTools, UserAction, Witness};
 use belljar_policy::folded;
 use belljar_record::{SessionId, Store};
 use belljar_sys::Dirs;
-use belljar_sys::files::{self, AtPath, create_private_dir, if_exists};
+use belljar_sys::files;
+use belljar_sys::lock::Lock;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -137,9 +137,7 @@ impl Waiting {
     pub fn all(dirs: &Dirs) -> Result<Vec<Self>> {
         let directory = dirs.state.join(DIRECTORY);
         let mut all = Vec::new();
-        let entries = if_exists(fs::read_dir(&directory)).at("list", &directory)?;
-        for entry in entries.into_iter().flatten() {
-            let path = entry.at("list", &directory)?.path();
+        for path in files::list(&directory)?.into_iter().map(|name| directory.join(name)) {
             let is_sheet = path.extension().is_some_and(|extension| extension == "json");
             let Some(sheet) = is_sheet.then(|| Sheet::load(&path)).transpose()?.flatten() else {
                 continue;
@@ -186,13 +184,13 @@ impl Waiting {
 
 impl Sheet {
     fn load(path: &Path) -> Result<Option<Self>> {
-        let Some(bytes) = if_exists(fs::read(path)).at("read", path)? else { return Ok(None) };
+        let Some(bytes) = files::read(path)? else { return Ok(None) };
         let sheet = serde_json::from_slice(&bytes).ok().filter(|it: &Self| it.format == FORMAT);
         sheet.map(Some).ok_or_else(|| Error::Pins(path.to_owned()))
     }
 
     fn save(&self, path: &Path) -> Result<()> {
-        Ok(files::replace(path, &serde_json::to_vec(self).at("write", path)?)?)
+        Ok(files::replace_json(path, self)?)
     }
 
     fn weigh(&mut self, tool: &Value, news: &mut McpTools) -> Option<HeldTool> {
@@ -263,11 +261,9 @@ fn differences(pinned: &Value, now: &Value) -> Vec<String> {
     keys.into_iter().cloned().collect()
 }
 
-/// On the directory, since a sheet is replaced whole. It holds until the file is dropped.
-fn lock(sheet: &Path) -> Result<File> {
+/// On the directory, since a sheet is replaced whole.
+fn lock(sheet: &Path) -> Result<Lock> {
     let directory = sheet.parent().unwrap_or(sheet);
-    create_private_dir(directory)?;
-    let file = File::open(directory).at("open", directory)?;
-    file.lock().at("lock", directory)?;
-    Ok(file)
+    files::create_private_dir(directory)?;
+    Ok(Lock::on(directory)?)
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use belljar_agents::Call;
 use belljar_event::{Action, ToolCall, Verdict};
-use belljar_guard::relay::Briefing;
+use belljar_guard::Briefing;
 use belljar_sys::Dirs;
 use belljar_sys::dirs::real_path;
 use belljar_workspace::Project;

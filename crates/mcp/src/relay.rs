@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use belljar_agents::Call;
@@ -10,9 +9,9 @@ use belljar_event::{
     Action, Decision, HeldTool, Layer, Lifecycle, McpTools, RuleMatch, ToolCall, Verdict,
     command_line,
 };
-use belljar_guard::Report;
-use belljar_guard::relay::{Briefing, tell_supervisor};
+use belljar_guard::{Briefing, Report, tell_supervisor};
 use belljar_sys::Dirs;
+use belljar_sys::sync::Shared;
 use belljar_workspace::Project;
 use serde_json::{Value, json};
 
@@ -20,7 +19,7 @@ use crate::pins::{Pins, short};
 use crate::places::Places;
 use crate::scribe::{self, Entry, Scribe};
 use crate::server::Server;
-use crate::{Error, Result, locked, warn};
+use crate::{Error, Result, warn};
 
 /// Stands where a rule's id would, when a call is to a held tool.
 const HELD: &str = "mcp-tool-held";
@@ -28,8 +27,8 @@ const HELD: &str = "mcp-tool-held";
 pub struct Relay {
     pub server: Server,
     pub scribe: Scribe,
-    places: Mutex<Places>,
-    pins: Mutex<Pins>,
+    places: Shared<Places>,
+    pins: Shared<Pins>,
     /// Several relays may record in one jar's session, so each begins its calls' ids with its pid.
     pid: u32,
     calls: AtomicU64,
@@ -51,8 +50,8 @@ impl Relay {
         let start = scribe::start(dirs, project, cwd, &server.words);
         Ok(Self {
             scribe: Scribe::new(dirs, config, start).map_err(Error::during("start a thread"))?,
-            pins: Mutex::new(Pins::open((!in_jar).then_some(dirs), &server)?),
-            places: Mutex::new(places),
+            pins: Shared::new(Pins::open((!in_jar).then_some(dirs), &server)?),
+            places: Shared::new(places),
             pid: std::process::id(),
             calls: AtomicU64::new(1),
             server,
@@ -61,7 +60,7 @@ impl Relay {
 
     /// The directory of the project that the server works on, or else the one that it starts in.
     pub fn workplace(&self) -> PathBuf {
-        locked(&self.places).main().0.to_owned()
+        self.places.lock().main().0.to_owned()
     }
 
     /// Judges and records a call. It gives the id that the record has for it, or the refusal.
@@ -69,8 +68,8 @@ impl Relay {
         let id = self.next_id();
         let server = Some(self.server.name.clone());
         let actions = vec![Action::Tool { server, name: tool.to_owned(), arguments }];
-        let held = locked(&self.pins).holding(tool);
-        let mut places = locked(&self.places);
+        let held = self.pins.lock().holding(tool);
+        let mut places = self.places.lock();
         let call = Call { id: id.clone(), tool: tool.to_owned(), actions, subagent: None };
         let (mut call, rules) = places.judge(call);
         if let Some(held) = held.filter(|_| !rules.config.rules.observe_only) {
@@ -93,7 +92,7 @@ impl Relay {
     /// Checks the packages that the server's command would fetch, as `npx` and `uvx` do.
     pub fn vet(&self, dirs: &Dirs, cwd: &Path, command: &[OsString]) -> Result<()> {
         let words: Vec<_> = command.iter().map(|it| it.to_string_lossy().into_owned()).collect();
-        let places = locked(&self.places);
+        let places = self.places.lock();
         let (_, rules) = places.main();
         let (decision, notices) = rules.vet(dirs, cwd, &words);
         notices.iter().for_each(warn);
@@ -116,8 +115,8 @@ impl Relay {
 
     /// What the client gets in place of each tool in a list, if anything.
     pub fn screen(&self, tools: &[Value]) -> Result<Vec<Option<Value>>> {
-        let observed = locked(&self.places).main().1.config.rules.observe_only;
-        let verdicts = locked(&self.pins).screen(tools, |news| {
+        let observed = self.places.lock().main().1.config.rules.observe_only;
+        let verdicts = self.pins.lock().screen(tools, |news| {
             for held in &news.held {
                 let (tool, server) = (&held.tool, &self.server.name);
                 warn(format_args!("{tool} of {server} {}; see `belljar mcp held`", why(held)));
@@ -128,7 +127,7 @@ impl Relay {
     }
 
     pub fn note_roots(&self, answer: &Value) {
-        locked(&self.places).add_roots(answer);
+        self.places.lock().add_roots(answer);
     }
 
     fn next_id(&self) -> String {

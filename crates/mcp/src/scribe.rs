@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::mem;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread::{self, Thread};
 use std::time::Duration;
 
@@ -13,15 +13,15 @@ use belljar_event::{
     Body, Event, Gap, Outcome, SessionEnd, SessionStart, Timestamp, ToolResult, Witness,
 };
 use belljar_guard::config::Config;
-use belljar_guard::relay::tell_supervisor;
-use belljar_guard::{Receipt, Recorder, Report};
+use belljar_guard::{Receipt, Recorder, Report, tell_supervisor};
 use belljar_record::{Session, SessionId, Store};
 use belljar_secrets::{Redaction, Redactor, variable_is_secret};
 use belljar_sys::Dirs;
+use belljar_sys::sync::Shared;
 use serde_json::Value;
 
 use crate::message::each_text;
-use crate::{Result, locked, warn};
+use crate::{Result, warn};
 
 /// How long the thread rests after a write, so that a burst of calls shares the next one.
 const REST: Duration = Duration::from_millis(10);
@@ -35,13 +35,13 @@ pub enum Entry {
 }
 
 pub struct Scribe {
-    shared: Arc<Shared>,
+    desk: Arc<Desk>,
     thread: Thread,
 }
 
-struct Shared {
-    queue: Mutex<(Vec<(Timestamp, Entry)>, usize)>,
-    book: Mutex<Book>,
+struct Desk {
+    queue: Shared<(Vec<(Timestamp, Entry)>, usize)>,
+    book: Shared<Book>,
 }
 
 struct Book {
@@ -64,22 +64,22 @@ impl Scribe {
         let (dirs, config) = (dirs.clone(), config.clone());
         let book =
             Book { dirs, config, start, session: None, is_joined: false, redactor, lost: None };
-        let shared = Arc::new(Shared { queue: Mutex::default(), book: Mutex::new(book) });
-        let own = shared.clone();
+        let desk = Arc::new(Desk { queue: Shared::default(), book: Shared::new(book) });
+        let own = desk.clone();
         let writer = thread::Builder::new().name("scribe".into()).spawn(move || {
             loop {
                 thread::park();
-                while own.flush(&mut locked(&own.book)) {
+                while own.flush(&mut own.book.lock()) {
                     thread::sleep(REST);
                 }
             }
         })?;
-        Ok(Self { shared, thread: writer.thread().clone() })
+        Ok(Self { desk, thread: writer.thread().clone() })
     }
 
     /// Records into the session of the server's jar, so that calls stand beside what they did.
     pub fn join(&self, id: SessionId) -> Result<()> {
-        let mut book = locked(&self.shared.book);
+        let mut book = self.desk.book.lock();
         let joined = book.store()?.session(id);
         if let Some(own) = book.session.replace(joined) {
             own.append(&[Event::now(Witness::Agent, Body::SessionEnd(SessionEnd::default()))])?;
@@ -91,21 +91,21 @@ impl Scribe {
 
     /// `size` is that of the message behind the entry.
     pub fn soon(&self, entry: Entry, size: usize) {
-        let mut queue = locked(&self.shared.queue);
+        let mut queue = self.desk.queue.lock();
         queue.0.push((Timestamp::now(), entry));
         queue.1 += size;
         let is_behind = queue.1 - size > BACKLOG;
         drop(queue);
         if is_behind {
-            self.shared.flush(&mut locked(&self.shared.book));
+            self.desk.flush(&mut self.desk.book.lock());
         }
         self.thread.unpark();
     }
 
     /// Settles and records a report, after all that waits.
     pub fn now(&self, report: Report) -> (Receipt, Option<SessionId>) {
-        let mut book = locked(&self.shared.book);
-        self.shared.flush(&mut book);
+        let mut book = self.desk.book.lock();
+        self.desk.flush(&mut book);
         let receipt = match belljar_guard::in_jar() {
             true => tell_supervisor(&book.dirs, report).map(|(_, receipt)| receipt),
             false => book.recorder().map(|it| it.submit(report)).map_err(|it| it.to_string()),
@@ -118,8 +118,8 @@ impl Scribe {
 
     /// An end with a reason is recorded even if nothing else was.
     pub fn close(&self, end: SessionEnd) {
-        let mut book = locked(&self.shared.book);
-        self.shared.flush(&mut book);
+        let mut book = self.desk.book.lock();
+        self.desk.flush(&mut book);
         if belljar_guard::in_jar() {
             return;
         }
@@ -139,10 +139,10 @@ impl Scribe {
     }
 }
 
-impl Shared {
+impl Desk {
     /// Says whether anything was waiting.
     fn flush(&self, book: &mut Book) -> bool {
-        let (entries, _) = mem::take(&mut *locked(&self.queue));
+        let (entries, _) = mem::take(&mut *self.queue.lock());
         let had_work = !entries.is_empty();
         let reports = entries.into_iter().filter_map(|(time, entry)| match entry {
             Entry::Report(report) => Some((time, report)),

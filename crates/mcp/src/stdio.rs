@@ -9,7 +9,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ use belljar_event::SessionEnd;
 use belljar_sys::Dirs;
 use belljar_sys::poll::readable;
 use belljar_sys::signals::Signals;
+use belljar_sys::sync::Shared;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::conversation::{Conversation, Passage};
@@ -25,7 +26,7 @@ use crate::message::{self, INTERNAL_ERROR};
 use crate::outline::Outline;
 use crate::relay::Relay;
 use crate::server::Server;
-use crate::{Error, Result, launch, locked, warn};
+use crate::{Error, Result, launch, warn};
 
 const FORWARDED: [Signal; 6] =
     [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT, Signal::USR1, Signal::USR2];
@@ -37,9 +38,9 @@ const UNDER_WAY: Duration = Duration::from_millis(100);
 
 struct Wires {
     conversation: Conversation,
-    output: Mutex<File>,
+    output: Shared<File>,
     /// `None` once the client has left. Closing it is how a client asks the server to end.
-    to_server: Mutex<Option<ChildStdin>>,
+    to_server: Shared<Option<ChildStdin>>,
     /// Why the server will answer no more.
     gone: OnceLock<String>,
     client_has_spoken: AtomicBool,
@@ -92,8 +93,8 @@ fn attend(
         child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
     let wires = Arc::new(Wires {
         conversation: Conversation::new(relay.clone()),
-        output: Mutex::new(own(io::stdout().as_fd())?),
-        to_server: Mutex::new(Some(to_server)),
+        output: Shared::new(own(io::stdout().as_fd())?),
+        to_server: Shared::new(Some(to_server)),
         gone: OnceLock::new(),
         client_has_spoken: AtomicBool::new(false),
         client_has_left: AtomicBool::new(false),
@@ -124,7 +125,7 @@ fn attend(
     let status = child.wait()?;
     // A process that it left behind may keep its output open, and a slow client may still be reading.
     while readable([server.as_fd(), signals.as_fd()], Some(GRACE))? == [false; 2]
-        && wires.output.try_lock().is_err()
+        && wires.output.is_locked()
     {}
 
     let how = match (status.signal(), escalation.len()) {
@@ -177,11 +178,11 @@ impl Wires {
             }
         }
         self.client_has_left.store(true, SeqCst);
-        locked(&self.to_server).take();
+        self.to_server.lock().take();
     }
 
     fn send(&self, line: &[u8]) -> io::Result<()> {
-        locked(&self.to_server).as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(line)
+        self.to_server.lock().as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(line)
     }
 
     /// The server has closed its input. If it is ending, its status is the better explanation.
@@ -225,7 +226,7 @@ impl Wires {
     }
 
     fn write(&self, line: &[u8]) -> io::Result<()> {
-        locked(&self.output).write_all(line)
+        self.output.lock().write_all(line)
     }
 }
 

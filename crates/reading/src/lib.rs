@@ -5,6 +5,8 @@ mod fold;
 pub mod opinion;
 pub mod page;
 pub mod patch;
+pub mod revisions;
+pub mod sarif;
 pub mod sections;
 pub mod stored;
 pub mod summary;
@@ -49,8 +51,7 @@ impl Reading {
             _ => fold(session.events()?, Unreadable::Fails, watch)?,
         };
         if record.integrity == Integrity::Whole && !stored::exists(session) {
-            // A full or read-only disk must not hide the findings. The next reading tries again.
-            stored::save(session, &report).ok();
+            stored::save_if_possible(session, &report);
         }
         Ok(Self { session: session.id().clone(), running, record, report })
     }

@@ -67,9 +67,6 @@ pub fn unified(name: &str, before: Side, after: Side) -> Vec<u8> {
         return patch.into();
     }
     let (old_path, new_path) = (path(before, "a"), path(after, "b"));
-    // A shell runs a script that has stray bytes in it, so they must not hide it from review.
-    let is_binary =
-        |bytes: &[u8]| bytes.iter().take(256).any(|&byte| byte == 0) && !bytes.starts_with(b"#!");
     if is_binary(old) || is_binary(new) {
         return format!("{patch}Binary files {old_path} and {new_path} differ\n").into();
     }
@@ -82,13 +79,27 @@ pub fn text_hunks(old: &str, new: &str) -> String {
 }
 
 fn hunks(old: &[u8], new: &[u8]) -> Vec<u8> {
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
+    // Left to split them itself, the library would end a line at a carriage return too.
+    let [old, new] =
+        [old, new].map(|bytes| Vec::from_iter(bytes.split_inclusive(|&byte| byte == b'\n')));
+    let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&old, &new);
     let mut patch = Vec::new();
-    // Hunk by hunk, since the whole would be written as lossy UTF-8.
     for hunk in diff.unified_diff().iter_hunks() {
-        hunk.to_writer(&mut patch).expect("a vector takes any write");
+        patch.extend(format!("{}\n", hunk.header()).bytes());
+        for change in hunk.iter_changes() {
+            patch.extend(change.tag().to_string().bytes());
+            patch.extend(change.value());
+            if !patch.ends_with(b"\n") {
+                patch.extend(b"\n\\ No newline at end of file\n");
+            }
+        }
     }
     patch
+}
+
+/// A shell runs a script that has stray bytes in it, so they must not hide it from review.
+pub fn is_binary(bytes: &[u8]) -> bool {
+    bytes.iter().take(256).any(|&byte| byte == 0) && !bytes.starts_with(b"#!")
 }
 
 pub fn print(out: &mut impl Write, patch: &[u8], raw: bool) -> io::Result<()> {

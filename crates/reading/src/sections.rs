@@ -74,9 +74,7 @@ impl Reading {
         } else {
             format!("`{}`", one_line(&command_line(&start.command), 100))
         };
-        let unwatched = if start.is_relayed() { "behind the MCP relay" } else { "with hooks only" };
-        let outside = if start.monitored { "under the host monitor" } else { unwatched };
-        let how = if start.jarred { "in the jar" } else { outside };
+        let how = summary::vantage(start).phrase;
         let mut lines = vec![format!("Ran {what} {how}, in {}.", start.project)];
         lines.extend(activity.began.zip(activity.until).map(|(began, until)| {
             let exit = activity

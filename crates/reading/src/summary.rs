@@ -1,6 +1,6 @@
 //! The few lines that say what happened in a session.
 
-use belljar_event::{Outcome, Severity};
+use belljar_event::{Outcome, SessionStart, Severity};
 use belljar_findings::{Finding, Report};
 use belljar_record::Session;
 
@@ -12,11 +12,31 @@ const NAMED: usize = 3;
 
 pub const HELD: &str = "Changes that can run code are held from the host: see `belljar review`.";
 
+/// From where a session was seen: for a table, for a heading, and within a sentence.
+pub struct Vantage {
+    pub word: &'static str,
+    pub label: &'static str,
+    pub phrase: &'static str,
+}
+
+pub fn vantage(start: &SessionStart) -> Vantage {
+    let (word, label, phrase) = if start.jarred {
+        ("jar", "in the jar", "in the jar")
+    } else if start.monitored {
+        ("monitor", "host monitor", "under the host monitor")
+    } else if start.is_relayed() {
+        ("relay", "MCP relay", "behind the MCP relay")
+    } else {
+        ("hooks", "hooks only", "with hooks only")
+    };
+    Vantage { word, label, phrase }
+}
+
 /// What `run` and `demo` print when a session has ended. It is derived from the record, so it
 /// holds nothing that was redacted.
 pub fn closing(session: &Session) -> anyhow::Result<String> {
     let report = analyse(session)?;
-    stored::save(session, &report)?;
+    stored::save_if_possible(session, &report);
     let mut lines = story(&report);
     if !report.at_least(Severity::Medium).is_empty() {
         lines.push(format!("Details and next steps: belljar show {}", session.id()));

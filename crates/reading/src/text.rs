@@ -36,7 +36,8 @@ pub fn json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()>
 pub fn json_text(out: &mut impl Write, json: &str) -> io::Result<()> {
     let mut rest = json;
     while let Some((at, c)) = rest.char_indices().find(|(_, c)| is_active(*c)) {
-        write!(out, "{}\\u{:04x}", &rest[..at], u32::from(c))?;
+        out.write_all(&rest.as_bytes()[..at])?;
+        c.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;
         rest = &rest[at + c.len_utf8()..];
     }
     writeln!(out, "{rest}")
@@ -94,6 +95,23 @@ pub fn count(number: u64, noun: &str) -> String {
 }
 
 fn is_active(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    // A run of tags or variation selectors can hold a whole program, and shows as nothing.
+    let hides = matches!(c, '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{e0000}'..='\u{e01ef}');
+    c.is_control() || reorders || hides
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_would_show_as_nothing_is_spelled_out() {
+        let text = "a\u{200b}b\u{e0041}\u{e0100} \u{e9}\u{1f469}\u{200d}\u{1f4bb}";
+        assert_eq!(inert(text), "a\\u{200b}b\\u{e0041}\\u{e0100} \u{e9}\u{1f469}\u{200d}\u{1f4bb}");
+        let mut line = Vec::new();
+        json_line(&mut line, &text).unwrap();
+        assert!(line.starts_with(br#""a\u200bb\udb40\udc41"#));
+        assert_eq!(serde_json::from_slice::<String>(&line).unwrap(), text);
+    }
 }

@@ -9,7 +9,7 @@ use belljar_agents::Home;
 use belljar_agents::jar::{self, Stay};
 use belljar_catalog::agents::{self, Agent};
 use belljar_catalog::toolchains::SCRIPT_RUNTIMES;
-use belljar_policy::network::{Host, NetworkPolicy};
+use belljar_policy::network::{Host, NetworkPolicy, Url};
 use belljar_sys::Dirs;
 use belljar_workspace::{JarWritable, Project};
 
@@ -62,8 +62,9 @@ fn fetched_by(command: &[OsString]) -> Option<&'static Agent> {
 impl Needs {
     pub(crate) fn of(stay: &Stay, command: &[OsString]) -> Self {
         let jar::Needs { model, others, keys, settings } = stay.needs(command);
-        let endpoints =
-            |urls: BTreeSet<String>| urls.iter().filter_map(|url| endpoint(url)).collect();
+        let endpoints = |urls: BTreeSet<String>| {
+            urls.iter().filter_map(|url| Url::parse(url)).map(|url| (url.host, url.port)).collect()
+        };
         Self {
             keys: Vec::from_iter(keys),
             model: endpoints(model),
@@ -145,13 +146,6 @@ impl Installation {
         };
         real == self.program || inside.is_some_and(is_named)
     }
-}
-
-fn endpoint(url: &str) -> Option<(Host, u16)> {
-    let (scheme, rest) = url.split_once("://")?;
-    let (host, port) =
-        Host::with_port(rest.split(['/', '?', '#']).next()?.rsplit('@').next()?).ok()?;
-    Some((host, port.unwrap_or(if scheme == "http" { 80 } else { 443 })))
 }
 
 /// What a command really runs: a runtime's script, or else the program.

@@ -4,11 +4,12 @@
 use std::io;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
-use belljar_event::{Body, Refusal, UserAction, Witness};
+use belljar_event::{Body, UserAction, Witness};
 use belljar_guard::grant::Grant;
-use belljar_policy::network::{HostPattern, RequestRule};
+use belljar_policy::config::SYSTEM_FILE;
 use belljar_record::Session;
 use belljar_sys::Tree;
 use belljar_sys::channel::Channel;
@@ -87,39 +88,11 @@ pub(crate) fn serve(supervisor: &Supervisor, listener: &UnixListener) {
 impl Supervisor {
     /// The one path for the command line and the hotkey alike.
     pub(crate) fn obey(&self, command: Command) -> Result<(), String> {
-        let forbidden =
-            |what| format!("{what} is denied by your configuration or by /etc/belljar/config.toml");
         let action = match command {
-            Command::AllowHost(text) => {
-                let pattern = text.parse::<HostPattern>().map_err(|error| error.to_string())?;
-                let mut policy = self.egress.policy.lock();
-                if let Ok((host, port)) = belljar_policy::network::Host::with_port(&text)
-                    && policy.judge(&host, port) == Err(Refusal::Denied)
-                {
-                    return Err(forbidden(text));
-                }
-                policy.allow.push(pattern.clone());
-                UserAction::AllowHost { host: pattern.to_string() }
-            }
-            Command::AllowRequest(text) => {
-                let rule = text.parse::<RequestRule>().map_err(|error| error.to_string())?;
-                let mut policy = self.egress.policy.lock();
-                if Grant::Request(rule.clone()).is_forbidden(&policy) {
-                    return Err(forbidden(text));
-                }
-                policy.requests.push(rule.clone());
-                UserAction::AllowRequest { rule: rule.to_string() }
-            }
-            Command::AllowHostPort(port) => {
-                belljar_sys::ui_port::check(port).map_err(|error| error.to_string())?;
-                let mut policy = self.egress.policy.lock();
-                if policy.ceiling.host_ports.as_ref().is_some_and(|ports| !ports.contains(&port)) {
-                    return Err(forbidden(format!("port {port}")));
-                }
-                policy.host_ports.insert(port);
-                UserAction::AllowHostPort { port }
-            }
-            Command::AllowPackages(text) => self.allow_packages(text.parse()?)?,
+            Command::AllowHost(text) => self.grant(Grant::Host(parsed(&text)?))?,
+            Command::AllowHostPort(port) => self.grant(Grant::HostPort(port))?,
+            Command::AllowRequest(text) => self.grant(Grant::Request(parsed(&text)?))?,
+            Command::AllowPackages(text) => self.grant(parsed(&text)?)?,
             Command::Release if self.jar.release() => UserAction::Release,
             Command::Release => return Err("the session is not contained".to_owned()),
         };
@@ -128,6 +101,53 @@ impl Supervisor {
         self.recorder.record(Witness::User, Body::UserAction(action));
         self.recorder.flush().map_err(|error| error.to_string())
     }
+
+    fn grant(&self, grant: Grant) -> Result<UserAction, String> {
+        let mut policy = self.egress.policy.lock();
+        if grant.is_forbidden(&policy) || self.is_in_closed_list(&grant) {
+            return Err(format!("{grant} is denied by your configuration or by {SYSTEM_FILE}"));
+        }
+        let text = grant.to_string();
+        Ok(match grant {
+            Grant::Host(pattern) => {
+                policy.allow.push(pattern);
+                UserAction::AllowHost { host: text }
+            }
+            Grant::HostPort(port) => {
+                belljar_sys::ui_port::check(port).map_err(|error| error.to_string())?;
+                policy.host_ports.insert(port);
+                UserAction::AllowHostPort { port }
+            }
+            Grant::Request(rule) => {
+                policy.requests.push(rule);
+                UserAction::AllowRequest { rule: text }
+            }
+            Grant::Young(packages) => {
+                self.downloads.settings.lock().allow_young.push(packages);
+                UserAction::AllowYoung { packages: text }
+            }
+            Grant::Private(scope) => {
+                policy.registries.push(scope.registry.clone());
+                self.downloads.settings.lock().private.push(scope);
+                UserAction::TrustRegistry { scope: text }
+            }
+            Grant::Secret(_) => return Err("a secret is brokered only from the start".to_owned()),
+        })
+    }
+
+    /// Once the system's file has one of the lists of packages, nothing may be added to it.
+    fn is_in_closed_list(&self, grant: &Grant) -> bool {
+        let key = match grant {
+            Grant::Young(_) => "allow_young",
+            Grant::Private(_) => "private",
+            _ => return false,
+        };
+        self.config.downloads.closed_lists.contains(&key) && !grant.is_in(&self.config)
+    }
+}
+
+fn parsed<T: FromStr<Err: ToString>>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|error: T::Err| error.to_string())
 }
 
 /// A socket's path may have only about 100 bytes, so it is named through its open directory.

@@ -242,13 +242,7 @@ impl belljar_gateway::Supervisor for Supervisor {
         self.jar.is_contained()
     }
 
-    fn wants_requests(
-        &self,
-        host: &Host,
-        port: u16,
-        by: Option<&Process>,
-        _: Option<&str>,
-    ) -> bool {
+    fn wants_requests(&self, host: &Host, port: u16, by: Option<&Process>) -> bool {
         self.may_carry_packages(host, port, by)
     }
 

@@ -24,6 +24,7 @@ mod layout;
 mod notes;
 mod ports;
 mod prepare;
+pub mod prune;
 mod recorder;
 mod registries;
 mod run;

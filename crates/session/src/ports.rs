@@ -3,7 +3,7 @@
 //! A jar can write those files. So a port that appears while a session is live is never offered,
 //! until the user allows it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
@@ -70,15 +70,17 @@ fn note(project: &Project, origin: &str) -> Result<BTreeSet<u16>> {
     }
     let file = project.state_dir().join(ORIGINS);
     let known = notes::read(&file)?;
-    let has = |text: &str, origin: &str, port: &u16| {
-        text.lines().any(|line| line == format!("{origin} {port}"))
-    };
-    let new = named.iter().filter(|port| !has(&known, "user", port) && !has(&known, "jar", port));
-    let all = new.fold(known.clone(), |text, port| format!("{text}{origin} {port}\n"));
-    if all != known {
-        notes::write(&file, &all)?;
+    let origins = known.lines().filter_map(|line| {
+        let (origin, port) = line.split_once(' ')?;
+        Some((port.parse().ok()?, origin))
+    });
+    let origins: BTreeMap<u16, &str> = origins.collect();
+    let new = named.iter().filter(|port| !origins.contains_key(*port));
+    let new: String = new.map(|port| format!("{origin} {port}\n")).collect();
+    if !new.is_empty() {
+        notes::write(&file, &format!("{known}{new}"))?;
     }
-    named.retain(|port| has(&all, "user", port));
+    named.retain(|port| origins.get(port).copied().unwrap_or(origin) == "user");
     Ok(named)
 }
 

@@ -26,7 +26,7 @@ use crate::agent::{self, Needs};
 use crate::broker::Lender;
 use crate::enclosure::{Blueprint, Duties, Guarantees};
 use crate::error::During;
-use crate::layout::{Inputs, Layout, OWN_DIRECTORY, home_of};
+use crate::layout::{Inputs, Layout, OWN_DIRECTORY, home_of, passed_variables};
 use crate::{Error, Person, Request, Result, docker, ports, ssh, stay};
 
 const ALWAYS_HELD: [&str; 9] = [
@@ -104,7 +104,7 @@ impl Prepared {
                 dirs,
                 &project,
                 cwd,
-                lender.for_agent(&config.jar.mounts),
+                lender.for_agent(passed_variables(&config)),
                 image.is_some(),
             )
         };

@@ -5,7 +5,7 @@ use std::path::Path;
 use belljar_container::Image;
 use belljar_event::{Body, Event, Gap, SessionEnd, SessionStart, Witness};
 use belljar_jar::terminal::UserTerminal;
-use belljar_policy::config::Mount;
+
 use belljar_record::{Session, Store};
 use belljar_sys::{Dirs, signals};
 use rustix::process::Signal;
@@ -13,7 +13,7 @@ use rustix::process::Signal;
 use crate::enclosure::{Blueprint, Built};
 use crate::error::During;
 use crate::janitor::Janitor;
-use crate::layout::home_of;
+use crate::layout::{home_of, passed_variables};
 use crate::prepare::Prepared;
 use crate::running::Running;
 use crate::workspace::{self, Unfinished};
@@ -116,11 +116,7 @@ fn build_in(
     blueprint: Blueprint,
 ) -> Result<Built> {
     let Prepared { project, config, authority, ssh_agent, .. } = prepared;
-    let named = config.jar.mounts.iter().filter_map(|mount| match mount {
-        Mount::Variable(name) => Some(name.as_str()),
-        Mount::Path(_) => None,
-    });
     let (authority, forwards_ssh) = (authority.certificate(), ssh_agent.is_some());
-    let named = named.collect();
+    let named = passed_variables(config).collect();
     image::build(&image::Inputs { dirs, project, image, authority, forwards_ssh, named }, blueprint)
 }

@@ -10,7 +10,8 @@ use std::{env, fs};
 use belljar_agents::jar::{self, Changed, Lend, Places, Report, Stay};
 use belljar_agents::{Agent, Home, transcript};
 use belljar_catalog::agents;
-use belljar_event::{Body, Event, Gap, Witness};
+use belljar_event::{Body, Event, Witness};
+use belljar_guard::unreadable_transcript;
 use belljar_record::Session;
 use belljar_sys::{Dirs, poll};
 use belljar_workspace::{JarWritable, Project, Proposed};
@@ -49,7 +50,14 @@ pub(crate) fn open(
 
 /// For once the jar is gone.
 fn reopen(agent: &'static Agent, dirs: &Dirs, project: &Project, cwd: &Path) -> Result<Stay> {
-    open(agent, dirs, project, cwd, Lender::new(dirs, project)?.for_agent(&[]), false)
+    open(
+        agent,
+        dirs,
+        project,
+        cwd,
+        Lender::new(dirs, project)?.for_agent(std::iter::empty()),
+        false,
+    )
 }
 
 /// Returns what the user should be told.
@@ -112,10 +120,7 @@ fn bring_back(dirs: &Dirs, project: &Project, session: &Session) -> Result<Vec<S
     if !events.any(|recorded| recorded.is_ok_and(|it| it.event.witness == Witness::Agent)) {
         for path in &report.transcripts {
             let rows = File::open(path).and_then(|file| transcript::read(agent, file, time));
-            session.append(&rows.unwrap_or_else(|error| {
-                let reason = format!("the agent's transcript could not be read: {error}");
-                vec![Event::now(Witness::Agent, Body::Gap(Gap { reason, lost: None }))]
-            }))?;
+            session.append(&rows.unwrap_or_else(|error| vec![unreadable_transcript(error)]))?;
         }
     }
     hold(report, project, session)

@@ -1,6 +1,6 @@
 //! Locks between threads, which stay usable after a panic. Whoever joins the thread reports that.
 
-use std::sync::{LockResult, Mutex, MutexGuard, PoisonError};
+use std::sync::{LockResult, Mutex, MutexGuard, PoisonError, TryLockError};
 
 #[derive(Debug, Default)]
 pub struct Shared<T>(Mutex<T>);
@@ -12,6 +12,10 @@ impl<T> Shared<T> {
 
     pub fn lock(&self) -> MutexGuard<'_, T> {
         unpoisoned(self.0.lock())
+    }
+
+    pub fn is_locked(&self) -> bool {
+        matches!(self.0.try_lock(), Err(TryLockError::WouldBlock))
     }
 }
 

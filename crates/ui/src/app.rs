@@ -1,10 +1,12 @@
 //! What the server keeps between requests.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use belljar_record::Store;
 use belljar_sys::Dirs;
+use belljar_sys::sync::Shared;
+
 use serde::Serialize;
 use tempfile::TempPath;
 
@@ -21,8 +23,8 @@ pub struct App {
     pub catalog: Arc<Catalog>,
     pub cases: Arc<Cases>,
     /// The file through which a browser is given the token.
-    pub doorway: Mutex<Option<TempPath>>,
-    notices: Mutex<VecDeque<(u64, Notice)>>,
+    pub doorway: Shared<Option<TempPath>>,
+    notices: Shared<VecDeque<(u64, Notice)>>,
 }
 
 /// How an action went.
@@ -45,12 +47,12 @@ impl App {
     }
 
     pub fn visited(&self) {
-        lock(&self.doorway).take();
+        self.doorway.lock().take();
     }
 
     /// An address carries only the number, so that no link can put words on a page.
     pub fn post_notice(&self, notice: Notice) -> u64 {
-        let mut notices = lock(&self.notices);
+        let mut notices = self.notices.lock();
         let number = notices.front().map_or(1, |(number, _)| number + 1);
         notices.truncate(NOTICES_KEPT);
         notices.push_front((number, notice));
@@ -59,14 +61,9 @@ impl App {
 
     /// Each is shown once.
     pub fn take_notice(&self, number: u64) -> Option<Notice> {
-        let mut notices = lock(&self.notices);
+        let mut notices = self.notices.lock();
         let (_, notice) = notices.iter_mut().find(|(its, _)| *its == number)?;
         let message = std::mem::take(&mut notice.message);
         (!message.is_empty()).then_some(Notice { message, ok: notice.ok })
     }
-}
-
-/// All that is behind these locks can be derived again, so one page's panic need not end the rest.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,7 +1,7 @@
 //! A session that has been read: its findings and its outline. Events are fetched as pages need them.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use belljar_event::{Body, Recorded, Severity, UserAction};
@@ -9,8 +9,8 @@ use belljar_findings::{Finding, Outline, Report, Role};
 use belljar_guard::grant::Grant;
 use belljar_reading::Reading;
 use belljar_record::{Events, Session, SessionId};
+use belljar_sys::sync::Shared;
 
-use crate::app::lock;
 use crate::digest::Title;
 use crate::row::Row;
 
@@ -120,9 +120,9 @@ fn pick(mut events: Events, mut wanted: BTreeSet<u64>) -> impl Iterator<Item = R
 /// The sessions that were looked at last. One is read at a time, which bounds memory.
 #[derive(Default)]
 pub struct Cases {
-    kept: Mutex<VecDeque<Kept>>,
+    kept: Shared<VecDeque<Kept>>,
     /// The session whose reading began last.
-    latest: Mutex<Option<SessionId>>,
+    latest: Shared<Option<SessionId>>,
 }
 
 struct Kept {
@@ -134,7 +134,7 @@ struct Kept {
 
 impl Cases {
     pub fn open(&self, session: &Session) -> anyhow::Result<Arc<Case>> {
-        let mut cases = lock(&self.kept);
+        let mut cases = self.kept.lock();
         let (began, ledger_pulse) = (Instant::now(), session.store().ledger_pulse());
         let known = cases.iter().position(|kept| kept.case.session.id() == session.id());
         let kept = match known.and_then(|index| cases.remove(index)) {
@@ -153,7 +153,7 @@ impl Cases {
                     events <= KEPT.1
                 });
                 cases.truncate(KEPT.0 - 1);
-                *lock(&self.latest) = Some(session.id().clone());
+                *self.latest.lock() = Some(session.id().clone());
                 let (case, took) = (Arc::new(Case::read(session)?), began.elapsed());
                 let rests = if took.as_millis() < CHEAP { 0 } else { REST };
                 Kept { case, ledger_pulse, good_until: Instant::now() + took * rests }
@@ -166,16 +166,16 @@ impl Cases {
 
     /// Whether a page is reading it, or was the last to read anything.
     pub fn is_latest(&self, session: &Session) -> bool {
-        lock(&self.latest).as_ref() == Some(session.id())
+        self.latest.lock().as_ref() == Some(session.id())
     }
 
     /// As it was last read. Waits for a reading that is under way.
     pub fn known(&self, session: &Session) -> Option<Arc<Case>> {
-        let cases = lock(&self.kept);
+        let cases = self.kept.lock();
         cases.iter().find(|it| it.case.session.id() == session.id()).map(|it| it.case.clone())
     }
 
     pub fn forget(&self, session: &Session) {
-        lock(&self.kept).retain(|kept| kept.case.session.id() != session.id());
+        self.kept.lock().retain(|kept| kept.case.session.id() != session.id());
     }
 }

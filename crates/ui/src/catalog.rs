@@ -1,12 +1,12 @@
 //! Every session, with its digest. A thread reads the logs that are new, so that no list waits for it.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, MutexGuard};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use belljar_record::{Session, Standing, State, Store};
+use belljar_sys::sync::{Shared, unpoisoned};
 
-use crate::app::lock;
 use crate::case::Cases;
 use crate::digest::{self, Digest, Digests};
 
@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub struct Catalog {
     store: Store,
     cases: Arc<Cases>,
-    shelf: Mutex<Shelf>,
+    shelf: Shared<Shelf>,
     changed: Condvar,
 }
 
@@ -40,7 +40,7 @@ pub struct Listing {
 
 impl Catalog {
     pub fn new(store: &Store, cases: Arc<Cases>) -> Arc<Self> {
-        let shelf = Mutex::new(Shelf { digests: digest::load(store), ..Shelf::default() });
+        let shelf = Shared::new(Shelf { digests: digest::load(store), ..Shelf::default() });
         Arc::new(Self { store: store.clone(), cases, shelf, changed: Condvar::new() })
     }
 
@@ -61,13 +61,13 @@ impl Catalog {
         let patience = if needs_all || unread <= FEW { PATIENCE } else { Duration::ZERO };
         let is_behind = |shelf: &mut Shelf| shelf.behind().next().is_some();
         let waited = self.changed.wait_timeout_while(shelf, patience, is_behind);
-        let shelf = waited.unwrap_or_else(PoisonError::into_inner).0;
+        let shelf = unpoisoned(waited).0;
         let entry = |it: &Standing| (it.clone(), shelf.digests.get(&it.id).cloned());
         Ok(Listing { sessions: shelf.standings.iter().map(entry).collect(), pulse: shelf.pulse() })
     }
 
     fn refreshed(&self) -> anyhow::Result<MutexGuard<'_, Shelf>> {
-        let mut shelf = lock(&self.shelf);
+        let mut shelf = self.shelf.lock();
         let pulse = Some(self.store.pulse()?);
         if shelf.store_pulse != pulse {
             let standings = self.store.standings()?;
@@ -83,14 +83,13 @@ impl Catalog {
         drop(self.refreshed());
         loop {
             let is_idle = |shelf: &mut Shelf| shelf.behind().next().is_none();
-            let shelf = self.changed.wait_while(lock(&self.shelf), is_idle);
-            let mut behind: Vec<_> =
-                shelf.unwrap_or_else(PoisonError::into_inner).behind().cloned().collect();
+            let shelf = self.changed.wait_while(self.shelf.lock(), is_idle);
+            let mut behind: Vec<_> = unpoisoned(shelf).behind().cloned().collect();
             behind.sort_by_key(|standing| standing.events > LONG);
             let began = Instant::now();
             for Standing { id, events, .. } in &behind {
                 let digest = self.digest(&self.store.session(id.clone()), *events);
-                let mut shelf = lock(&self.shelf);
+                let mut shelf = self.shelf.lock();
                 shelf.digests.insert(id.clone(), Arc::new(digest));
                 shelf.made += 1;
             }

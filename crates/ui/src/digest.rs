@@ -137,7 +137,5 @@ pub fn load(store: &Store) -> Digests {
 }
 
 pub fn save(store: &Store, digests: &Digests) -> anyhow::Result<()> {
-    let path = store.digests_path();
-    path.parent().map(files::create_private_dir).transpose()?;
-    Ok(files::replace(&path, &serde_json::to_vec(&(VERSION, digests))?)?)
+    Ok(files::write_private(&store.digests_path(), &serde_json::to_vec(&(VERSION, digests))?)?)
 }

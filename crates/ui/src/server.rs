@@ -18,7 +18,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::{self, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::app::{App, lock};
+use crate::app::App;
 use crate::visit::{Mistake, Visit};
 use crate::{actions, export, gate, views};
 
@@ -106,7 +106,7 @@ impl Server {
         let url = self.url();
         write!(file, r#"<!doctype html><meta http-equiv="refresh" content="0;url={url}">"#)?;
         let path = file.path().to_owned();
-        *lock(&self.app.doorway) = Some(file.into_temp_path());
+        *self.app.doorway.lock() = Some(file.into_temp_path());
         Ok(path)
     }
 

@@ -1,6 +1,6 @@
 //! The files that a jar has had stand-ins for. They stay masked, wherever they are moved.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use belljar_sys::lock::Lock;
@@ -31,6 +31,24 @@ impl Project {
                 files.insert(path.as_path().into(), current(self, &path));
             }
         })
+    }
+
+    /// Those of these masked files that have been moved since they were first masked and last saved.
+    pub(crate) fn moved_among(&self, paths: &[PathBuf], masks: &Masks) -> Result<Vec<PathBuf>> {
+        // Kept apart, since a file's earlier path is forgotten once the new one is known.
+        let file = self.state_dir().join("masks-moved");
+        let known: BTreeSet<Identity> = state::load(&file)?.unwrap_or_default();
+        let moved = paths.iter().filter_map(|path| {
+            let now = current(self, path)?;
+            let is_new_here = masks.identities.binary_search(&now).is_ok()
+                && masks.files.get(path.as_path()) != Some(&Some(now));
+            (is_new_here || known.contains(&now)).then(|| (path.clone(), now))
+        });
+        let (paths, identities): (Vec<_>, BTreeSet<_>) = moved.unzip();
+        if self.is_pinned && !identities.is_subset(&known) {
+            state::save(&file, &(&identities | &known))?;
+        }
+        Ok(paths)
     }
 
     /// Stops looking for the masked files that have left their paths.

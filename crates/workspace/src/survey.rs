@@ -19,6 +19,8 @@ use crate::{Project, Result};
 pub struct Survey {
     /// Going by their names. Whoever masks one calls [`Project::remember_masked`].
     pub secrets: Vec<SecretFile>,
+    /// Those of them that were masked under another path. A jar may have chosen the new one.
+    pub moved: Vec<PathBuf>,
     /// Links with a secret's name that lead to no file of the project.
     pub secret_links: Vec<PathBuf>,
     /// Unix sockets, which would lead out of the jar.
@@ -85,7 +87,8 @@ impl Project {
                 }
             },
         );
-        found.extend(self.masked_files(&masks, &mut facts)?.into_iter().map(|path| (path, None)));
+        let (masked, moved) = self.masked_files(&masks, &mut facts)?;
+        found.extend(masked.into_iter().map(|path| (path, None)));
 
         let describe = |(path, kind): (PathBuf, Option<ProjectFile>)| {
             let tracked = kind.is_some() && facts.is_tracked(&path);
@@ -95,7 +98,15 @@ impl Project {
         };
         let secrets: Vec<_> = found.into_iter().map(describe).collect();
         facts.remember()?;
-        Ok(Survey { secrets, secret_links, sockets, git_configs, unseen: scan.unseen(), scan })
+        Ok(Survey {
+            secrets,
+            moved,
+            secret_links,
+            sockets,
+            git_configs,
+            unseen: scan.unseen(),
+            scan,
+        })
     }
 
     /// `.env` is often a link to a file with an innocent name, which is then the one to mask.
@@ -112,19 +123,27 @@ impl Project {
     }
 
     /// Masked files, generated directories included: a jar can rename the directory around one.
-    fn masked_files(&self, masks: &Masks, facts: &mut Facts) -> Result<Vec<PathBuf>> {
+    /// Returns them all, and those that have been moved.
+    fn masked_files(
+        &self,
+        masks: &Masks,
+        facts: &mut Facts,
+    ) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
         let exists = |path: &&Path| self.disk.status(path).is_ok_and(|status| is_file(&status));
         let mut files: Vec<_> = masks.paths().filter(exists).map(Path::to_owned).collect();
-        if masks.has_missing(self) {
-            let mut moved = Scan::of(self, facts, Reach::Everything)?
-                .paths(|node| is_file(&node.status) && masks.has_file(&node.status));
-            if self.is_pinned {
-                self.remember_masked(&moved)?;
-                self.forget_missing_masked()?;
-            }
-            files.append(&mut moved);
+        let has_missing = masks.has_missing(self);
+        let found = match has_missing {
+            true => Scan::of(self, facts, Reach::Everything)?
+                .paths(|node| is_file(&node.status) && masks.has_file(&node.status)),
+            false => Vec::new(),
+        };
+        files.extend(found.iter().cloned());
+        let moved = self.moved_among(&files, masks)?;
+        if has_missing && self.is_pinned {
+            self.remember_masked(&found)?;
+            self.forget_missing_masked()?;
         }
-        Ok(files)
+        Ok((files, moved))
     }
 }
 

@@ -10,10 +10,10 @@ use std::path::{Path, PathBuf};
 
 use belljar_event::RefChange;
 use belljar_reading::patch;
-use belljar_record::Session;
+
 use belljar_sys::Dirs;
 use belljar_sys::dirs::real_path;
-use belljar_workspace::{Claims, Project, Span};
+use belljar_workspace::{Project, Span};
 
 use crate::text;
 
@@ -51,14 +51,6 @@ fn sweep_after_crashes(project: &Project, dirs: &Dirs) {
     if let Err(error) = belljar_session::sweep_after_crashes(project, dirs) {
         crate::report(&error.into());
     }
-}
-
-fn claims(session: &Session, dirs: &Dirs) -> anyhow::Result<Claims> {
-    let mut claims = Claims::new(&dirs.home);
-    for recorded in session.events()? {
-        claims.add(recorded?.event);
-    }
-    Ok(claims)
 }
 
 fn ref_row(change: &RefChange) -> [String; 2] {

@@ -6,11 +6,12 @@ use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
 use belljar_event::{Body, Event, UserAction, Witness};
+use belljar_reading::revisions::claims;
 use belljar_record::{Session, Store};
 use belljar_workspace::{Action, Claims, Left, Preview, Project, Reason, Request, Step, Undo};
 use serde_json::json;
 
-use super::{Turns, all_absolute, claims, ref_row, section};
+use super::{Turns, all_absolute, ref_row, section};
 use crate::here::Here;
 use crate::output::Output;
 use crate::{confirm, text};

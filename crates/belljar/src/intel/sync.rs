@@ -9,6 +9,7 @@ use anyhow::ensure;
 use belljar_event::Package;
 use belljar_gateway::client::{self, is_offline};
 use belljar_guard::config::OwnLayers;
+use belljar_guard::scan::{config_for, known_roots};
 use belljar_intel::installed::Survey;
 use belljar_intel::{FeedReport, Synced, Syncer, planned};
 
@@ -16,7 +17,6 @@ use super::follow_up;
 use super::import::{describe_malformed, describe_tally};
 use crate::here::Here;
 use crate::output::Output;
-use crate::scan::sweep::{config_for, known_roots};
 use crate::text::{inert, one_line};
 
 /// For one request: OSV's largest zip, on a slow line.

@@ -6,7 +6,7 @@ pub mod findings;
 pub mod mark;
 pub mod report;
 pub mod rescore;
-mod sarif;
+
 pub mod show;
 pub mod tick;
 
@@ -14,7 +14,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use belljar_event::Severity;
-use belljar_reading::{Reading, analyse, page, sections, stored};
+use belljar_reading::{Reading, analyse, page, sarif, sections, stored};
 use belljar_record::{Session, Store};
 use belljar_sys::Dirs;
 use clap::builder::{PossibleValuesParser, TypedValueParser};

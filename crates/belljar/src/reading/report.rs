@@ -2,13 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use belljar_event::command_line;
 use belljar_record::Session;
 use belljar_sys::Dirs;
-use belljar_sys::files::AtPath;
+use belljar_sys::files::{self, AtPath};
 
 use super::{Reading, Which, store};
 use crate::text;
@@ -36,8 +36,7 @@ impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let session = self.which.open()?;
         if self.forensic {
-            let usual = || format!("belljar-{}.tar", session.id()).into();
-            bundle(&session, &self.output.unwrap_or_else(usual))?;
+            bundle(&session, self.output)?;
             return Ok(ExitCode::SUCCESS);
         }
         let mut report = Vec::new();
@@ -56,9 +55,15 @@ impl Args {
     }
 }
 
-fn bundle(session: &Session, path: &Path) -> anyhow::Result<()> {
+fn bundle(session: &Session, output: Option<PathBuf>) -> anyhow::Result<()> {
     let reading = Reading::of(session)?;
-    let mut archive = BufWriter::new(File::create(path).at("write", path)?);
+    let usual = PathBuf::from(format!("belljar-{}.tar", session.id()));
+    let (path, file) = match &output {
+        Some(path) => (path, File::create(path)),
+        // The usual place is the project, where a jar may have left a link of that name.
+        None => files::remove(&usual).map(|_| (&usual, File::create_new(&usual)))?,
+    };
+    let mut archive = BufWriter::new(file.at("write", path)?);
     reading.bundle(session, &mut archive)?;
     archive.flush().at("write", path)?;
     let key = store()?.public_key()?.map_or(String::new(), |key| format!(" --key {key}"));

@@ -3,11 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use belljar_findings::{Analysis, RULESET};
-use belljar_record::{Session, SessionId};
-use serde::Serialize;
-
-use super::stored::{self, Score, Scored};
+use super::stored::{self, Difference, Score};
 use super::{Which, analyse, conclude, store};
 use crate::text::{self, count, inert};
 
@@ -25,16 +21,6 @@ pub struct Args {
     /// Print JSON Lines
     #[arg(long)]
     json: bool,
-}
-
-#[derive(Serialize)]
-struct Difference {
-    session: SessionId,
-    ruleset: u32,
-    /// Absent if no findings were stored.
-    stored_ruleset: Option<u32>,
-    added: Vec<Score>,
-    removed: Vec<Score>,
 }
 
 impl Args {
@@ -55,7 +41,7 @@ impl Args {
             if self.json {
                 text::json_line(&mut out, &difference)?;
             } else {
-                difference.describe(&mut out, self.check)?;
+                describe(&difference, &mut out, self.check)?;
             }
         }
         conclude(
@@ -71,45 +57,26 @@ impl Args {
     }
 }
 
-impl Difference {
-    /// Only the events that the stored findings covered are compared, as a session may have grown.
-    fn of(session: &Session, before: Option<&Scored>) -> anyhow::Result<Self> {
-        let (mut added, mut removed) = (Vec::new(), Vec::new());
-        if let Some(before) = before {
-            let mut analysis = Analysis::default();
-            for (_, recorded) in (0..before.events).zip(session.events()?) {
-                analysis.observe(&recorded?);
-            }
-            let now = Scored::from(&analysis.finish());
-            added.extend(now.findings.difference(&before.findings).cloned());
-            removed.extend(before.findings.difference(&now.findings).cloned());
+fn describe(difference: &Difference, out: &mut impl Write, is_check: bool) -> std::io::Result<()> {
+    let Difference { session, ruleset, stored_ruleset, added, removed } = difference;
+    match (stored_ruleset, added.len() + removed.len()) {
+        (None, _) if is_check => {
+            writeln!(out, "{session}: nothing stored to compare with; `belljar rescore` stores it")
         }
-        let stored_ruleset = before.map(|before| before.ruleset);
-        Ok(Self { session: session.id().clone(), ruleset: RULESET, stored_ruleset, added, removed })
-    }
-
-    fn describe(&self, out: &mut impl Write, is_check: bool) -> std::io::Result<()> {
-        let Self { session, ruleset, .. } = self;
-        match (self.stored_ruleset, self.added.len() + self.removed.len()) {
-            (None, _) if is_check => writeln!(
+        (None, _) => writeln!(out, "{session}: scored with rule set {ruleset}"),
+        (Some(_), 0) => writeln!(out, "{session}: the same findings under rule set {ruleset}"),
+        (Some(old), changes) => {
+            writeln!(
                 out,
-                "{session}: nothing stored to compare with; `belljar rescore` stores it"
-            ),
-            (None, _) => writeln!(out, "{session}: scored with rule set {ruleset}"),
-            (Some(_), 0) => writeln!(out, "{session}: the same findings under rule set {ruleset}"),
-            (Some(old), changes) => {
-                writeln!(
-                    out,
-                    "{session}: {} between rule set {old} and {ruleset}",
-                    count(changes as u64, "difference")
-                )
-            }
-        }?;
-        for (sign, scores) in [('-', &self.removed), ('+', &self.added)] {
-            for Score { id, rule, severity } in scores {
-                writeln!(out, "  {sign} {} {} ({})", severity.name(), inert(rule), inert(id))?;
-            }
+                "{session}: {} between rule set {old} and {ruleset}",
+                count(changes as u64, "difference")
+            )
         }
-        Ok(())
+    }?;
+    for (sign, scores) in [('-', removed), ('+', added)] {
+        for Score { id, rule, severity } in scores {
+            writeln!(out, "  {sign} {} {} ({})", severity.name(), inert(rule), inert(id))?;
+        }
     }
+    Ok(())
 }

@@ -2,19 +2,21 @@
 
 mod past;
 pub mod rescan;
-pub mod sweep;
 
-use std::io::Write;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use belljar_guard::scan::{self, Found, Hit, Sweep};
 use belljar_intel::{Index, Outcome};
+use belljar_sys::Dirs;
 use serde_json::json;
 
-use self::sweep::Sweep;
+use self::past::Download;
 use crate::here::Here;
 use crate::reading::conclude;
-use crate::text::{self, count};
+use crate::text::{self, count, inert};
 
 /// Look for known malware in lockfiles, installed packages and editors' extensions
 #[derive(clap::Args)]
@@ -62,7 +64,7 @@ impl Args {
         let sweep = self.places.sweep(&here, &index)?;
         sweep.remember_projects()?;
         let downloads = match self.places.all {
-            true => past::downloads(&here.dirs, &index)?,
+            true => past::with_reach(&scan::downloads(&here.dirs, &index)?)?,
             false => Vec::new(),
         };
         let is_found = sweep.hits.iter().any(|hit| hit.judgement.outcome > Outcome::Warn);
@@ -84,9 +86,9 @@ impl Args {
             text::json_line(&mut out, &summary)?;
             return conclude(&out, status);
         }
-        sweep::describe(&mut out, &here.dirs, &sweep.hits, &downloads)?;
+        describe(&mut out, &here.dirs, &sweep.hits, &downloads)?;
         for unread in &sweep.unread {
-            writeln!(out, "Not checked: {}", text::inert(&unread.shown(&here.dirs)))?;
+            writeln!(out, "Not checked: {}", inert(&unread.shown(&here.dirs)))?;
         }
         let read = format!(
             "{} in {}, and {} installed",
@@ -103,4 +105,39 @@ impl Args {
         index.notice().into_iter().for_each(|notice| eprintln!("belljar: {notice}"));
         conclude(&out, status)
     }
+}
+
+/// Each package once, with where it is and which sessions downloaded it.
+fn describe(
+    out: &mut impl Write,
+    dirs: &Dirs,
+    hits: &[Hit],
+    downloads: &[Download],
+) -> io::Result<()> {
+    let mut packages = BTreeMap::<&str, Vec<String>>::new();
+    for hit in hits {
+        let how = if hit.found == Found::Installed { "installed at" } else { "asked for in" };
+        let line = format!("{how} {}", dirs.display(&hit.path));
+        packages.entry(&hit.judgement.reason).or_default().push(line);
+    }
+    for download in downloads {
+        packages.entry(&download.reason).or_default().extend(download.lines(dirs));
+    }
+    for (reason, lines) in &packages {
+        writeln!(out, "{}", inert(reason))?;
+        lines.iter().try_for_each(|line| writeln!(out, "  {}", inert(line)))?;
+    }
+    if !packages.is_empty() {
+        writeln!(
+            out,
+            "\nRemove each, or move to a clean version. Where one ran outside the jar, rotate the credentials on this machine."
+        )?;
+    }
+    if hits.iter().any(|hit| hit.corroborated_copy().is_some()) {
+        writeln!(
+            out,
+            "`belljar quarantine` moves aside the installed copies that are corroborated."
+        )?;
+    }
+    Ok(())
 }

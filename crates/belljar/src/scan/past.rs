@@ -1,15 +1,13 @@
-//! The sessions that downloaded what is now known as malware, and what they could reach.
+//! What the sessions that downloaded malware could reach.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use belljar_event::{Body, Package, Protections, Timestamp, Verdict};
-use belljar_intel::{Index, Outcome};
-use belljar_record::{Session, SessionId, Store};
+use belljar_event::{Package, Protections, Timestamp};
+use belljar_guard::scan::Downloaded;
+use belljar_record::SessionId;
 use belljar_sys::Dirs;
 use serde::Serialize;
 
-use super::sweep::config_for;
 use crate::text::local;
 
 #[derive(Serialize)]
@@ -29,23 +27,12 @@ pub struct Download {
     contacted: Vec<String>,
 }
 
-pub fn downloads(dirs: &Dirs, index: &Index) -> anyhow::Result<Vec<Download>> {
+/// Adds to each download what its session could reach.
+pub fn with_reach(downloads: &[Downloaded]) -> anyhow::Result<Vec<Download>> {
     let mut found = Vec::new();
-    for session in Store::new(&dirs.state).sessions()? {
-        let Some((project, fetched)) = fetched(&session).filter(|it| !it.1.is_empty()) else {
-            continue;
-        };
-        let config = config_for(dirs, project.as_ref())?;
-        let mut report = None;
-        for (package, time) in fetched {
-            let judgement = index.judge(&package, &config.intel, || false)?;
-            if judgement.outcome <= Outcome::Warn {
-                continue;
-            }
-            let report = match &mut report {
-                Some(report) => report,
-                none => none.insert(belljar_reading::Reading::of(&session)?.report),
-            };
+    for of_one in downloads.chunk_by(|one, next| one.session.id() == next.session.id()) {
+        let report = belljar_reading::Reading::of(&of_one[0].session)?.report;
+        for Downloaded { package, session, reason, time, project } in of_one.iter().cloned() {
             let Protections {
                 mut allowed_hosts,
                 allowed_requests,
@@ -68,9 +55,9 @@ pub fn downloads(dirs: &Dirs, index: &Index) -> anyhow::Result<Vec<Download>> {
             found.push(Download {
                 package,
                 session: session.id().clone(),
-                reason: judgement.reason,
+                reason,
                 time,
-                project: project.clone(),
+                project,
                 secrets,
                 allowed_hosts,
                 host_ports,
@@ -79,25 +66,6 @@ pub fn downloads(dirs: &Dirs, index: &Index) -> anyhow::Result<Vec<Download>> {
         }
     }
     Ok(found)
-}
-
-/// A jar's project, and when each public package first reached it. Only a jar's gateway sees that.
-fn fetched(session: &Session) -> Option<(String, BTreeMap<Package, Timestamp>)> {
-    let mut events = session.events().ok()?.without_bodies().flatten().map(|it| it.event);
-    let start = match events.next()?.body {
-        Body::SessionStart(start) if start.jarred => start,
-        _ => return None,
-    };
-    let mut fetched = BTreeMap::new();
-    for event in events {
-        if let Body::Download(download) = event.body
-            && download.verdict == Verdict::Allow
-            && !download.private
-        {
-            fetched.entry(download.package).or_insert(event.time);
-        }
-    }
-    Some((start.project, fetched))
 }
 
 impl Download {

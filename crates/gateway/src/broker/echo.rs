@@ -20,7 +20,7 @@ use tokio::io::{AsyncRead, ReadBuf};
 use tokio::time::{Sleep, sleep};
 
 use crate::pipeline::{Body, Fault, Response};
-use crate::relay::Stop;
+use crate::stop::Stop;
 use crate::stream::CHUNK;
 use crate::terminate::hand_over;
 

@@ -24,7 +24,7 @@ pub use vault::{Loan, Usage, Vault};
 use crate::Permit;
 use crate::inspect::malformed;
 use crate::pipeline::{Exchange, Request, Response, head};
-use crate::relay::Stop;
+use crate::stop::Stop;
 use crate::terminate::Origin;
 
 const MAX_COOKIES: usize = 4096;

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use super::{Errand, Usage, credentials};
 use crate::pipeline::{Body, Request, Response, failure, whole};
-use crate::relay::Stop;
+use crate::stop::Stop;
 
 const MAX_BODY: usize = 256 * 1024;
 const REFRESH_TOKEN: &str = "refresh_token";

@@ -1,19 +1,20 @@
 //! The real values that the gateway holds, and the made-up ones that the jar has instead.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use belljar_event::{Bait, Brokered};
 use belljar_policy::config::Recipient;
 use belljar_policy::network::Host;
 use belljar_secrets::{Echoes, Search, is_distinctive};
+use belljar_sys::sync::Shared;
 
 /// A wildcard can stand for any number of hosts.
 const MAX_CACHED: usize = 64;
 
 /// It can be added to at any time, from any thread.
 #[derive(Default)]
-pub struct Vault(Mutex<Contents>);
+pub struct Vault(Shared<Contents>);
 
 /// A real value that the jar may use, and of which it has the stand-in.
 #[derive(Clone, PartialEq)]
@@ -55,7 +56,7 @@ struct Contents {
 
 impl Vault {
     pub fn lend(&self, loan: Loan) {
-        let mut contents = self.contents();
+        let mut contents = self.0.lock();
         if contents.loans.iter().all(|known| **known != loan) {
             contents.loans.push(Arc::new(loan));
             contents.baits = None;
@@ -64,23 +65,23 @@ impl Vault {
     }
 
     pub fn plant(&self, values: impl IntoIterator<Item = (Bait, String)>) {
-        let mut contents = self.contents();
+        let mut contents = self.0.lock();
         contents.planted.extend(values.into_iter().map(|(bait, value)| (value, bait)));
         contents.baits = None;
     }
 
     pub fn loans(&self) -> Vec<Arc<Loan>> {
-        self.contents().loans.clone()
+        self.0.lock().loans.clone()
     }
 
     /// Whether some real value is for this destination, so that its requests must be read.
     pub fn brokers(&self, host: &Host, port: u16) -> bool {
-        self.contents().loans.iter().any(|loan| loan.is_for(host, port))
+        self.0.lock().loans.iter().any(|loan| loan.is_for(host, port))
     }
 
     /// The text with each real value replaced by its stand-in.
     pub fn conceal(&self, text: &str) -> String {
-        let contents = self.contents();
+        let contents = self.0.lock();
         let loans = contents.loans.iter().filter(|loan| is_distinctive(&loan.real));
         loans.fold(text.to_owned(), |text, loan| text.replace(&loan.real, &loan.stand_in))
     }
@@ -98,7 +99,7 @@ impl Vault {
 
     /// The loans of whatever this stands in for. One real value can have two stand-ins.
     pub(crate) fn behind(&self, stand_in: &str) -> Vec<Arc<Loan>> {
-        let loans = &self.contents().loans;
+        let loans = &self.0.lock().loans;
         let Some(found) = loans.iter().find(|loan| loan.stand_in == stand_in) else {
             return Vec::new();
         };
@@ -107,13 +108,13 @@ impl Vault {
 
     /// Whether this is a made-up value of the session's, or a real one that it lends.
     pub(crate) fn knows(&self, value: &str) -> bool {
-        let contents = self.contents();
+        let contents = self.0.lock();
         contents.loans.iter().any(|loan| loan.stand_in == value || loan.real == value)
             || contents.planted.contains_key(value)
     }
 
     pub(crate) fn echoes(&self, host: &Host, port: u16) -> Arc<Echoes> {
-        let Contents { loans, echoes, .. } = &mut *self.contents();
+        let Contents { loans, echoes, .. } = &mut *self.0.lock();
         if echoes.len() == MAX_CACHED {
             echoes.clear();
         }
@@ -123,7 +124,7 @@ impl Vault {
     }
 
     pub(crate) fn baits(&self) -> Arc<Baits> {
-        let Contents { loans, planted, baits, .. } = &mut *self.contents();
+        let Contents { loans, planted, baits, .. } = &mut *self.0.lock();
         let make = || {
             let lent = loans.iter().map(|loan| {
                 let bait = Bait { name: loan.name.clone(), path: loan.path.clone(), decoy: false };
@@ -145,10 +146,6 @@ impl Vault {
             })
         };
         baits.get_or_insert_with(make).clone()
-    }
-
-    fn contents(&self) -> MutexGuard<'_, Contents> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

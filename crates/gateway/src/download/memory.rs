@@ -3,12 +3,13 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash, RandomState};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 
 use belljar_catalog::packages::fold_name;
 use belljar_event::{Package, Timestamp};
 use belljar_policy::network::{Host, Url};
 use belljar_registry::{decoded, normal_path};
+use belljar_sys::sync::Shared;
 
 use super::Registry;
 use super::clock::Clock;
@@ -50,7 +51,7 @@ struct Site {
     crates: Vec<String>,
 }
 
-struct Table<K, V, const MOST: usize>(Mutex<HashMap<K, V>>);
+struct Table<K, V, const MOST: usize>(Shared<HashMap<K, V>>);
 
 impl Memory {
     pub fn date(&self, package: &Package, file: Option<&str>) -> Option<Option<Timestamp>> {
@@ -176,7 +177,7 @@ fn add<T: PartialEq>(list: &mut Vec<T>, item: T) {
 
 impl<K: Eq + Hash, V, const MOST: usize> Table<K, V, MOST> {
     fn lock(&self) -> MutexGuard<'_, HashMap<K, V>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     fn room(&self) -> MutexGuard<'_, HashMap<K, V>> {
@@ -204,6 +205,6 @@ impl<K: Eq + Hash, V, const MOST: usize> Table<K, V, MOST> {
 
 impl<K, V, const MOST: usize> Default for Table<K, V, MOST> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self(Shared::default())
     }
 }

@@ -26,7 +26,7 @@ use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 
 use crate::pipeline::{Exchange, Request, Response};
-use crate::relay::Stop;
+use crate::stop::Stop;
 
 /// How many checks and listings are worked on at once, each on a thread.
 const WORKERS: usize = 3;

@@ -16,7 +16,7 @@ use super::spool::{Spool, unkept};
 use super::steer::Reading;
 use super::{Registry, Visit, age, text};
 use crate::pipeline::{Request, Response};
-use crate::relay::Stop;
+use crate::stop::Stop;
 
 /// How far down a Go module's versions the times are asked for, one request each.
 const MAX_GO_TIMES: usize = 8;

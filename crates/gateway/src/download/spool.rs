@@ -15,7 +15,7 @@ use hyper::body::{Frame, SizeHint};
 use tempfile::{SpooledTempFile, spooled_tempfile_in};
 
 use crate::pipeline::{Body, Fault, failure};
-use crate::relay::Stop;
+use crate::stop::Stop;
 use crate::stream::CHUNK;
 
 const IN_MEMORY: usize = 128 * 1024;

@@ -10,7 +10,7 @@ use http::{HeaderValue, Method};
 use super::{Request, Response, head};
 use crate::context::Context;
 use crate::inspect::malformed;
-use crate::relay::Stop;
+use crate::stop::Stop;
 use crate::terminate::{Line, Origin};
 
 /// The most of a method or a path that is recorded.

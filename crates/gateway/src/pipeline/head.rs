@@ -10,7 +10,7 @@ use hyper::body::Body as _;
 use super::{Request, Response};
 use crate::inspect::{Destination, MAX_HEADERS, malformed};
 use crate::protocol::MAX_HEAD;
-use crate::relay::Stop;
+use crate::stop::Stop;
 use crate::terminate::Origin;
 
 /// Leaves the request with a path for its target and one `Host` header, in either version of HTTP.

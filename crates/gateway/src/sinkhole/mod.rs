@@ -20,7 +20,7 @@ use crate::connection::Connection;
 use crate::inspect::MAX_HEADERS;
 use crate::pipeline::Request;
 use crate::protocol::{MAX_HEAD, Protocol};
-use crate::relay::Stop;
+use crate::stop::Stop;
 use crate::stream;
 use crate::terminate::{self, Stream};
 

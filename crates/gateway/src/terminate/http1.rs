@@ -20,7 +20,7 @@ use crate::answer::answer;
 use crate::inspect::{Checked, Inspector, MAX_HEADERS};
 use crate::pipeline;
 use crate::protocol::Protocol;
-use crate::relay::Stop;
+use crate::stop::Stop;
 
 /// A connection that has left HTTP, and the bytes that were read past its last head.
 pub struct Switched {

@@ -16,7 +16,7 @@ use tokio_rustls::client::TlsStream;
 use super::Stream;
 use super::verifier::Verifier;
 use crate::context::Context;
-use crate::relay::Stop;
+use crate::stop::Stop;
 use crate::{Authority, client};
 
 pub const HTTP1: &[u8] = b"http/1.1";

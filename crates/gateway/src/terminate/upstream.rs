@@ -26,8 +26,8 @@ use crate::Permit;
 use crate::dial::CONNECT_TIMEOUT;
 use crate::inspect::{Destination, MAX_HEADERS, Opening};
 use crate::pipeline::{self, Body, Request, Response, failure, head};
-use crate::relay::Stop;
 use crate::route::{Route, Trip};
+use crate::stop::Stop;
 use crate::stream::CHUNK;
 
 /// How much an HTTP/2 server may send ahead of the client's reading: on one stream, and on all.

@@ -6,22 +6,21 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use belljar_agents::Hook;
-use belljar_event::{Body, SessionStart, Timestamp};
+use belljar_event::{Body, Timestamp};
 use belljar_policy::config::{Config, Flags, PROJECT_FILE};
 use belljar_record::{Error, Session, Store};
 use belljar_sys::Dirs;
 use belljar_sys::dirs::real_path;
-use belljar_sys::files::{self, AtPath, FileError, if_exists};
+use belljar_sys::files::{self, FileError};
 use belljar_sys::last_words::Note;
 use belljar_workspace::Project;
-use serde::{Deserialize, Serialize};
 
-use super::{Briefing, Desk};
+use super::Desk;
 use crate::config::{self, LoadError, OwnLayers};
 use crate::judge::Occasion;
 use crate::packages::{Account, lockfiles_in};
 use crate::transcript::Reading;
-use crate::{Receipt, Recorder, Report, fired, gaps, inventory, once};
+use crate::{Briefing, Caller, Receipt, Recorder, Report, fired, gaps, inventory, once};
 
 /// Holds the path of the session's project.
 const PIN: &str = "project";
@@ -36,39 +35,6 @@ struct Visit {
     caller: Caller,
     session: Result<Session, Error>,
     project: PathBuf,
-}
-
-/// Whose session an event belongs to.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Caller {
-    pub agent: String,
-    /// The agent's own id for the session.
-    pub session: String,
-    pub cwd: String,
-}
-
-impl Caller {
-    pub fn of(hook: &Hook, cwd: &Path) -> Self {
-        let cwd = cwd.to_string_lossy().into_owned();
-        let session = hook.session.clone().unwrap_or_else(|| cwd.clone());
-        Self { agent: hook.agent.name.to_owned(), session, cwd }
-    }
-
-    pub fn session(&self, dirs: &Dirs, store: &Store) -> Result<Session, Error> {
-        let start = || self.start(&Project::root_around(self.cwd.as_ref(), dirs), &dirs.home);
-        store.hooked(&self.agent, &self.session, start)
-    }
-
-    pub fn start(&self, project: &Path, home: &Path) -> SessionStart {
-        SessionStart {
-            belljar: env!("CARGO_PKG_VERSION").to_owned(),
-            project: project.to_string_lossy().into_owned(),
-            cwd: self.cwd.clone(),
-            home: home.to_string_lossy().into_owned(),
-            agent: Some(self.agent.clone()),
-            ..SessionStart::default()
-        }
-    }
 }
 
 impl<'a> Local<'a> {
@@ -193,7 +159,7 @@ fn account(
 /// Each side file takes a disk block, and a session that resumes makes these two anew.
 fn end(session: &Session) -> Result<(), Error> {
     for path in [PIN, inventory::MEMO].map(|name| session.dir().join(name)) {
-        if_exists(fs::remove_file(&path)).at("remove", &path)?;
+        files::remove(&path)?;
     }
     session.seal()
 }

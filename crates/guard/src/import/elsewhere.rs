@@ -8,7 +8,7 @@ use belljar_policy::{Facts, Machine};
 use belljar_sys::Dirs;
 use belljar_workspace::Project;
 
-use crate::hook::Caller;
+use crate::Caller;
 
 /// One of the agent's sessions, as its first payload describes it.
 pub struct Source {

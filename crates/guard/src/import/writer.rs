@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::fs::{self, File};
+use std::fs::File;
 use std::mem;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
@@ -12,7 +12,8 @@ use belljar_event::{Body, Event, Witness};
 use belljar_policy::config::Config;
 use belljar_record::{Result, Session, Store};
 use belljar_sys::Dirs;
-use belljar_sys::files::{AtPath, create_private_dir, if_exists};
+use belljar_sys::files::{self, AtPath};
+use belljar_sys::lock::Lock;
 
 use super::elsewhere::Source;
 use super::{Content, Imported, Line};
@@ -26,7 +27,8 @@ struct Target {
 }
 
 pub fn write(dirs: &Dirs, config: &Config, batches: Receiver<Vec<Line>>) -> Result<Imported> {
-    let _only_import = lock(dirs)?;
+    files::create_private_dir(&dirs.state)?;
+    let _only_import = Lock::creating(&dirs.state.join("import.lock"))?;
     let store = Store::new(&dirs.state);
     let mut imported = Imported::default();
     let mut targets: Vec<Target> = Vec::new();
@@ -74,8 +76,7 @@ impl Target {
             store.hooked(&source.caller.agent, &source.caller.session, || source.start())?;
         let mut target =
             Self { session, known: HashMap::new(), events: Vec::new(), digests: Vec::new() };
-        let path = target.digests_file();
-        let digests = if_exists(fs::read(&path)).at("read", &path)?.unwrap_or_default();
+        let digests = files::read(&target.digests_file())?.unwrap_or_default();
         for digest in digests.as_chunks().0 {
             *target.known.entry(u64::from_le_bytes(*digest)).or_default() += 1;
         }
@@ -103,10 +104,4 @@ impl Target {
     fn digests_file(&self) -> PathBuf {
         self.session.dir().join("imported")
     }
-}
-
-fn lock(dirs: &Dirs) -> Result<File> {
-    create_private_dir(&dirs.state)?;
-    let path = dirs.state.join("import.lock");
-    Ok(File::create(&path).and_then(|file| file.lock().map(|()| file)).at("lock", &path)?)
 }

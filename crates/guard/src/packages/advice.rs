@@ -16,8 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Locked;
 use super::clean::Edition;
-use crate::hook::jarred::{Line, receive, silent};
-use crate::wire;
+use crate::wire::{self, Line, receive, silent};
 
 /// How many packages go in one inquiry, which keeps it well within a report's limits.
 const BATCH: usize = 4000;

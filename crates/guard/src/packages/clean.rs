@@ -24,7 +24,7 @@ type Stamp = Option<(u64, u64, i64)>;
 /// Differs whenever the index does. Take it before opening the index, so that a sync in between
 /// is noticed next time.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Edition(Stamp);
+pub struct Edition(Stamp);
 
 #[derive(Default, Serialize, Deserialize)]
 struct Known {

@@ -4,7 +4,7 @@
 //! new is put down to a session or to the user by the file's change time, which no program can set.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::os::unix::ffi::OsStrExt;
+
 use std::path::{Path, PathBuf};
 
 use belljar_catalog::build_files::is_generated_directory;
@@ -19,6 +19,7 @@ use belljar_workspace::file_clock;
 use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
+use crate::config::project_key;
 use crate::memo::Memo;
 
 /// By the clock that stamps files, in nanoseconds since 1970.
@@ -86,8 +87,8 @@ impl Locked {
 
 impl<'a> Account<'a> {
     pub fn open(dirs: &Dirs, project: &'a Path) -> Result<Self, FileError> {
-        let name = blake3::hash(project.as_os_str().as_bytes()).to_hex();
-        let (directory, name) = (dirs.state.join(DIRECTORY), format!("{}.v1", &name[..24]));
+        let (directory, name) =
+            (dirs.state.join(DIRECTORY), format!("{}.v1", project_key(project)));
         let presence = Memo::open_in(&directory, &name)?;
         Ok(Self { project, presence, origins: directory.join(name + ".origins") })
     }

@@ -17,6 +17,7 @@ use belljar_intel::spec::{self, Wanted};
 use belljar_policy::config::Config;
 use belljar_policy::{Concern, Install, Listing, Machine, Suspicion};
 use belljar_sys::Dirs;
+pub use clean::Edition;
 pub use locked::{Account, Locked, lockfiles_in};
 
 use self::clean::Clean;

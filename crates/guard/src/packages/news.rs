@@ -1,16 +1,14 @@
 //! What a rescan in the background has found, until the user has been told.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use belljar_sys::Dirs;
-use belljar_sys::files::{AtPath, FileError, if_exists};
+use belljar_sys::files::{self, AtPath, FileError};
 
 pub fn leave(dirs: &Dirs, text: &[u8]) -> Result<(), FileError> {
-    let file = File::options().append(true).create(true).mode(0o600).open(path(dirs));
-    file.and_then(|mut file| file.write_all(text)).at("write", path(dirs))
+    files::open_log(&path(dirs))?.write_all(text).at("write", path(dirs))
 }
 
 pub fn is_waiting(dirs: &Dirs) -> bool {
@@ -18,12 +16,9 @@ pub fn is_waiting(dirs: &Dirs) -> bool {
 }
 
 pub fn take(dirs: &Dirs) -> Result<Option<String>, FileError> {
-    let path = path(dirs);
-    let Some(text) = if_exists(fs::read_to_string(&path)).at("read", &path)? else {
-        return Ok(None);
-    };
-    if_exists(fs::remove_file(&path)).at("remove", &path)?;
-    Ok(Some(text))
+    let Some(text) = files::read(&path(dirs))? else { return Ok(None) };
+    files::remove(&path(dirs))?;
+    Ok(Some(String::from_utf8_lossy(&text).into_owned()))
 }
 
 /// For a hook, which has one line and cannot be sure that the user sees it.

@@ -3,7 +3,7 @@
 use std::fs;
 
 use belljar_sys::Dirs;
-use belljar_sys::files::{self, AtPath, create_private_dir};
+use belljar_sys::files::{self, AtPath};
 use hyper::StatusCode;
 use hyper::header::{AUTHORIZATION, HOST, HeaderValue, ORIGIN};
 use hyper::http::request::Parts;
@@ -22,8 +22,7 @@ pub struct Access {
 impl Access {
     /// The token is kept, so that a client's settings outlast the relay.
     pub fn new(dirs: &Dirs, server: &Server, port: u16) -> Result<Self> {
-        let directory = dirs.state.join("keys");
-        let path = directory.join(format!("mcp-{}", server.key));
+        let path = dirs.state.join("keys").join(format!("mcp-{}", server.key));
         if let Some(token) = fs::read_to_string(&path).ok().filter(|it| it.len() == 2 * TOKEN_BYTES)
         {
             return Ok(Self { token, port });
@@ -33,8 +32,7 @@ impl Access {
             .map_err(|it| std::io::Error::other(it.to_string()))
             .at("make", &path)?;
         let token = hex::encode(bytes);
-        create_private_dir(&directory)?;
-        files::replace(&path, token.as_bytes())?;
+        files::write_private(&path, token.as_bytes())?;
         Ok(Self { token, port })
     }
 

@@ -5,6 +5,7 @@ use std::mem;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use belljar_sys::files::without_bom;
 use hyper::body::{Body, Bytes, Frame, Incoming};
 
 use crate::conversation::{Conversation, Passage};
@@ -122,8 +123,7 @@ impl Splitter {
             let is_remainder = self.after_return && line == b"\n";
             self.after_return = line.ends_with(b"\r");
             self.event.bytes.extend(&line);
-            let text = &line[..line.len() - 1];
-            let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+            let text = without_bom(&line[..line.len() - 1]);
             let is_outside = self.event.bytes.len() == line.len();
             if line.len() == 1 && !is_remainder || is_outside && matches!(line[0], b':' | b'\n') {
                 pieces.push(mem::take(&mut self.event));

@@ -10,13 +10,13 @@ use belljar_agents::jar::{Key, Lend, Stay};
 use belljar_catalog::agents::Agent;
 use belljar_event::{Bait, Layer, Process};
 use belljar_gateway::{Loan, Token, Usage, Vault};
-use belljar_policy::config::{Config, Mount, Recipient};
+use belljar_policy::config::{Config, Recipient};
 use belljar_policy::network::Url;
 use belljar_record::Store;
 use belljar_secrets::{Seed, StandIn, is_distinctive, stand_in_token, stand_in_value};
 use belljar_sys::Dirs;
 use belljar_workspace::Project;
-pub(crate) use sources::expand;
+pub(crate) use sources::{expand, is_in_reach};
 
 use crate::sync::Shared;
 use crate::{Error, Result};
@@ -111,13 +111,8 @@ impl Lender {
     }
 
     /// For an agent's own keys. One that the user passed with `--mount` stays as it is.
-    pub(crate) fn for_agent(&self, mounts: &[Mount]) -> Lend {
-        let passed: Vec<String> = (mounts.iter())
-            .filter_map(|mount| match mount {
-                Mount::Variable(name) => env::var(name).ok(),
-                Mount::Path(_) => None,
-            })
-            .collect();
+    pub(crate) fn for_agent<'a>(&self, passed: impl Iterator<Item = &'a str>) -> Lend {
+        let passed = Vec::from_iter(passed.filter_map(|name| env::var(name).ok()));
         let lender = self.clone();
         Box::new(move |key| (!passed.contains(&key.value)).then(|| lender.lend_key(key))?)
     }

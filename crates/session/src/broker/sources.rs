@@ -88,7 +88,8 @@ fn from_command(words: &[String], home: &Path, project: &Project) -> Result<Vec<
     }
 }
 
-fn is_in_reach(path: &Path, project: &Project) -> bool {
+/// Whether a jar can write where `path` leads, or chose the way there.
+pub(crate) fn is_in_reach(path: &Path, project: &Project) -> bool {
     project.jar_writable().contains(path) || project.contains(&real_path(path))
 }
 

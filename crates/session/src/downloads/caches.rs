@@ -12,6 +12,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use belljar_catalog::programs::PACKAGE_CACHES;
 use belljar_event::{Body, Ecosystem, Gap, Package, Verdict, Witness};
+use belljar_guard::packages::Edition;
 use belljar_intel::Index;
 use belljar_sys::Tree;
 use belljar_sys::files::if_exists;
@@ -28,8 +29,8 @@ pub(crate) type Era = Option<SystemTime>;
 #[derive(Default)]
 pub(super) struct Cached {
     lists: HashMap<Ecosystem, File>,
-    /// When, and when the feeds and rulings had last changed by then.
-    checked: HashMap<Ecosystem, (Instant, Option<SystemTime>)>,
+    /// When, and against what.
+    checked: HashMap<Ecosystem, (Instant, Edition)>,
 }
 
 impl Supervisor {
@@ -45,9 +46,9 @@ impl Supervisor {
     /// Call before a package manager starts.
     pub(crate) fn check_cache(&self, ecosystem: Ecosystem) {
         let mut cached = self.downloads.cached.lock();
-        let intel =
-            fs::metadata(belljar_intel::directory(&self.dirs)).and_then(|it| it.modified()).ok();
-        let holds = |(last, then): &(Instant, _)| last.elapsed() < RECHECK && *then == intel;
+        let edition = Edition::current(&self.dirs);
+        let holds =
+            |(last, then): &(Instant, Edition)| last.elapsed() < RECHECK && Some(*then) == edition;
         if cached.checked.get(&ecosystem).is_some_and(holds) {
             return;
         }
@@ -62,7 +63,7 @@ impl Supervisor {
             Ok(())
         };
         check().unwrap_or_else(|error| self.note_unchecked(ecosystem, &error));
-        cached.checked.insert(ecosystem, (Instant::now(), intel));
+        cached.checked.extend(edition.map(|edition| (ecosystem, (Instant::now(), edition))));
     }
 
     fn holds_malware(&self, list: &str) -> Result<bool, belljar_intel::Error> {

@@ -10,13 +10,11 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use belljar_event::{
-    Cause, Download, Ecosystem, Objection, Package, Process, UserAction, Verdict, command_line,
+    Cause, Download, Ecosystem, Objection, Package, Process, Verdict, command_line,
 };
 use belljar_gateway::{Packages, Registry};
-use belljar_guard::grant::Grant;
 use belljar_guard::packages::Locked;
 use belljar_intel::{Index, Known, Outcome};
-use belljar_policy::config::SYSTEM_FILE;
 use belljar_policy::downloads::DownloadSettings;
 use belljar_policy::network::{Host, Url};
 use belljar_sys::Tree;
@@ -53,26 +51,6 @@ impl Supervisor {
             || !self.registries_at(host, port).is_empty()
     }
 
-    pub(crate) fn allow_packages(&self, grant: Grant) -> Result<UserAction, String> {
-        let mut policy = self.egress.policy.lock();
-        if grant.is_forbidden(&policy) || self.is_above_ceiling(&grant) {
-            return Err(format!("{grant} is denied by your configuration or by {SYSTEM_FILE}"));
-        }
-        let mut settings = self.downloads.settings.lock();
-        Ok(match grant {
-            Grant::Young(packages) => {
-                settings.allow_young.push(packages.clone());
-                UserAction::AllowYoung { packages: packages.to_string() }
-            }
-            Grant::Private(scope) => {
-                policy.registries.push(scope.registry.clone());
-                settings.private.push(scope.clone());
-                UserAction::TrustRegistry { scope: scope.to_string() }
-            }
-            other => return Err(format!("{other} names no packages")),
-        })
-    }
-
     /// Call before it is recorded. It carries anything that the index has to say.
     pub(crate) fn note_download(&self, download: &mut Download) {
         if download.verdict != Verdict::Allow || download.private {
@@ -86,12 +64,6 @@ impl Supervisor {
                 Some(Objection { cause: Cause::Unchecked, reason: notice.to_string() });
             *told = true;
         }
-    }
-
-    /// Once the system's file has one of these lists, nothing may be added to it.
-    fn is_above_ceiling(&self, grant: &Grant) -> bool {
-        let key = if matches!(grant, Grant::Young(_)) { "allow_young" } else { "private" };
-        self.config.downloads.closed_lists.contains(&key) && !grant.is_in(&self.config)
     }
 
     fn is_locked(&self, package: &Package) -> bool {

@@ -9,7 +9,7 @@ use belljar_catalog::toolchains::{
 };
 use belljar_catalog::variables::CREDENTIAL_POINTERS;
 use belljar_gateway::PROXY_VARIABLES;
-use belljar_policy::config::Mount;
+use belljar_policy::config::{Config, Mount};
 use belljar_secrets::{Secret, scrub_config, variable_is_secret};
 
 use super::{Handling, Holding, Place, Planner};
@@ -18,9 +18,19 @@ use crate::{Error, Result};
 const GIT_KEY: &str = "GIT_CONFIG_KEY_";
 const GIT_VALUE: &str = "GIT_CONFIG_VALUE_";
 
+/// The variables that the user named with `--mount`.
+pub(crate) fn passed_variables(config: &Config) -> impl Iterator<Item = &str> {
+    config.jar.mounts.iter().filter_map(|mount| match mount {
+        Mount::Variable(name) => Some(name.as_str()),
+        Mount::Path(_) => None,
+    })
+}
+
 impl Planner<'_> {
     pub(super) fn add_environment(&mut self) -> Result<()> {
-        if let Some(unset) = self.passed_variables().find(|name| env::var_os(name).is_none()) {
+        if let Some(unset) =
+            passed_variables(self.inputs.config).find(|name| env::var_os(name).is_none())
+        {
             return Err(Error::UnsetVariable(unset.to_owned()));
         }
         for (name, value) in env::vars_os() {
@@ -37,14 +47,7 @@ impl Planner<'_> {
     }
 
     pub(super) fn passes_variable(&self, name: &str) -> bool {
-        self.passed_variables().any(|passed| passed == name)
-    }
-
-    fn passed_variables(&self) -> impl Iterator<Item = &str> {
-        self.inputs.config.jar.mounts.iter().filter_map(|mount| match mount {
-            Mount::Variable(name) => Some(name.as_str()),
-            Mount::Path(_) => None,
-        })
+        passed_variables(self.inputs.config).any(|passed| passed == name)
     }
 
     fn filter(&mut self, name: &str, value: OsString) -> Option<OsString> {

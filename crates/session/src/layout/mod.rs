@@ -23,8 +23,10 @@ use belljar_jar::{Access, Mount, Source};
 use belljar_policy::config::{Config, Treatment};
 use belljar_secrets::{Secret, Seed};
 use belljar_sys::files::AtPath;
+use belljar_sys::paths::{self, below_root};
 use belljar_sys::{Dirs, Tree};
 use belljar_workspace::{Project, Survey};
+pub(crate) use environment::passed_variables;
 pub(crate) use project::real_values;
 use serde::{Deserialize, Serialize};
 pub(crate) use system::user_name;
@@ -34,7 +36,7 @@ use toolchains::Toolchains;
 #[cfg(target_os = "linux")]
 pub(crate) use trust::BUNDLE;
 
-use crate::broker::Lender;
+use crate::broker::{Lender, is_in_reach};
 use crate::trust::Roots;
 use crate::{Error, Result};
 
@@ -272,11 +274,25 @@ impl Planner<'_> {
 
     /// Whether the user named this very file to let it in, or wrote a rule that decides its fate.
     fn is_settled(&self, path: &Path) -> bool {
-        self.passed.iter().any(|passed| passed == path) || self.treatment(path).is_some()
+        match self.treatment(path) {
+            None | Some(Treatment::Allow) if self.was_moved(path) => false,
+            rule => rule.is_some() || self.passed.iter().any(|passed| passed == path),
+        }
+    }
+
+    /// A jar can rename the directory around a masked file, and so bring it to a path that is let in.
+    fn was_moved(&self, path: &Path) -> bool {
+        self.inputs.survey.is_some_and(|survey| survey.moved.iter().any(|moved| moved == path))
+    }
+
+    /// Whether a link that a jar could have made is on the way.
+    fn passes_jars_link(&self, path: &Path) -> bool {
+        let is_jars = |link: &Path| is_in_reach(link.parent().unwrap_or(link), self.inputs.project);
+        paths::resolve(path, |place, text| text.is_none() || !is_jars(place)).is_none()
     }
 
     fn read(&self, path: &Path) -> std::io::Result<Vec<u8>> {
-        self.host.read(path.strip_prefix("/").unwrap_or(path), MAX_SECRET_FILE)
+        self.host.read(below_root(path), MAX_SECRET_FILE)
     }
 
     fn hide(&mut self, path: &Path) {

@@ -29,12 +29,22 @@ impl Planner<'_> {
         for rule in config.paths.iter().filter(|rule| rule.treatment == Treatment::Allow) {
             named.extend(self.matches(rule));
         }
+        let mut linked = Vec::new();
         for path in named {
-            let real = self.admit(&path).map_err(|reason| Error::Mount { path, reason })?;
-            if matches!(self.treatment(&real), None | Some(Treatment::Allow))
+            let real =
+                self.admit(&path).map_err(|reason| Error::Mount { path: path.clone(), reason })?;
+            // A jar that was given one of the project's files can put a link to any other there.
+            if self.passes_jars_link(&path) {
+                linked.push(real);
+            } else if matches!(self.treatment(&real), None | Some(Treatment::Allow))
                 && !self.passed.contains(&real)
             {
                 self.passed.push(real);
+            }
+        }
+        for real in linked {
+            if self.is_masked_by_default(&real) && !self.is_settled(&real) {
+                self.say_hidden(&real);
             }
         }
         for real in self.passed.clone() {
@@ -85,7 +95,13 @@ impl Planner<'_> {
 
     fn add_passed(&mut self, real: &Path) {
         let Ok(status) = fs::metadata(real) else { return };
-        if status.file_type().is_socket() {
+        if self.was_moved(real) {
+            let shown = self.inputs.dirs.display(real);
+            self.layout.notices.push(format!(
+                "{shown} stays hidden, since it was a masked file at another path; \
+                 if it is the file that you mean, `touch` it"
+            ));
+        } else if status.file_type().is_socket() {
             self.layout.sockets.push(real.to_owned());
         } else if status.is_file() {
             let holds = self.secret_kind(real).map_or("what you passed in", |(holds, _)| holds);
@@ -126,11 +142,22 @@ impl Planner<'_> {
             Some((holds, None)) => self.stand_in(path, holds),
         };
         if is_masked {
-            let shown = self.inputs.dirs.display(path);
-            self.layout
-                .notices
-                .push(format!("{shown} stays hidden; to pass it too, add --mount {shown}"));
+            self.say_hidden(path);
         }
+    }
+
+    fn is_masked_by_default(&self, in_project: &Path) -> bool {
+        self.inputs.survey.is_some_and(|survey| {
+            survey.secrets.iter().any(|file| file.path == in_project && !file.tracked)
+                || survey.sockets.iter().any(|socket| socket == in_project)
+        })
+    }
+
+    fn say_hidden(&mut self, path: &Path) {
+        let shown = self.inputs.dirs.display(path);
+        self.layout
+            .notices
+            .push(format!("{shown} stays hidden; to pass it too, add --mount {shown}"));
     }
 
     /// What a file holds and, if it is one of the home's credentials, its default treatment.

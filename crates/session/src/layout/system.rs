@@ -144,7 +144,8 @@ impl Planner<'_> {
         {
             let is_new =
                 |real: &PathBuf| self.layout.masks.iter().all(|mask| mask.target() != real);
-            if let Some(real) = path.exists().then(|| real_path(&path)).filter(is_new) {
+            let is_there = path.exists() && !self.passes_jars_link(&path);
+            if let Some(real) = is_there.then(|| real_path(&path)).filter(is_new) {
                 self.mask_credential(&real, "a toolchain's settings", Treatment::Scrubbed);
             }
         }

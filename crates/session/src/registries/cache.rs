@@ -68,8 +68,7 @@ impl Cache {
     }
 
     fn save(&self, name: &str, entry: &Entry) -> Option<()> {
-        files::create_private_dir(&self.0).ok()?;
-        files::replace(&self.file(name), &serde_json::to_vec(entry).ok()?).ok()
+        files::write_private(&self.file(name), &serde_json::to_vec(entry).ok()?).ok()
     }
 
     fn file(&self, name: &str) -> PathBuf {

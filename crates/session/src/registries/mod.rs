@@ -7,7 +7,7 @@ mod cache;
 mod links;
 mod managers;
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, OnceLock};
 use std::thread;
 
 use ask::Asker;
@@ -17,12 +17,14 @@ use belljar_gateway::Registry;
 use belljar_policy::network::Url;
 use belljar_policy::network::{Host, NetworkPolicy, Reach};
 use belljar_sys::Dirs;
+use belljar_sys::sync::Shared;
+
 use cache::Cache;
 use managers::{MANAGERS, Manager, written};
 
 pub struct Registries {
     dirs: Dirs,
-    found: Mutex<Found>,
+    found: Shared<Found>,
     changed: Condvar,
     /// From the tools' settings as plain text and from their last answers, which is quick.
     mentioned: OnceLock<Vec<Site>>,
@@ -56,7 +58,7 @@ impl Registries {
     /// What this destination is known or likely to serve. This allows nothing, and runs no tool.
     pub fn at(&self, host: &Host, port: u16) -> Vec<Registry> {
         let mentioned = self.mentioned.get_or_init(|| mentioned(&self.dirs));
-        let found = self.found();
+        let found = self.found.lock();
         let sites = found.sites.iter().chain(mentioned).filter(|(at, _)| at.is_at(host, port));
         sites.map(|(_, registry)| registry.clone()).collect()
     }
@@ -74,23 +76,23 @@ impl Registries {
     ) -> Result<Reach, Refusal> {
         match verdict {
             Ok(Reach::Private | Reach::Loopback) | Err(Refusal::Denied) => verdict,
-            _ => self.found().grants.judge(host, port).or(verdict),
+            _ => self.found.lock().grants.judge(host, port).or(verdict),
         }
     }
 
     /// Whether the search could still find this destination.
     pub fn must_discover(&self, host: &Host, port: Option<u16>) -> bool {
-        !self.found().settles(host, port)
+        !self.found.lock().settles(host, port)
     }
 
     /// Starts the search if need be, and waits until it has found the destination or ended.
     pub fn discover(self: &Arc<Self>, policy: NetworkPolicy, host: &Host, port: Option<u16>) {
         self.begin(policy);
-        drop(self.changed.wait_while(self.found(), |found| !found.settles(host, port)));
+        drop(self.changed.wait_while(self.found.lock(), |found| !found.settles(host, port)));
     }
 
     pub fn begin(self: &Arc<Self>, policy: NetworkPolicy) {
-        let mut found = self.found();
+        let mut found = self.found.lock();
         if found.progress == Progress::NotStarted {
             found.progress = Progress::Searching;
             let search = Search(self.clone());
@@ -100,12 +102,8 @@ impl Registries {
         }
     }
 
-    fn found(&self) -> MutexGuard<'_, Found> {
-        self.found.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn update(&self, change: impl FnOnce(&mut Found)) {
-        change(&mut self.found());
+        change(&mut self.found.lock());
         self.changed.notify_all();
     }
 }

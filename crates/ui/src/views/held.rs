@@ -46,9 +46,10 @@ impl From<&HeldChange> for Waiting {
     fn from(change: &HeldChange) -> Self {
         let held = change.summary.clone();
         let [before, after] = [&change.before, &change.after].map(patch::side);
-        let is_small = [before, after].iter().flatten().all(|side| side.1.len() as u64 <= LARGEST);
-        let patch =
-            (is_small && change.aside.is_none()).then(|| patch::unified(&held.path, before, after));
+        let can_show =
+            |(_, bytes): &(u32, &[u8])| bytes.len() as u64 <= LARGEST && !patch::is_binary(bytes);
+        let is_shown = change.aside.is_none() && [before, after].iter().flatten().all(can_show);
+        let patch = is_shown.then(|| patch::unified(&held.path, before, after));
         let diff = Diff::new(&held.path, held.change.name(), patch.as_deref(), MOST_LINES);
         Self { is_whole: patch.is_some() && !diff.is_cut, seen: fingerprint(change), held, diff }
     }

@@ -20,6 +20,7 @@ use axum::response::{IntoResponse, Response};
 use belljar_reading::text::lasted;
 use belljar_record::Integrity;
 use belljar_sys::Dirs;
+use belljar_sys::dirs::tilde;
 use serde::Serialize;
 
 use self::evidence::Evidence;
@@ -89,8 +90,7 @@ impl<'a> Header<'a> {
 
 /// With `~` for the home that the session had.
 fn project(dirs: &Dirs, path: &str, home: &str) -> String {
-    let home = if home.is_empty() { dirs.home.clone() } else { home.into() };
-    Dirs { home, ..dirs.clone() }.display(path.as_ref())
+    tilde(if home.is_empty() { &dirs.home } else { home.as_ref() }, path.as_ref())
 }
 
 #[derive(Template, Serialize)]

@@ -1,18 +1,25 @@
-//! The guard for a front end that stays for many calls, as the MCP relay does.
+//! The rules that calls are judged by, for a hook and for a front end that stays for many calls.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use belljar_agents::Call;
 use belljar_event::{Decision, ToolCall, Verdict};
+use belljar_policy::config::Config;
 use belljar_sys::Dirs;
 
-pub use crate::hook::Briefing;
-use crate::hook::jarred::Line;
 use crate::hook::local::Local;
 use crate::judge::unjudged;
-use crate::wire::Submission;
 use crate::wording::Wording;
-use crate::{Guard, Place, Receipt, Report};
+use crate::{Guard, Place};
+
+#[derive(Clone)]
+pub struct Briefing {
+    pub project: PathBuf,
+    pub user_file: String,
+    pub config: Config,
+    /// Why `config` is not the whole configuration.
+    pub fault: Option<String>,
+}
 
 impl Briefing {
     /// The rules for a project outside any jar, as they stand now.
@@ -44,12 +51,4 @@ impl Briefing {
     pub fn explain(&self, decision: &Decision, code: Option<&str>) -> String {
         Wording { config: &self.config, user_file: &self.user_file }.decision(decision, code)
     }
-}
-
-/// In a jar: hands a report to the supervisor, which also says what the rules are.
-pub fn tell_supervisor(dirs: &Dirs, report: Report) -> Result<(Briefing, Receipt), String> {
-    let mut line = Line::open(dirs)?;
-    let submission = Submission { report, transcript: Vec::new(), takes_notices: false };
-    let receipt = line.submit(&submission)?;
-    Ok((line.briefing, receipt))
 }

@@ -1,26 +1,24 @@
 //! Checking what is on disk against the threat index.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
 use belljar_event::Package;
-use belljar_guard::config::{self, Config, Flags, OwnLayers};
-use belljar_guard::packages::judge;
 use belljar_intel::installed::{Installed, Survey, extension_directories};
 use belljar_intel::lockfiles::{self, Role};
 use belljar_intel::spec::Wanted;
 use belljar_intel::{Index, Judgement, Outcome};
 use belljar_record::Store;
 use belljar_sys::Dirs;
-use belljar_sys::files::{self, AtPath, create_private_dir, if_exists};
+use belljar_sys::files::{self, AtPath};
 use belljar_workspace::Project;
 use serde::Serialize;
 
-use super::past::Download;
-use crate::text::inert;
+use super::{Result, ScanError};
+use crate::config::{self, Config, Flags, OwnLayers};
+use crate::packages::judge;
 
 /// In the state directory: the directories that have been scanned, so that rescans include them.
 const SCANNED: &str = "scanned";
@@ -75,12 +73,12 @@ impl<'a> Sweep<'a> {
     }
 
     /// A path that the user gave, in which links are theirs to choose.
-    pub fn path(&mut self, path: &Path) -> anyhow::Result<()> {
+    pub fn path(&mut self, path: &Path) -> Result<()> {
         let root = fs::canonicalize(path).at("scan", path)?;
         self.add(&root, Survey::of(&root).at("scan", path)?)
     }
 
-    pub fn known_projects(&mut self) -> anyhow::Result<()> {
+    pub fn known_projects(&mut self) -> Result<()> {
         for root in known_roots(self.dirs)? {
             if !root.ancestors().any(|above| self.roots.contains(above)) {
                 self.attempt(&root, Survey::of(&root))?;
@@ -89,7 +87,7 @@ impl<'a> Sweep<'a> {
         Ok(())
     }
 
-    pub fn extensions(&mut self) -> anyhow::Result<()> {
+    pub fn extensions(&mut self) -> Result<()> {
         for directory in BTreeSet::from_iter(extension_directories(&self.dirs.home)) {
             if !self.roots.contains(&self.dirs.home) {
                 self.attempt(&directory, Survey::of_extensions(&directory))?;
@@ -99,7 +97,7 @@ impl<'a> Sweep<'a> {
         Ok(())
     }
 
-    pub fn remember_projects(&self) -> anyhow::Result<()> {
+    pub fn remember_projects(&self) -> Result<()> {
         let mut known = scanned(self.dirs)?;
         let mut new = self
             .roots
@@ -110,13 +108,13 @@ impl<'a> Sweep<'a> {
             let new = Vec::from_iter(new.cloned());
             known.retain(|root| root.exists());
             known.extend(new);
-            create_private_dir(&self.dirs.state)?;
-            files::replace(&self.dirs.state.join(SCANNED), &serde_json::to_vec(&known)?)?;
+            let path = self.dirs.state.join(SCANNED);
+            files::write_private(&path, &serde_json::to_vec(&known).at("write", &path)?)?;
         }
         Ok(())
     }
 
-    fn attempt(&mut self, root: &Path, survey: io::Result<Survey>) -> anyhow::Result<()> {
+    fn attempt(&mut self, root: &Path, survey: io::Result<Survey>) -> Result<()> {
         let failed = |cause| lockfiles::Unread::Failed { path: root.to_owned(), cause };
         self.add(
             root,
@@ -127,7 +125,7 @@ impl<'a> Sweep<'a> {
         )
     }
 
-    fn add(&mut self, root: &Path, survey: Survey) -> anyhow::Result<()> {
+    fn add(&mut self, root: &Path, survey: Survey) -> Result<()> {
         let config = config_for(self.dirs, &Project::root_around(root, self.dirs))?;
         self.roots.insert(root.to_owned());
         for file in survey.listed {
@@ -159,7 +157,7 @@ impl<'a> Sweep<'a> {
         wanted: &Wanted,
         found: Found,
         (root, path): (&Path, &Path),
-    ) -> anyhow::Result<()> {
+    ) -> Result<()> {
         let (package, judgement) = judge(self.index, config, wanted, |_| false)?;
         let mut in_this_file = self.hits.iter().rev().take_while(|hit| hit.path == path);
         if judgement.outcome != Outcome::Allow && !in_this_file.any(|hit| hit.package == package) {
@@ -191,7 +189,7 @@ impl Unread {
 }
 
 /// The projects that have had a session or a scan, unless they are gone or have become links.
-pub fn known_roots(dirs: &Dirs) -> anyhow::Result<BTreeSet<PathBuf>> {
+pub fn known_roots(dirs: &Dirs) -> Result<BTreeSet<PathBuf>> {
     let mut roots = scanned(dirs)?;
     for summary in Store::new(&dirs.state).summaries()?.flatten() {
         roots.extend(summary.start.map(|start| PathBuf::from(start.project)));
@@ -203,52 +201,16 @@ pub fn known_roots(dirs: &Dirs) -> anyhow::Result<BTreeSet<PathBuf>> {
     Ok(roots)
 }
 
-fn scanned(dirs: &Dirs) -> anyhow::Result<BTreeSet<PathBuf>> {
-    let path = dirs.state.join(SCANNED);
-    let bytes = if_exists(fs::read(&path)).at("read", &path)?;
+fn scanned(dirs: &Dirs) -> Result<BTreeSet<PathBuf>> {
+    let bytes = files::read(&dirs.state.join(SCANNED))?;
     Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default())
 }
 
 /// A project's own file must not be able to stop its scan, so one that is broken is left out.
-pub fn config_for(dirs: &Dirs, project: &Path) -> anyhow::Result<Config> {
+pub fn config_for(dirs: &Dirs, project: &Path) -> Result<Config> {
     config::load(dirs, project, &Flags::default())
         .or_else(|_| OwnLayers::read(dirs)?.alone())
-        .context("cannot read the configuration")
-}
-
-/// Each package once, with where it is and which sessions downloaded it.
-pub fn describe(
-    out: &mut impl Write,
-    dirs: &Dirs,
-    hits: &[Hit],
-    downloads: &[Download],
-) -> io::Result<()> {
-    let mut packages = BTreeMap::<&str, Vec<String>>::new();
-    for hit in hits {
-        let how = if hit.found == Found::Installed { "installed at" } else { "asked for in" };
-        let line = format!("{how} {}", dirs.display(&hit.path));
-        packages.entry(&hit.judgement.reason).or_default().push(line);
-    }
-    for download in downloads {
-        packages.entry(&download.reason).or_default().extend(download.lines(dirs));
-    }
-    for (reason, lines) in &packages {
-        writeln!(out, "{}", inert(reason))?;
-        lines.iter().try_for_each(|line| writeln!(out, "  {}", inert(line)))?;
-    }
-    if !packages.is_empty() {
-        writeln!(
-            out,
-            "\nRemove each, or move to a clean version. Where one ran outside the jar, rotate the credentials on this machine."
-        )?;
-    }
-    if hits.iter().any(|hit| hit.corroborated_copy().is_some()) {
-        writeln!(
-            out,
-            "`belljar quarantine` moves aside the installed copies that are corroborated."
-        )?;
-    }
-    Ok(())
+        .map_err(ScanError::Config)
 }
 
 fn lossy<S: serde::Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {

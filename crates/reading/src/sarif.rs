@@ -4,10 +4,10 @@ use belljar_event::Severity;
 use belljar_findings::{Finding, RULES};
 use serde_json::{Value, json};
 
-use super::Reading;
+use crate::Reading;
 
 /// Findings from `fail_on` up are errors.
-pub(super) fn log(reading: &Reading, fail_on: Severity) -> Value {
+pub fn log(reading: &Reading, fail_on: Severity) -> Value {
     let report = &reading.report;
     let rules: Vec<_> = (RULES.iter())
         .filter(|rule| report.findings.iter().any(|finding| finding.rule == rule.id))

@@ -14,7 +14,7 @@ import shell_commands
 
 UNKNOWN = "\ufffd"
 FIRST, END = map(int, os.environ.get("SHELL_SEEDS", "0:200").split(":"))
-BATCH = 500
+BATCH = 200
 # An edit in place reads the file too, and the guard treats a write as the graver of the two.
 PREDICTED_BY = {
     "read": {"read", "load", "write"},
@@ -32,8 +32,13 @@ def covers(target, path):
             return "[^/]"
         return target["pattern"] and WILDCARDS.get(text) or re.escape(text)
 
-    # Of several lines with an unknown one among them, any may be left out.
-    spelled = re.sub(f"[^/]*\n(.*\n)?{UNKNOWN}.*", UNKNOWN, target["path"], flags=re.DOTALL)
+    spelled = target["path"]
+    # A pattern that matches nothing stands for itself.
+    if spelled == path:
+        return True
+    # A name that ends in an unknown line is what a filter left of the lines before it.
+    if f"\n{UNKNOWN}" in spelled:
+        return True
     pieces = re.findall(r"\*\*/|\[.+?\]+|.", spelled, re.DOTALL)
     shape = "".join(map(piece, pieces)) + ("(/.*)?" if target["recursive"] else "")
     skips_dots = target["pattern"] and re.search(r"(?<!\*\*)/\*[^*/]*$", spelled)

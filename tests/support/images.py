@@ -29,6 +29,8 @@ class Podman:
             f'graphroot = "{root}/storage"\nrunroot = "{root}/run"\n'
         )
         engine = '[engine]\nruntime = "runc"\ncgroup_manager = "cgroupfs"\nevents_logger = "none"\n'
+        # Or Podman leaves a lock in each test's home.
+        engine += f'[network]\nnetwork_config_dir = "{root}/networks"\n'
         # For the programs that a test adds.
         self.tools = root / "tools"
         self.tools.mkdir()

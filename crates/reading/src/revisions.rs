@@ -130,9 +130,15 @@ impl Sources {
             .rev()
             .filter(|summary| summary.start.is_some())
             .map(|summary| summary.id.to_string());
-        ids.filter(|id| is_wanted(id))
-            .map(|id| Ok((id.clone(), claims(&self.store.find(&id)?, &self.dirs)?)))
-            .collect()
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        let mut found = Vec::new();
+        for id in ids.filter(|id| is_wanted(id)) {
+            let session = self.store.find(&id)?;
+            if session.mentions(&name)? {
+                found.push((id, claims(&session, &self.dirs)?.only_about(&self.path)));
+            }
+        }
+        Ok(found)
     }
 
     fn replay(&self, session: &str, turn: Option<u32>) -> anyhow::Result<Option<Vec<u8>>> {

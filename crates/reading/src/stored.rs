@@ -40,14 +40,19 @@ pub struct Difference {
 
 impl Difference {
     /// Only the events that the stored findings covered are compared, as a session may have grown.
-    pub fn of(session: &Session, before: Option<&Scored>) -> anyhow::Result<Self> {
+    /// `whole` is today's report on all of it.
+    pub fn of(session: &Session, before: Option<&Scored>, whole: &Report) -> anyhow::Result<Self> {
         let (mut added, mut removed) = (Vec::new(), Vec::new());
         if let Some(before) = before {
-            let mut analysis = Analysis::default();
-            for (_, recorded) in (0..before.events).zip(session.events()?) {
-                analysis.observe(&recorded?);
-            }
-            let now = Scored::from(&analysis.finish());
+            let now = if before.events == whole.activity.events {
+                Scored::from(whole)
+            } else {
+                let mut analysis = Analysis::default();
+                for (_, recorded) in (0..before.events).zip(session.events()?) {
+                    analysis.observe(&recorded?);
+                }
+                Scored::from(&analysis.finish())
+            };
             added.extend(now.findings.difference(&before.findings).cloned());
             removed.extend(before.findings.difference(&now.findings).cloned());
         }

@@ -1,7 +1,8 @@
 //! The one chain that holds every session's start and signed heads.
 
+use std::collections::HashMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom};
 
 use belljar_sys::files::{AtPath, if_exists};
 use belljar_sys::lock::Lock;
@@ -12,7 +13,7 @@ use crate::chain::{Head, write_fields};
 use crate::keys::{self, PublicKey};
 use crate::store::private;
 use crate::tail::Mark;
-use crate::{Result, SessionId, Store};
+use crate::{Result, Session, SessionId, Store};
 
 pub(crate) const LEDGER: &str = "ledger.jsonl";
 pub(crate) const WATERMARK: &str = "watermark";
@@ -54,6 +55,28 @@ impl Kind {
 pub(crate) struct Ledger {
     pub bytes: Vec<u8>,
     pub watermark: Option<Head>,
+}
+
+/// Follows the ledger, so that work on many sessions does not read all of it for each.
+#[derive(Default)]
+pub struct Heads {
+    last: HashMap<SessionId, Head>,
+    bytes_read: u64,
+}
+
+impl Heads {
+    pub(crate) fn last_of(&mut self, session: &Session) -> Result<Option<Head>> {
+        let path = session.store().path(LEDGER);
+        let mut news = Ledger { bytes: Vec::new(), watermark: None };
+        let read = |file: Lock| {
+            (&*file).seek(SeekFrom::Start(self.bytes_read))?;
+            (&*file).read_to_end(&mut news.bytes)
+        };
+        if_exists(File::open(&path).and_then(Lock::shared).and_then(read)).at("read", &path)?;
+        self.bytes_read += news.whole_size() as u64;
+        self.last.extend(news.entries().map(|entry| (entry.session, entry.head)));
+        Ok(self.last.get(session.id()).copied())
+    }
 }
 
 impl Ledger {

@@ -29,6 +29,7 @@ pub use error::{Error, Result};
 pub use id::SessionId;
 pub use index::{Found, Hit, Query};
 pub use keys::PublicKey;
+pub use ledger::Heads;
 pub use reader::Events;
 pub use receipt::Receipt;
 pub use redactions::Redacted;

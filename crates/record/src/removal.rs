@@ -6,7 +6,7 @@ use std::path::Path;
 use belljar_event::Timestamp;
 use belljar_sys::files::{self, AtPath, if_exists, remove_tree};
 
-use crate::ledger::{Kind, LEDGER, WATERMARK};
+use crate::ledger::{Heads, Kind, LEDGER, WATERMARK};
 use crate::receipt::ANCHOR;
 use crate::store::{EXPORTS, KEYS, LATEST, NAMES, OPEN, SESSIONS};
 use crate::{Error, Result, Session, Store};
@@ -29,13 +29,13 @@ impl Session {
 
     /// Seals the session and removes its blobs. Their hashes stay, and the log still verifies.
     /// The caller then drops the index, which holds their words.
-    pub fn prune(&self) -> Result<()> {
+    pub fn prune(&self, heads: &mut Heads) -> Result<()> {
         self.seal()?;
         let _lock = self.lock()?;
         if self.open_state()?.is_some() {
             return Err(Error::Running(self.id().clone()));
         }
-        self.enter_removal(Kind::Prune)?;
+        self.enter_removal(Kind::Prune, heads)?;
         Ok(self.blobs().forms().iter().try_for_each(|path| remove_tree(path))?)
     }
 
@@ -49,7 +49,7 @@ impl Session {
         if self.is_running()? {
             return Err(Error::Running(self.id().clone()));
         }
-        self.enter_removal(Kind::Erase)?;
+        self.enter_removal(Kind::Erase, &mut Heads::default())?;
         let names = store.path(NAMES);
         let links = files::list(&names)?.into_iter().map(|name| names.join(name));
         for link in links.chain([store.path(LATEST)]) {
@@ -65,8 +65,8 @@ impl Session {
     }
 
     /// First, so that no crash makes a removal look like tampering.
-    fn enter_removal(&self, kind: Kind) -> Result<()> {
-        let head = self.store().ledger()?.last_head(self.id()).unwrap_or(self.origin());
+    fn enter_removal(&self, kind: Kind, heads: &mut Heads) -> Result<()> {
+        let head = heads.last_of(self)?.unwrap_or(self.origin());
         self.store().enter(kind, self.id(), head)
     }
 }

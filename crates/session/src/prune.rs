@@ -1,9 +1,9 @@
 //! Drops old sessions' bodies and snapshots, while the record still verifies.
 
 use belljar_event::Timestamp;
-use belljar_record::{Checks, Integrity, SessionId, Store};
+use belljar_record::{Checks, Heads, Integrity, SessionId, Store};
 use belljar_sys::Dirs;
-use belljar_workspace::erase_snapshots;
+use belljar_workspace::erase_snapshots_of;
 use serde::Serialize;
 
 use crate::actions::ActionError;
@@ -21,6 +21,7 @@ pub struct Pruned {
 
 pub fn prune(dirs: &Dirs, quiet_since: Timestamp, dry_run: bool) -> Result<Pruned, ActionError> {
     let (store, mut pruned) = (Store::new(&dirs.state), Pruned::default());
+    let (mut heads, mut quiet) = (Heads::default(), Vec::new());
     let outcome = store.verify(&Checks::default())?.sessions.into_iter().try_for_each(|found| {
         let session = store.session(found.session.clone());
         if found.integrity == Integrity::Tampered {
@@ -30,17 +31,19 @@ pub fn prune(dirs: &Dirs, quiet_since: Timestamp, dry_run: bool) -> Result<Prune
             pruned.bytes += bytes;
             pruned.sessions.extend((bytes > 0).then_some(found.session));
             if !dry_run && bytes > 0 {
-                session.prune()?;
+                session.prune(&mut heads)?;
             }
-            if !dry_run {
-                pruned.snapshots += u64::from(erase_snapshots(dirs, Some(session.id().as_str()))?);
-            }
+            quiet.push(session);
         }
         Ok(())
     });
     // Even after a failure, since it holds words from the bodies that have gone.
     if !dry_run && !pruned.sessions.is_empty() {
         store.drop_index()?;
+    }
+    if !dry_run {
+        let quiet = quiet.iter().map(|session| session.id().as_str()).collect();
+        pruned.snapshots = erase_snapshots_of(dirs, Some(&quiet))?;
     }
     outcome.map(|()| pruned)
 }

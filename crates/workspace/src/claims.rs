@@ -94,6 +94,13 @@ impl Claims {
             .collect()
     }
 
+    /// Frees all that [`Self::about`] does not need for this path.
+    pub fn only_about(self, path: &Path) -> Self {
+        let writes: Vec<_> = self.about(path).cloned().collect();
+        let calls = writes.iter().map(|claim| (claim.call.clone(), true)).collect();
+        Self { writes, calls, mentioned: HashSet::new(), ..self }
+    }
+
     /// The calls that changed `path` and were neither refused nor failed, oldest first.
     pub fn about(&self, path: &Path) -> impl Iterator<Item = &Claim> {
         self.writes.iter().filter(move |claim| claim.path == path && self.calls[&claim.call])

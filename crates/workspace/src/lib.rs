@@ -25,6 +25,7 @@ pub use project::{Live, Project};
 pub use scan::file_clock;
 pub use snapshot::{
     Cause, Changes, FileDiff, History, Progress, Revision, Span, Unsaved, Version, erase_snapshots,
+    erase_snapshots_of,
 };
 pub use survey::{SecretFile, Survey};
 pub use undo::{Action, Failure, Left, Preview, Reason, Request, Step, Undo};

@@ -32,9 +32,10 @@ impl Args {
             // A damaged file is what a rescore replaces.
             let before = stored::load(session)
                 .or_else(|error| if self.check { Err(error) } else { Ok(None) })?;
-            let difference = Difference::of(session, before.as_ref())?;
+            let report = analyse(session)?;
+            let difference = Difference::of(session, before.as_ref(), &report)?;
             if !self.check {
-                stored::save(session, &analyse(session)?)?;
+                stored::save(session, &report)?;
             }
             compared |= before.is_some();
             differs |= !difference.added.is_empty() || !difference.removed.is_empty();

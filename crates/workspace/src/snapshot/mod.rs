@@ -8,6 +8,7 @@ mod save;
 mod store;
 mod tree;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -113,15 +114,21 @@ impl Project {
 
 /// Removes one session's snapshots, or with `None` everyone's, and says whether there were any.
 pub fn erase_snapshots(dirs: &Dirs, session: Option<&str>) -> Result<bool> {
-    let is_erased = |point: &Point| session.is_none_or(|session| point.session == session);
-    let mut found = false;
+    Ok(erase_snapshots_of(dirs, session.map(|it| HashSet::from([it])).as_ref())? > 0)
+}
+
+/// Goes through each project's objects once, however many sessions. Says how many had any.
+pub fn erase_snapshots_of(dirs: &Dirs, sessions: Option<&HashSet<&str>>) -> Result<u64> {
+    let is_erased = |point: &Point| sessions.is_none_or(|all| all.contains(point.session.as_str()));
+    let mut found = 0;
     for state_dir in Project::state_dirs(dirs)? {
         let dir = store::dir_in(&state_dir);
-        let has_any = journal::Journal::load(&dir)?.points().any(|point| is_erased(&point));
-        if has_any || session.is_none() && dir.exists() {
+        let journal = journal::Journal::load(&dir)?;
+        let erased: HashSet<_> = journal.points().filter(is_erased).map(|it| it.session).collect();
+        if !erased.is_empty() || sessions.is_none() && dir.exists() {
             Store::open(&state_dir)?.erase(is_erased)?;
         }
-        found |= has_any;
+        found += erased.len() as u64;
     }
     Ok(found)
 }

@@ -17,7 +17,8 @@ impl Session {
         if self.is_running()? {
             return Ok(false);
         }
-        Ok(self.events()?.without_bodies().flatten().all(|recorded| recorded.event.time < time))
+        // An event that cannot be read may be a recent one.
+        Ok(self.events()?.without_bodies().all(|read| read.is_ok_and(|it| it.event.time < time)))
     }
 
     /// The disk space that its blobs take.

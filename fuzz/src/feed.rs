@@ -15,7 +15,7 @@ const FORMATS: [Format; 4] =
 const ECOSYSTEMS: [(Ecosystem, &str); 8] = [
     (Ecosystem::Npm, "npm"),
     (Ecosystem::Pypi, "PyPI"),
-    (Ecosystem::Cargo, "crates.io"),
+    (Ecosystem::Cargo, "crates"),
     (Ecosystem::Go, "Go"),
     (Ecosystem::Rubygems, "RubyGems"),
     (Ecosystem::Maven, "Maven"),

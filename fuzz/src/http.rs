@@ -59,6 +59,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "CONNECT a.test:443 HTTP/1.1\r\nProxy-Authorization: a\r\n\r\n".to_owned(),
         "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".to_owned(),
         "EHLO a.test\r\n".to_owned(),
+        "SSH- / HTTP/1.1\r\nHost: b.test\r\n\r\n".to_owned(),
         format!("{post}Connection: upgrade\r\nUpgrade: websocket\r\n\r\n"),
         format!("{post}Expect: 100-continue\r\nContent-Length: 2\r\n\r\nab"),
         format!("{post}Transfer-Encoding: gzip, chunked\r\n\r\n1;a=b\r\na\r\n0\r\nSum: 1\r\n\r\n"),

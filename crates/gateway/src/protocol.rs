@@ -26,9 +26,11 @@ impl Protocol {
         match bytes {
             [0x14..=0x17] => None,
             [0x14..=0x17, 3, ..] => Some(Self::Tls),
-            [b'S', b'S', b'H', b'-', ..] => Some(Self::Ssh),
-            _ => Self::of_text(bytes.trim_ascii_start())
-                .or((bytes.len() > MAX_HEAD).then_some(Self::Other)),
+            // A request's method can begin as SSH's greeting does, so the whole line decides.
+            _ => match Self::of_text(bytes.trim_ascii_start()) {
+                Some(Self::Other) if bytes.starts_with(b"SSH-") => Some(Self::Ssh),
+                found => found.or((bytes.len() > MAX_HEAD).then_some(Self::Other)),
+            },
         }
     }
 
@@ -75,7 +77,10 @@ mod tests {
         for (bytes, protocol) in [
             (&b"\x16\x03\x01"[..], Some(Tls)),
             (b"\x15\x03\x01", Some(Tls)),
-            (b"SSH-2.0-x", Some(Ssh)),
+            (b"SSH-2.0-x\r\n", Some(Ssh)),
+            (b"SSH-2.0-x Debian-2\r\n", Some(Ssh)),
+            (b"SSH-2.0-x / HTTP/1.1\r\n", Some(Http)),
+            (b"SSH-2.0-x", None),
             (b"GET / HTTP/1.1\r\n", Some(Http)),
             (b"\r\n get\t/\xff  http/1.1 \n", Some(Http)),
             (b"GET http://a.test/\r\n", Some(Http)),

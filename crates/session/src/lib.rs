@@ -17,6 +17,8 @@ mod error;
 mod git_text;
 mod hooks;
 mod image;
+#[cfg(target_os = "linux")]
+mod installation;
 mod inventory;
 mod janitor;
 mod keeper;
@@ -44,7 +46,7 @@ mod workspace;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-pub use agent::{Installation, choose_agent};
+pub use agent::choose_agent;
 use belljar_policy::config::Flags;
 use belljar_record::Session;
 use belljar_sys::Dirs;
@@ -52,6 +54,8 @@ use belljar_sys::dirs::real_path;
 pub use console::HOTKEY;
 pub use error::{Error, Result};
 pub use image::{WARDEN, linux_binary};
+#[cfg(target_os = "linux")]
+pub use installation::Installation;
 pub use inventory::inventory;
 pub use layout::{Handling, Holding, Place};
 pub use run::run;

@@ -10,7 +10,7 @@ use belljar_catalog::variables::hijacking_variable;
 use belljar_event::{Ecosystem, Exec, PackageScript, Process};
 use belljar_jar::Launch;
 
-pub use crate::agent::script_or_program;
+pub use crate::installation::script_or_program;
 
 const MAX_PARENTS: usize = 12;
 const MAX_CALLS: usize = 32;

@@ -30,9 +30,9 @@ use self::packets::Senders;
 use self::processes::Processes;
 use self::tripwires::Tripwires;
 use crate::Result;
-use crate::agent::Installation;
 use crate::enclosure::{Blueprint, Built, Duties, Guarantees, Intents, Outside};
 use crate::error::During;
+use crate::installation::Installation;
 use crate::layout::OWN_STAGE;
 use crate::sync::{Bell, Shared, spawn_vital};
 

@@ -9,7 +9,7 @@ use belljar_event::{Exec, PackageScript, Process};
 use belljar_jar::{Launch, Task};
 use rustix::process::{Pid, test_kill_process};
 
-use crate::agent::Installation;
+use crate::installation::Installation;
 use crate::runs::{Run, Runs, package_script};
 
 const MAX_FORK_DEPTH: usize = 64;

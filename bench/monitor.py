@@ -7,12 +7,11 @@ from __future__ import annotations
 
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from pathlib import Path
 
 from builds import make_rust_project
+from machine import scratch
 from monitoring import User, monitor
 from packages import Registry, user_settings
 from servers import Web, files
@@ -82,7 +81,7 @@ def measure(worker: User, idle: User, title: str, script: str, rounds: int) -> N
 
 def main() -> None:
     rounds, crates, files_read = sized((1, 1, 500), (3, 10, 20_000), (11, 20, 20_000))
-    root = Path(tempfile.mkdtemp(prefix="belljar-bench-", dir="/var/tmp"))
+    root = scratch()
     root.chmod(0o755)
     try:
         worker, idle = User(root / "worker"), User(root / "idle")

@@ -7,14 +7,13 @@ import random
 import shutil
 import statistics
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from machine import Argument, Machine
+from machine import Argument, Machine, scratch
 
 Timed = Callable[[], float]  # does the work once and returns the seconds that it took
 T = TypeVar("T")
@@ -34,7 +33,7 @@ def skip(what: str, why: str) -> None:
 
 @contextmanager
 def scratch_machine() -> Iterator[Machine]:
-    root = Path(tempfile.mkdtemp(prefix="belljar-bench-", dir="/var/tmp"))
+    root = scratch()
     try:
         yield Machine(root)
     finally:

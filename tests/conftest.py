@@ -1,11 +1,9 @@
 import os
 import shutil
-import tempfile
-from pathlib import Path
 
 import pytest
 from images import Podman
-from machine import Machine
+from machine import Machine, scratch
 
 
 def pytest_addoption(parser):
@@ -27,11 +25,6 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             for mark in item.iter_markers("native"):
                 item.add_marker(pytest.mark.skip(f"only in a native jar: {mark.args[0]}"))
-
-
-def scratch():
-    # Not under /tmp, which the jar replaces and the guard treats as disposable.
-    return Path(tempfile.mkdtemp(prefix="belljar-test-", dir="/var/tmp"))
 
 
 @pytest.fixture(scope="session")

@@ -14,11 +14,10 @@ from pathlib import Path
 import manual
 import mcp_peers
 import pytest
-from conftest import scratch
 from feeds import Feeds, advisory, zipped
 from hooks import bash, judge, payload, typing
 from jar_shell import JarShell
-from machine import Machine
+from machine import Machine, scratch
 from made_up import GITHUB_TOKEN
 from malware import list_in_datadog, list_in_osv
 from mcp_peers import Client

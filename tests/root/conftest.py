@@ -1,9 +1,8 @@
 import os
 import shutil
-import tempfile
-from pathlib import Path
 
 import pytest
+from machine import scratch
 from monitoring import ACCOUNTS, User
 
 
@@ -13,7 +12,7 @@ def users():
     if os.geteuid() != 0 or not ACCOUNTS.exists():
         why = "the host monitor's tests need `sudo scripts/isolated --root`"
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(why)
-    root = Path(tempfile.mkdtemp(prefix="belljar-test-", dir="/var/tmp"))
+    root = scratch()
     root.chmod(0o755)
     yield lambda name: User(root / name)
     shutil.rmtree(root, ignore_errors=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import subprocess
+import tempfile
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,6 +13,11 @@ from typing import Any
 
 Result = subprocess.CompletedProcess[str]
 Argument = str | Path | int
+
+
+def scratch() -> Path:
+    # Not under /tmp, which the jar replaces and the guard treats as disposable.
+    return Path(tempfile.mkdtemp(prefix="belljar-test-", dir="/var/tmp"))
 
 
 class Machine:

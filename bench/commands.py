@@ -149,8 +149,8 @@ class Staged:
     def __init__(self, machine: Machine, size: Size) -> None:
         self.machine = machine
         self.fill(size)
-        for events, sessions in [(size.sessions * 50, size.sessions), (size.long, 1)]:
-            machine.belljar("import", "claude", save_sessions(machine, events, sessions))
+        for events, among in [(size.sessions * 50, size.sessions), (size.long, 1)]:
+            machine.belljar("import", "claude", save_sessions(machine, events, among))
         finding = machine.findings()[0]["id"]
         changed = "\n".join(source_file(number) for number in range(size.changed))
         machine.jar(

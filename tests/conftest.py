@@ -2,7 +2,7 @@ import os
 import shutil
 
 import pytest
-from images import Podman
+from images import temporary_podman
 from machine import Machine, scratch
 
 
@@ -29,10 +29,7 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session")
 def podman():
-    engine = Podman(scratch())
-    yield engine
-    engine.close()
-    shutil.rmtree(engine.root, ignore_errors=True)
+    yield from temporary_podman()
 
 
 @pytest.fixture

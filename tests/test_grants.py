@@ -112,6 +112,7 @@ def test_suggest_offers_what_a_rule_would_ask_and_nothing_that_it_denies(machine
     assert line["kind"] == "rule" and ".bashrc" in line["grant"]
 
 
+@pytest.mark.native("its agent is in the host's home, and not in the image")
 def test_a_shim_starts_the_usual_command_in_the_jar_until_it_is_removed(machine):
     script = '#!/bin/sh\necho "${BELLJAR_SUPERVISOR:+jarred} $#:$1"'
     machine.write(machine.home / ".local/bin/cn", script, 0o755)

@@ -404,6 +404,7 @@ def test_a_private_scope_is_not_taken_for_its_public_namesake(informed):
     assert is_refused(judge(informed, "npm i paint@5.6.1"))
 
 
+@pytest.mark.native("its pipx is in the host's home, and not in the image")
 def test_a_shim_refuses_malware_and_otherwise_runs_the_real_program(informed):
     real = informed.write(informed.home / "bin/pipx", '#!/bin/sh\necho "ran $*"; exit 3', 0o755)
     informed.env["PATH"] = f"{informed.state}/shims:{real.parent}:{informed.env['PATH']}"

@@ -127,6 +127,7 @@ def test_an_authority_in_gits_settings_works_terminated_and_untouched(machine, c
             assert "refs/heads/main" in machine.jar(f"git ls-remote {web.url}/r.git", *flags).stdout
 
 
+@pytest.mark.native("the image's authorities are added too")
 def test_each_session_adds_one_authority_of_its_own(machine):
     count = """grep -c 'BEGIN CERT' /etc/ssl/certs/ca-certificates.crt
     keytool -list -cacerts -storepass changeit | grep -c trustedCertEntry

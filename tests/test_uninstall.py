@@ -1,8 +1,16 @@
 """`uninstall --all` leaves a home as it was found."""
 
+import pytest
 from hooks import typing
+from images import temporary_podman
 
 OWN = (".local", "project")
+
+
+@pytest.fixture(scope="module")
+def podman():
+    """With `--image`, these would remove the volumes of the tests that run beside them."""
+    yield from temporary_podman()
 
 
 def files(machine):

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
+import shutil
 import subprocess
 import tarfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from machine import Machine
+from machine import Machine, scratch
 from waiting import until
 
 # Has this machine's programs, so that any test can run in it. They are lent to it as volumes:
@@ -104,3 +105,10 @@ def is_public(path: Path) -> bool:
 def owned_by_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
     entry.uid = entry.gid = 0
     return entry
+
+
+def temporary_podman() -> Iterator[Podman]:
+    engine = Podman(scratch())
+    yield engine
+    engine.close()
+    shutil.rmtree(engine.root, ignore_errors=True)

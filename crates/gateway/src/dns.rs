@@ -91,7 +91,8 @@ pub fn answer(query: &[u8], names: &mut Names) -> Option<(Vec<u8>, Option<Subjec
     if query.has_flags(PacketFlag::RESPONSE) || query.opcode() != OPCODE::StandardQuery {
         return None;
     }
-    let question = query.questions.first()?;
+    // The first name has no earlier one to point at, only the header that was just rewritten.
+    let question = query.questions.first().filter(|it| is_spelled_out(&it.qname, &first_only))?;
     let mut reply = Packet::new_reply(query.id());
     reply.set_flags(PacketFlag::RECURSION_DESIRED | PacketFlag::RECURSION_AVAILABLE);
     reply.questions.push(question.clone());
@@ -115,6 +116,15 @@ pub fn answer(query: &[u8], names: &mut Names) -> Option<(Vec<u8>, Option<Subjec
         None => *reply.rcode_mut() = RCODE::NameError,
     }
     Some((reply.build_bytes_vec_compressed().ok()?, subject))
+}
+
+fn is_spelled_out(name: &simple_dns::Name, query: &[u8]) -> bool {
+    let mut at = SECTION_COUNTS.end;
+    name.as_bytes().chain([&[][..]]).all(|label| {
+        let length = query.get(at).copied().map(usize::from);
+        at += 1 + label.len();
+        length == Some(label.len())
+    })
 }
 
 #[cfg(test)]
@@ -177,6 +187,13 @@ mod tests {
         let mut crowded = [query("a.test", 1), vec![0xff; 100]].concat();
         crowded[SECTION_COUNTS].fill(0xff);
         assert_eq!(reply(&crowded), reply(&query("a.test", 1)));
+    }
+
+    #[test]
+    fn a_name_that_points_into_the_header_is_no_query() {
+        let pointing = [&query("a", 1)[..14], &[0xc0, 5, 0, 1, 0, 1]].concat();
+        assert!(Packet::parse(&pointing).is_ok());
+        assert_eq!(answer(&pointing, &mut Names::default()), None);
     }
 
     proptest! {

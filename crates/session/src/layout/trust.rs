@@ -11,7 +11,7 @@ use belljar_catalog::trust::{
 use belljar_jar::{Access, Mount, Source};
 
 use super::{OWN_DIRECTORY, OWN_STAGE, Planner};
-use crate::trust::{from_pem, java, to_pem};
+use crate::trust::{Roots, from_pem, java, to_pem};
 
 /// Under belljar's own directory: every trusted authority, and those that only add to a list.
 pub(crate) const BUNDLE: &str = "authorities.pem";
@@ -50,6 +50,15 @@ impl Planner<'_> {
                 }
             }
         }
+        let directories = env::var_os(DIRECTORY_VARIABLE).unwrap_or_default();
+        let directories = env::split_paths(&directories).filter_map(|path| self.trusted(&path));
+        self.layout.roots.directories = directories.collect();
+        // A native jar is shown those directories.
+        if self.is_in_image() {
+            let directories = self.layout.roots.directories.clone();
+            let listed = Roots { directories, ..Roots::default() }.load();
+            bundle.extend(listed.iter().flat_map(|certificate| to_pem(certificate).into_bytes()));
+        }
         bundle.extend(to_pem(authority).bytes());
 
         for (variable, name) in pointed {
@@ -65,10 +74,6 @@ impl Planner<'_> {
         }
         self.layout.staged.push((staged, bundle));
         self.layout.staged.push((Path::new(OWN_STAGE).join(ADDED), added.into()));
-
-        let directories = env::var_os(DIRECTORY_VARIABLE).unwrap_or_default();
-        let directories = env::split_paths(&directories).filter_map(|path| self.trusted(&path));
-        self.layout.roots.directories = directories.collect();
         self.add_java_trust(authority);
     }
 

@@ -52,7 +52,7 @@ impl Authority {
     }
 }
 
-/// The default curve, P-384, takes twenty times as long to make and to sign with.
+/// With the default curve, P-384, an authority costs two milliseconds of each start.
 fn new_key() -> Result<KeyPair, rcgen::Error> {
     KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
